@@ -1,0 +1,1 @@
+"""Spectra as arrays: read, filter, fingerprint, split and simulate."""

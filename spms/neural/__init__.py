@@ -1,0 +1,1 @@
+"""Networks and the one training function. Imports torch and numpy only."""

@@ -1,0 +1,1 @@
+"""The audit: seal a fold, tune, freeze, read once, replay."""

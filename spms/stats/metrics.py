@@ -1,0 +1,23 @@
+"""Scores from confusion matrices. Leading axes are kept, so that one call scores many seeds or resamples."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def confusion(y: NDArray[Any], predicted: NDArray[Any], n_classes: int) -> NDArray[np.int64]:
+    """Counts by (true class, predicted class)."""
+    cells = y.astype(np.int64) * n_classes + predicted
+    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def class_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """F1 of each class from (..., true, predicted) counts; NaN for a class in neither."""
+    with np.errstate(invalid="ignore"):
+        return 2 * np.diagonal(counts, axis1=-2, axis2=-1) / (counts.sum(-1) + counts.sum(-2))
+
+
+def macro_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """Mean F1 over the classes that are present or predicted, as in scikit-learn."""
+    return np.nanmean(class_f1(counts), axis=-1)

@@ -1,0 +1,1 @@
+"""Pieces that pages share. The only part of spms that imports streamlit."""

@@ -1,0 +1,1 @@
+"""The DuckDB file, the arrays and models beside it, and background jobs."""
