@@ -103,6 +103,10 @@ class Family(ABC):
     def default(self, budget: Budget) -> Config:
         """The untuned recipe and first trial. It lies within the space, and may hold more keys."""
 
+    def resolve(self, config: Config) -> Config:
+        """Turn a point drawn from the space into the configuration to train, where values depend on others."""
+        return config
+
     @abstractmethod
     def fit(
         self,
