@@ -27,3 +27,4 @@ class Spectra:
     metadata: pd.DataFrame  # every non-peak input column, under its own name and with its own spelling
     columns: tuple[Column, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should know of the reading, a sentence each
+    sparse: bool = False  # from a long peak list, where an absent m/z is a zero

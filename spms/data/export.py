@@ -1,0 +1,149 @@
+"""Tables as CSV or Parquet. A CSV opens in a spreadsheet without running a formula and reads back unchanged."""
+
+import io
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import TracebackType
+from typing import BinaryIO, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from spms.errors import UserError
+
+# Text that already starts with apostrophes gets one more, so that taking one away is always right.
+_FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+def guard_formulas(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before each cell that a spreadsheet would run."""
+    risky = pc.match_substring_regex(text, f"^{_FORMULA}")
+    if not pc.any(risky).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def unguard_formulas(text: pa.Array) -> pa.Array:
+    """The inverse of `guard_formulas`."""
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
+
+
+def to_arrow(column: pd.Series) -> pa.Array:
+    """One column for Arrow. Categories become their values, and a mix of types becomes text."""
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith(("mixed", "empty")):
+        column = column.astype("str")
+    array = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+class _Encoder:
+    """Writes frames to an open file. The first frame sets the columns."""
+
+    def __init__(self, file: BinaryIO, suffix: str) -> None:
+        self._file, self._csv = file, suffix == ".csv"
+        self._names: list[str] | None = None
+        self._parquet: pyarrow.parquet.ParquetWriter | None = None
+
+    def write(self, frame: pd.DataFrame) -> None:
+        names = [str(name) for name in frame.columns]
+        arrays = [to_arrow(frame.iloc[:, index]) for index in range(len(names))]
+        first = self._names is None
+        if self._names is None:
+            self._names = names
+        elif names != self._names:
+            if added := [name for name in names if name not in self._names]:
+                raise pa.ArrowInvalid(
+                    f"later rows have columns that the first rows lack ({', '.join(added)})"
+                )
+            by_name = dict(zip(names, arrays, strict=True))
+            arrays = [by_name.get(name, pa.nulls(len(frame))) for name in self._names]
+        if self._csv:
+            header = guard_formulas(pa.array(self._names, pa.string())).to_pylist()
+            table = pa.Table.from_arrays([_for_csv(array) for array in arrays], names=header)
+            pyarrow.csv.write_csv(table, self._file, pyarrow.csv.WriteOptions(include_header=first))
+        else:
+            table = pa.Table.from_arrays(arrays, names=self._names)
+            self._parquet = self._parquet or pyarrow.parquet.ParquetWriter(self._file, table.schema)
+            self._parquet.write_table(table.cast(self._parquet.schema))
+
+    def close(self) -> None:
+        if self._names is None:
+            self.write(pd.DataFrame())
+        if self._parquet:
+            self._parquet.close()
+
+
+def _for_csv(array: pa.Array) -> pa.Array:
+    if pa.types.is_nested(array.type):
+        array = pa.array([None if cell is None else str(cell) for cell in array.to_pylist()], pa.string())
+    is_text = pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+    return guard_formulas(array) if is_text else array
+
+
+def _checked(suffix: str, name: object) -> str:
+    if suffix.lower() not in (".csv", ".parquet"):
+        raise UserError(
+            f"{name}: a table is written as .csv or .parquet. Give the file one of these endings."
+        )
+    return suffix.lower()
+
+
+def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
+    """The content of a ".csv" or ".parquet" file."""
+    file = io.BytesIO()
+    encoder = _Encoder(file, _checked(suffix, suffix))
+    encoder.write(frame)
+    encoder.close()
+    return file.getvalue()
+
+
+class TableWriter:
+    """Writes a table chunk by chunk. The file appears whole or not at all."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self._suffix = _checked(self.path.suffix, self.path)
+        self._draft = self.path.with_name(f".{uuid.uuid4().hex}.partial")
+
+    def __enter__(self) -> Self:
+        with self._reporting():
+            if self.path.is_dir():
+                raise UserError(f"{self.path} is a folder. Name a file to write.")
+            self._file = self._draft.open("xb")
+        self._encoder = _Encoder(self._file, self._suffix)
+        return self
+
+    def write(self, frame: pd.DataFrame) -> None:
+        with self._reporting():
+            self._encoder.write(frame)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        try:
+            # After a failure, an error in closing must not hide the first one.
+            with suppress(OSError) if kind else self._reporting():
+                with self._file:
+                    self._encoder.close()
+                if kind is None:
+                    self._draft.replace(self.path)
+        finally:
+            self._draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(f"{self.path} cannot be written: {error.strerror or error}.") from error
+        except pa.ArrowException as error:
+            raise UserError(f"{self.path} cannot be written: {error}.") from error

@@ -1,0 +1,41 @@
+"""What is read, the user's say in how, and the limits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+MAX_UPLOAD_BYTES = 500 * 2**20
+MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_PEAKS = 5_000
+MAX_CLASSES = 500
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that came through the browser."""
+
+    name: str
+    data: bytes
+
+
+Source = Path | Upload
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    label: str | None = None  # None: a column named label, class, type or the like
+    label_from_filename: bool = False
+    peaks: str | None = None  # wildcards or a regular expression for the peak columns' names
+    ignore: tuple[str, ...] = ()  # never peaks; still carried in the metadata
+    keep: tuple[str, ...] = ()  # metadata whatever they look like; need not be present
+    first_mz: int | None = None  # m/z of the first column of a matrix without a header
+    polarity: Literal["negative", "positive"] | None = None  # of m/z values without a sign
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None  # a workbook's sheet, or a variable of a .mat or .npz file
+    missing_as_zero: bool = False
+    expect: tuple[str, ...] = ()  # a trained model's peaks: such columns are surely peaks
+    mass_scale: float = 1.0  # multiplies the masses of a peak list before they are binned
+
+
+DEFAULTS = ReadOptions()
