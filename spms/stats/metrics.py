@@ -21,3 +21,13 @@ def class_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
 def macro_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
     """Mean F1 over the classes that are present or predicted, as in scikit-learn."""
     return np.nanmean(class_f1(counts), axis=-1)
+
+
+def accuracy(counts: NDArray[Any]) -> NDArray[np.float64]:
+    return np.trace(counts, axis1=-2, axis2=-1) / counts.sum((-2, -1))
+
+
+def balanced_accuracy(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """Mean recall over the classes that are present."""
+    with np.errstate(invalid="ignore"):
+        return np.nanmean(np.diagonal(counts, axis1=-2, axis2=-1) / counts.sum(-1), axis=-1)

@@ -1,0 +1,82 @@
+"""Stratified splits that keep every unit (identical spectra, and rows of one group) whole."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+Rows = NDArray[np.int64]
+
+TIME_BLOCKS = 14  # two for each of the seven test folds that a dataset can give
+
+
+def link(*keys: NDArray[Any]) -> Rows:
+    """Number the sets of rows that are joined by an equal value of any key, in order of first appearance.
+
+    A missing value joins nothing.
+    """
+    n_rows = len(keys[0])
+    sources, targets = [], []
+    for key in keys:
+        codes, _ = pd.factorize(key)
+        rows = np.flatnonzero(codes >= 0)
+        _, first = np.unique(codes[rows], return_index=True)
+        sources.append(rows)
+        targets.append(rows[first][codes[rows]])
+    edges = np.concatenate(sources), np.concatenate(targets)
+    _, component = connected_components(coo_array((np.ones(len(edges[0])), edges), (n_rows, n_rows)), False)
+    return pd.factorize(component)[0].astype(np.int64)
+
+
+def time_blocks(particles: pd.DataFrame) -> pd.Series:
+    """Cut each class into contiguous blocks, in order of time, or of rows where there is no time."""
+    by_class = particles.sort_values("time", kind="stable").groupby("label")["label"]
+    block = by_class.cumcount() * TIME_BLOCKS // by_class.transform("size")
+    names = particles["label"] + " block " + (block + 1).astype(str)
+    return names.reindex(particles.index).where(particles["label"] != "")
+
+
+def assign_folds(y: Rows, unit: Rows, n_folds: int, *, seed: int) -> Rows:
+    """Deal units to folds, largest first, each to the fold that most lacks its classes.
+
+    The result depends on the order of rows, their classes and their units, and never on a peak.
+    """
+    unit = pd.factorize(unit)[0]
+    counts = coo_array((np.ones(len(y)), (unit, y))).tocsr()  # (n_units, n_classes)
+    totals, sizes = np.bincount(y), np.bincount(unit)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    share = np.zeros((len(totals), n_folds))  # of each class, in each fold
+    filled = np.zeros(n_folds)
+    fold = np.empty(len(sizes), dtype=np.int64)
+    for index in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        span = slice(counts.indptr[index], counts.indptr[index + 1])
+        classes = counts.indices[span]
+        added = counts.data[span] / totals[classes]
+        crowding = added @ share[classes] / added.sum()
+        best = fold[index] = (crowding + 1e-9 * filled / len(y)).argmin()  # ties go to the smallest fold
+        share[classes, best] += added
+        filled[best] += sizes[index]
+    return fold[unit]
+
+
+def draw_fold(y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int) -> NDArray[np.bool_]:
+    """Choose about `share` of all rows from the eligible units, with every class that they hold."""
+    rows = np.flatnonzero(eligible)
+    n_folds = max(1, round(len(rows) / (share * len(y))))
+    fold = assign_folds(y[rows], unit[rows], n_folds, seed=seed)
+    wanted = np.bincount(y) * share
+    counts = np.stack([np.bincount(y[rows[fold == k]], minlength=len(wanted)) for k in range(n_folds)])
+    misfit = (np.abs(counts - wanted) / wanted).sum(axis=1)
+    chosen = np.zeros(len(y), dtype=bool)
+    chosen[rows[fold == misfit.argmin()]] = True
+
+    # A class of fewer units than folds may have been dealt none: add its smallest.
+    sizes = np.bincount(unit)
+    for label in np.unique(y[rows]):
+        if not chosen[y == label].any():
+            candidates = unit[eligible & (y == label)]
+            chosen |= unit == candidates[sizes[candidates].argmin()]
+    return chosen

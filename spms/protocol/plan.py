@@ -1,0 +1,126 @@
+"""What a round is asked to do (presets and tuning), and the plan that tuning produces."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+from spms.errors import UserError
+from spms.models import MODELS
+from spms.models.base import Budget, Config, Member
+
+MARGIN = 0.01  # a difference in macro-F1 of no practical effect
+ARMS = ("mean_teacher", "control")
+COMPARISONS = (
+    ("mean_teacher", "control"),
+    ("mean_teacher", "twin"),
+    ("control", "plain"),
+    ("self_training_svm", "svm"),
+)
+_FULL_EPOCHS_UP_TO = 20_000  # labeled development spectra
+
+
+@dataclass(frozen=True)
+class Preset:
+    trials: int
+    finalists: int
+    budget: Budget
+
+    def budget_for(self, n_labeled: int) -> Budget:
+        """An epoch over more spectra is more steps, so epochs fall with the square root of a large set's size."""
+        shrink = math.sqrt(min(1.0, _FULL_EPOCHS_UP_TO / n_labeled))
+        return replace(self.budget, epochs=max(min(self.budget.epochs, 10), round(self.budget.epochs * shrink)))
+
+
+PRESETS = {
+    "smoke": Preset(trials=2, finalists=1, budget=Budget(epochs=3, min_steps=4, boosting_rounds=5, trees=10)),
+    "quick": Preset(trials=8, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)),
+    "full": Preset(trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=300)),
+}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    preset: str
+    models: tuple[str, ...]
+    trials: int  # for every model; zero keeps the untuned recipes
+
+    @classmethod
+    def of(cls, preset: str | None = None, models: Iterable[str] | None = None, trials: int | None = None) -> Self:
+        """Check a request, and fill in the defaults: the quick preset, its trials and every model."""
+        preset = preset or "quick"
+        if preset not in PRESETS:
+            raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+        asked = set(MODELS if models is None else models)
+        unknown = sorted(asked - set(MODELS))
+        if unknown or not asked:
+            problem = f"There is no model {unknown[0]!r}" if unknown else "No model was chosen"
+            raise UserError(f"{problem}. Choose from: {', '.join(MODELS)}.")
+        if trials is not None and trials < 0:
+            raise UserError(f"The number of trials cannot be negative, got {trials}.")
+        if "twin" in asked:
+            asked.add("mean_teacher")  # the twin is made from it
+        ordered = tuple(model for model in MODELS if model in asked)
+        return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials)
+
+
+@dataclass(frozen=True)
+class Planned:
+    """One model of a plan."""
+
+    config: Config
+    members: tuple[Member, ...]  # its reporting fits
+    trials: int
+    dev_macro_f1: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    tuning: Tuning
+    budget: Budget
+    finalists: int
+    models: dict[str, Planned]
+    comparisons: tuple[tuple[str, str], ...]  # (model, baseline)
+    margin: float
+    expected_half_width: float | None  # of the first comparison's interval, else of the first model's score
+    intensity_unit: float  # spectra are divided by this before any model sees them
+    dataset_fingerprint: str
+    environment: dict[str, str]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        raw = json.loads(text)
+        raw["tuning"] = Tuning.of(**raw["tuning"])
+        raw["budget"] = Budget(**raw["budget"])
+        raw["comparisons"] = tuple(map(tuple, raw["comparisons"]))
+        raw["models"] = {
+            name: Planned(**{**model, "members": tuple(Member(**member) for member in model["members"])})
+            for name, model in raw["models"].items()
+        }
+        return cls(**raw)
+
+    def outlook(self) -> str:
+        """What the test fold can be expected to decide, for the user who is about to spend it."""
+        if self.expected_half_width is None:
+            return "The test fold has too few groups for a verdict: every comparison will be inconclusive."
+        width = f"Expect a 95% interval of about ±{self.expected_half_width:.3f} macro-F1"
+        if not self.comparisons:
+            return f"{width} on a score."
+        model, baseline = (MODELS[name].title for name in self.comparisons[0])
+        reach = "narrow enough" if self.expected_half_width < self.margin else "too wide"
+        return (
+            f"{width} on {model} minus {baseline}: {reach} to show that there is no practical effect "
+            f"(±{self.margin:g}). A difference smaller than the interval is likely to go undetected."
+        )
+
+
+def planned_comparisons(dev_scores: dict[str, float]) -> tuple[tuple[str, str], ...]:
+    """The recorded comparisons that these models allow, the headline first."""
+    pairs = list(COMPARISONS)
+    if networks := [model for model in dev_scores if MODELS[model].network]:
+        pairs.append((max(networks, key=dev_scores.__getitem__), "xgboost"))
+    return tuple(pair for pair in pairs if set(pair) <= set(dev_scores))

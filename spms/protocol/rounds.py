@@ -1,0 +1,198 @@
+"""Rounds and the ledger: sealing a test fold that nobody has read, and freezing its plan."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.data.dataset import FINGERPRINTS, MIN_SPECTRA, MIN_UNITS, Dataset
+from spms.data.fingerprint import digest
+from spms.data.split import assign_folds, draw_fold
+from spms.errors import UserError
+from spms.models.base import N_FOLDS
+from spms.protocol.plan import Plan, Tuning
+from spms.workspace.database import Workspace, insert, now
+from spms.workspace.datasets import dataset_id, load_dataset
+
+TEST = N_FOLDS  # the fold number of a test row
+TEST_SHARE = 1 / 7
+MIN_TEST_SPECTRA = 10
+MAX_SKEW = 0.2  # the share of a fold that would have to change class to match the labeled set
+
+
+@dataclass(frozen=True)
+class Round:
+    id: str
+    dataset: str
+    number: int
+    state: str  # "sealed", then "frozen", then "read"
+    n_test: int
+    n_test_groups: int
+    n_development: int
+    n_pool: int
+    tuning: Tuning | None
+    plan: Plan | None  # a draft while sealed; None until tuning has ended
+
+
+def list_rounds(workspace: Workspace, name: str) -> list[Round]:
+    """A dataset's rounds, oldest first."""
+    records = workspace.rows(
+        "SELECT r.id, dataset, number, state, n_test, n_test_groups, n_development, n_pool, tuning, plan "
+        "FROM store.rounds r JOIN store.datasets d ON d.id = dataset_id WHERE d.name = ? ORDER BY number",
+        name,
+    )
+    return [
+        Round(*fields, tuning and Tuning.of(**json.loads(tuning)), plan and Plan.from_json(plan))  # type: ignore[call-arg]
+        for *fields, tuning, plan in records
+    ]
+
+
+def read_round(workspace: Workspace, name: str, number: int | None = None) -> Round:
+    """A round whose test fold has been read: the given one, or the latest."""
+    dataset_id(workspace, name)
+    found = [r for r in list_rounds(workspace, name) if r.state == "read" and number in (None, r.number)]
+    if not found:
+        which = "no round" if number is None else f"no round {number}"
+        raise UserError(f"The dataset {name!r} has {which} whose test fold has been read. Audit it first.")
+    return found[-1]
+
+
+def open_round(workspace: Workspace, name: str) -> Round:
+    """The dataset's unread round. Where there is none, seal a new test fold, or refuse with the reason."""
+    dataset, identity = load_dataset(workspace, name), dataset_id(workspace, name)
+    while True:
+        (n_before,) = workspace.rows("SELECT count(*) FROM store.rounds")[0]
+        rounds = list_rounds(workspace, name)
+        if rounds and rounds[-1].state != "read":
+            return rounds[-1]
+        number = len(rounds) + 1
+        folds = draw_folds(dataset, unread(workspace, dataset), number)
+        test = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+        spent = np.unique(dataset.particles[FINGERPRINTS].to_numpy()[test])
+        unit = dataset.particles["unit"].to_numpy()
+        record = {
+            "id": uuid.uuid4().hex,
+            "dataset_id": identity,
+            "dataset": name,
+            "number": number,
+            "state": "sealed",
+            "n_test": len(test),
+            "n_test_groups": len(np.unique(unit[test])),
+            "n_development": len(folds) - len(test),
+            "n_pool": len(free_pool(dataset, test)),
+            "test_fingerprint": digest(spent),
+            "sealed_at": now(),
+            "sealed_by": workspace.user,
+        }
+        with workspace.transaction() as connection:
+            # A fold sealed by another process since the ledger was consulted may overlap this one: draw again.
+            if connection.execute("SELECT count(*) FROM store.rounds").fetchone() == (n_before,):
+                insert(connection, "rounds", pd.DataFrame([record]))
+                insert(connection, "assignments", folds, round_id=record["id"])
+                insert(connection, "ledger", pd.DataFrame({"fingerprint": spent}), round_id=record["id"])
+
+
+def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
+    """The labeled rows that a test fold may take: no spectrum of their unit is in any fold of the workspace."""
+    unit = dataset.particles["unit"].to_numpy()
+    return (dataset.y >= 0) & ~np.isin(unit, unit[_in_ledger(workspace, dataset, ["sealed", "frozen", "read"])])
+
+
+def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
+    """The rows that no page may show with a label: their spectra are in an unread fold of any dataset."""
+    return _in_ledger(workspace, dataset, ["sealed", "frozen"])
+
+
+def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The pool, without rows that are identical to a test spectrum or share its group."""
+    unit = dataset.particles["unit"].to_numpy()
+    return np.flatnonzero(dataset.pool & ~np.isin(unit, unit[test]))
+
+
+def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> NDArray[np.bool_]:
+    """Which of the labeled rows round `number` would test on. Raises UserError where it is refused."""
+    rows = np.flatnonzero(dataset.y >= 0)
+    y, unit, eligible = dataset.y[rows], dataset.particles["unit"].to_numpy()[rows], eligible[rows]
+    refused = f"Round {number} is refused"
+    if len(dataset.classes) < 2:
+        raise UserError(
+            f"{refused}: it needs two classes of at least {MIN_SPECTRA} labeled spectra in {MIN_UNITS} "
+            f"separate groups, and the dataset has {len(dataset.classes)}."
+        )
+    needed = max(MIN_TEST_SPECTRA, round(0.5 * TEST_SHARE * len(y)))
+    left = f"{eligible.sum():,} of {len(y):,} labeled spectra are unread and unsealed in this workspace"
+    if eligible.sum() < needed:
+        raise UserError(f"{refused}: only {left}, and a test fold needs at least {needed:,}.")
+    if spent := [name for k, name in enumerate(dataset.classes) if not eligible[y == k].any()]:
+        raise UserError(f"{refused}: {left}, but none of {', '.join(spent)}.")
+
+    test = draw_fold(y, unit, eligible, TEST_SHARE, seed=number)
+    if test.sum() < needed:
+        raise UserError(f"{refused}: its test fold would be too small, {test.sum():,} spectra of {needed:,}.")
+    skew = np.abs(np.bincount(y[test]) / test.sum() - np.bincount(y) / len(y)).sum() / 2
+    if skew > MAX_SKEW:
+        raise UserError(
+            f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
+            f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
+        )
+    n_units = pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(dataset.classes)), fill_value=0)
+    if len(np.unique(unit[~test])) < N_FOLDS or n_units.min() < MIN_UNITS - 1:
+        raise UserError(
+            f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
+            f"class in {MIN_UNITS - 1}. There would be {len(np.unique(unit[~test]))}, with "
+            f"{dataset.classes[n_units.argmin()]} in {n_units.min()}. Import the data with finer groups."
+        )
+    return test
+
+
+def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd.DataFrame:
+    """Each labeled `row` with its `fold`: TEST or an inner fold."""
+    rows = np.flatnonzero(dataset.y >= 0)
+    inner = ~draw_test_fold(dataset, eligible, number)
+    unit = dataset.particles["unit"].to_numpy()[rows]
+    fold = np.full(len(rows), TEST)
+    fold[inner] = assign_folds(dataset.y[rows[inner]], unit[inner], N_FOLDS, seed=number)
+    return pd.DataFrame({"row": rows, "fold": fold})
+
+
+def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
+    return workspace.query("SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", current.id)
+
+
+def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
+    """Replace the round's earlier tuning, so that its record never mixes budgets. The fits are kept."""
+    with workspace.transaction() as connection:
+        changed = connection.execute(
+            "UPDATE store.rounds SET tuning = ?, plan = NULL WHERE id = ? AND state = 'sealed'",
+            [json.dumps(asdict(tuning)), current.id],
+        ).fetchone()
+        if changed != (1,):
+            raise UserError(
+                f"The plan of round {current.number} is frozen, so it cannot be tuned again. Finish its read first."
+            )
+        for table in ("trials", "finalists", "settings", "replays"):
+            connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
+
+
+def freeze(workspace: Workspace, current: Round) -> None:
+    """Fix the plan that the caller has seen. Freezing it a second time changes nothing."""
+    with workspace.transaction() as connection:
+        (stored,) = connection.execute("SELECT plan FROM store.rounds WHERE id = ?", [current.id]).fetchall()[0]
+        if stored is None or Plan.from_json(stored) != current.plan:
+            raise UserError(f"Round {current.number} is still being tuned, or was tuned again. Review its plan.")
+        connection.execute(
+            "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? "
+            "WHERE id = ? AND state = 'sealed'",
+            [now(), workspace.user, current.id],
+        )
+
+
+def _in_ledger(workspace: Workspace, dataset: Dataset, states: list[str]) -> NDArray[np.bool_]:
+    spent = workspace.query(
+        "SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE list_contains(?, state)",
+        states,
+    )["fingerprint"]
+    return dataset.particles[FINGERPRINTS].isin(spent.to_numpy(np.uint64)).any(axis=1).to_numpy()

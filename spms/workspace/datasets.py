@@ -1,0 +1,112 @@
+"""Saving and loading datasets, which never change once saved, and their maps from class to category."""
+
+import json
+import shutil
+import uuid
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+from scipy.sparse import load_npz, save_npz
+
+from spms.data.dataset import Dataset
+from spms.data.filter import Filter
+from spms.errors import UserError
+from spms.workspace.database import Workspace, insert, now
+
+MAX_NAME = 80
+
+
+def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
+    """Files first, then the row that makes them count. The name never becomes part of a path."""
+    if not name.strip() or name != name.strip() or len(name) > MAX_NAME or not name.isprintable():
+        raise UserError(
+            f"A dataset's name has 1 to {MAX_NAME} printable characters and no space at either end, got {name!r}."
+        )
+    identity = uuid.uuid4().hex
+    folder = workspace.root / "datasets" / identity
+    record = {
+        "id": identity,
+        "name": name,
+        "created_at": now(),
+        "created_by": workspace.user,
+        "simulated": dataset.simulated,
+        "labeled": int((dataset.kept & ~dataset.pool).sum()),
+        "unlabeled": int(dataset.pool.sum()),
+        "classes": len(dataset.class_sizes),
+        "peaks": len(dataset.peaks),
+        "grouped_by": dataset.grouped_by,
+        "fingerprint": dataset.fingerprint,
+    }
+    counts = dataset.filter_counts[["rule", "label", "dropped"]].replace({"label": {"": None}})
+    try:
+        _write(folder, dataset)
+        with workspace.transaction() as connection:
+            if connection.execute("SELECT 1 FROM store.datasets WHERE name = ?", [name]).fetchone():
+                raise UserError(f"A dataset named {name!r} exists, and datasets never change. Choose another name.")
+            insert(connection, "datasets", pd.DataFrame([record]))
+            insert(connection, "filter_counts", counts, dataset_id=identity)
+    except Exception:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def dataset_names(workspace: Workspace) -> list[str]:
+    return [name for (name,) in workspace.rows("SELECT name FROM datasets")]
+
+
+def dataset_id(workspace: Workspace, name: str) -> str:
+    known: dict[str, str] = dict(workspace.rows("SELECT name, id FROM store.datasets ORDER BY name"))
+    if name not in known:
+        others = f"It holds: {', '.join(known)}." if known else "Import one with `spms import`."
+        raise UserError(f"The workspace {workspace.root} has no dataset named {name!r}. {others}")
+    return known[name]
+
+
+def load_dataset(workspace: Workspace, name: str) -> Dataset:
+    """The dataset, shared with other callers in this process: do not change it."""
+    return _read(workspace.root / "datasets" / dataset_id(workspace, name))
+
+
+def save_categories(workspace: Workspace, name: str, map_name: str, categories: dict[str, str]) -> None:
+    """Save, or replace, a named map from a dataset's classes to broader categories."""
+    identity = dataset_id(workspace, name)
+    rows = pd.DataFrame({"label": list(categories), "category": list(categories.values())})
+    with workspace.transaction() as connection:
+        connection.execute("DELETE FROM store.categories WHERE dataset_id = ? AND map = ?", [identity, map_name])
+        insert(connection, "categories", rows, dataset_id=identity, map=map_name)
+
+
+def _write(folder: Path, dataset: Dataset) -> None:
+    folder.mkdir(parents=True)
+    save_npz(folder / "spectra.npz", dataset.x, compressed=False)
+    dataset.particles.to_parquet(folder / "particles.parquet")
+    dataset.metadata.to_parquet(folder / "metadata.parquet")
+    about = {
+        "peaks": dataset.peaks,
+        "filter": asdict(dataset.filter),
+        "grouped_by": dataset.grouped_by,
+        "simulated": dataset.simulated,
+        "reading_notes": dataset.reading_notes,
+    }
+    (folder / "about.json").write_text(json.dumps(about), encoding="utf-8")
+
+
+@lru_cache(maxsize=3)
+def _read(folder: Path) -> Dataset:
+    about = json.loads((folder / "about.json").read_text(encoding="utf-8"))
+    rules = Filter(**about["filter"])
+    particles = pd.read_parquet(folder / "particles.parquet")
+    # Parquet forgets the rules that dropped nothing.
+    particles["dropped_by"] = particles["dropped_by"].cat.set_categories(["", *rules.failures(particles)])
+    return Dataset(
+        x=load_npz(folder / "spectra.npz"),
+        particles=particles,
+        metadata=pd.read_parquet(folder / "metadata.parquet"),
+        peaks=tuple(about["peaks"]),
+        filter=rules,
+        grouped_by=about["grouped_by"],
+        simulated=about["simulated"],
+        reading_notes=tuple(about["reading_notes"]),
+    )

@@ -1,0 +1,83 @@
+-- The public views, described in docs/views.md. They are rebuilt whenever this file changes.
+
+CREATE OR REPLACE VIEW store.round_names AS
+SELECT r.id AS round_id, d.name AS dataset, r.number AS round, d.simulated
+FROM store.rounds r JOIN store.datasets d ON d.id = r.dataset_id;
+
+CREATE OR REPLACE VIEW datasets AS
+SELECT name, labeled, unlabeled, classes, peaks, grouped_by, simulated, fingerprint, created_at, created_by
+FROM store.datasets ORDER BY created_at;
+
+CREATE OR REPLACE VIEW filter_counts AS
+SELECT d.name AS dataset, rule, label, dropped, simulated
+FROM store.filter_counts JOIN store.datasets d ON d.id = dataset_id;
+
+CREATE OR REPLACE VIEW categories AS
+SELECT d.name AS dataset, map, label, category
+FROM store.categories JOIN store.datasets d ON d.id = dataset_id;
+
+CREATE OR REPLACE VIEW ledger AS
+SELECT dataset, number AS round, state, n_test, n_test_groups, n_development, n_pool, test_fingerprint,
+       sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, simulated, plan
+FROM store.rounds r LEFT JOIN store.datasets d ON d.id = r.dataset_id ORDER BY sealed_at;
+
+CREATE OR REPLACE VIEW trials AS
+SELECT dataset, round, model, trial, state, macro_f1, seconds, config, error, simulated
+FROM store.trials JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW finalists AS
+SELECT dataset, round, model, trial, dev_macro_f1, optimistic, selected, config, simulated
+FROM store.finalists JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW settings AS
+SELECT dataset, round, model, name, value, searched, at_edge, importance, simulated
+FROM store.settings JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW store.selected_fits AS
+SELECT n.*, s.model, s.optimistic, f.*
+FROM (SELECT round_id, model, optimistic, unnest(fit_keys) AS key FROM store.finalists WHERE selected) s
+JOIN store.fits f USING (key) JOIN store.round_names n USING (round_id);
+
+CREATE OR REPLACE VIEW development_scores AS
+SELECT dataset, round, model, fold, seed, macro_f1, best_epoch, optimistic, simulated
+FROM store.selected_fits;
+
+CREATE OR REPLACE VIEW curves AS
+SELECT dataset, round, model, fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight,
+       gate_fraction, simulated
+FROM store.selected_fits JOIN store.epochs USING (key, member);
+
+CREATE OR REPLACE VIEW seed_scores AS
+SELECT dataset, round, model, seed, macro_f1, accuracy, balanced_accuracy, ece, ece_floor, simulated
+FROM store.seed_scores JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW scores AS
+SELECT dataset, round, model, macro_f1, low, high, accuracy, balanced_accuracy, ece, dev_macro_f1,
+       optimistic AS dev_optimistic, ece_floor, seeds, note, simulated
+FROM store.scores
+JOIN (
+    SELECT round_id, model, avg(macro_f1) AS macro_f1, avg(accuracy) AS accuracy,
+           avg(balanced_accuracy) AS balanced_accuracy, avg(ece) AS ece, avg(ece_floor) AS ece_floor,
+           count(*) AS seeds
+    FROM store.seed_scores GROUP BY ALL
+) USING (round_id, model)
+JOIN (SELECT * FROM store.finalists WHERE selected) USING (round_id, model)
+JOIN store.round_names USING (round_id)
+ORDER BY dataset, round, macro_f1 DESC, model;
+
+CREATE OR REPLACE VIEW comparisons AS
+SELECT dataset, round, model, baseline, difference, low, high, verdict, note, simulated
+FROM store.comparisons JOIN store.round_names USING (round_id)
+ORDER BY dataset, round, position;
+
+CREATE OR REPLACE VIEW test_predictions AS
+SELECT dataset, round, model, seed, particle_id, label, predicted, confidence, row, simulated
+FROM store.predictions JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW reliability AS
+SELECT dataset, round, model, bin, particles, confidence, accuracy, simulated
+FROM store.reliability JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW replays AS
+SELECT dataset, round, r.* EXCLUDE (round_id), simulated
+FROM store.replays r JOIN store.round_names USING (round_id);
