@@ -1,0 +1,161 @@
+"""The plain network and the study's two arms: three search spaces over one training function."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.models.transforms import TRANSFORMS, transform
+from spms.neural.checkpoints import Record
+from spms.neural.device import detect
+from spms.neural.predict import probabilities
+from spms.neural.recipe import LOSSES, NOISE_KINDS, Recipe, Run
+from spms.neural.train import train
+
+SHARED = ("transform", "hidden", "dropout", "weight_decay")  # tuned on the plain network, copied to both arms
+
+_STUDY_RAMP = 35  # epochs
+_LONGEST_RAMP = 50
+_RAMP_SHARE = 2 / 3  # of training, at most, so that every trial also trains at its full weight
+_MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
+_CHUNK = 2**14  # rows transformed at once in predict
+
+
+def network_inputs(x: NDArray[np.float32], kind: str) -> NDArray[np.float32]:
+    """Transformed spectra whose entries have a root mean square near 1, the unit of additive noise."""
+    return transform(x, kind) * np.float32(math.sqrt(x.shape[1]))
+
+
+def recipe_of(config: Config, budget: Budget) -> Recipe:
+    """Any field of Recipe may be a key of the configuration."""
+    values = {field.name: config[field.name] for field in fields(Recipe) if field.name in config}
+    values["hidden"] = tuple(int(width) for width in config["hidden"].split("-"))
+    return Recipe(**{"epochs": budget.epochs, "min_steps": budget.min_steps} | values)
+
+
+class Plain(Family):
+    """The network alone: no mixed batches, noise or moving average."""
+
+    checkpointed = True
+    stacked = True
+
+    def space(self, budget: Budget) -> Space:
+        return {
+            "transform": Choice(TRANSFORMS),
+            "hidden": Choice(("128-64", "256", "256-128", "256-256", "384-192", "256-128-64")),
+            "dropout": Range(0.0, 0.5),
+            "weight_decay": Range(1e-4, 0.3, log=True),
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "batch_size": Choice((64, 128, 256, 512)),
+        }
+
+    def default(self, budget: Budget) -> Config:
+        return {
+            "transform": "sqrt",
+            "hidden": "256-128",
+            "dropout": 0.1,
+            "weight_decay": 0.01,
+            "learning_rate": 0.0013,
+            "batch_size": 128,
+        }
+
+    def fit(
+        self,
+        data: Development,
+        config: Config,
+        members: Sequence[Member],
+        budget: Budget,
+        bar: Sequence[float] = (),
+    ) -> list[Fitted]:
+        x = network_inputs(data.x, config["transform"])
+        recipe = recipe_of(config, budget)
+        runs = []
+        for member in members:
+            split = data.split(member.fold)
+            runs.append(
+                self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, recipe)
+            )
+        grace = self._grace(budget)
+        bar = [score if epoch >= grace else -math.inf for epoch, score in enumerate(bar)]
+        return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, bar=bar)]
+
+    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        device = detect().device
+        chunks = np.split(x, range(_CHUNK, len(x), _CHUNK))
+        proba = np.concatenate(
+            [probabilities(state, network_inputs(chunk, config["transform"]), device) for chunk in chunks]
+        )
+        if not np.isfinite(proba).all():
+            raise FloatingPointError("the network overflowed: intensities lie far beyond those it trained on")
+        return proba
+
+    def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, recipe: Recipe) -> Run:
+        """A chance to give the run its initial weights."""
+        return run
+
+    def _grace(self, budget: Budget) -> int:
+        """The first epoch in which a fit may be pruned."""
+        return 0
+
+
+class Control(Plain):
+    """Mean Teacher's whole recipe, with a consistency weight of zero."""
+
+    def space(self, budget: Budget) -> Space:
+        return {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "batch_size": Choice((128, 256, 384, 512)),
+            "ema_decay": Range(0.9, 0.999),
+            "noise": Range(0.02, 0.7, log=True),
+            "noise_kind": Choice(NOISE_KINDS),
+            "unlabeled_fraction": Range(0.2, 0.7),
+        }
+
+    def default(self, budget: Budget) -> Config:
+        return super().default(budget) | {
+            "batch_size": 256,
+            "ema_decay": 0.974,
+            "noise": 0.2,
+            "noise_kind": "dropout",
+            "unlabeled_fraction": 0.5,
+            "consistency_weight": 0.0,
+            "consistency_loss": "kl",
+            "confidence_threshold": 0.5,
+            "ramp_epochs": _ramp(_STUDY_RAMP, budget),
+        }
+
+    def _grace(self, budget: Budget) -> int:
+        # The same for both arms: consistency cannot be judged before it is fully on.
+        return _ramp(_LONGEST_RAMP, budget)
+
+
+class MeanTeacher(Control):
+    def space(self, budget: Budget) -> Space:
+        return super().space(budget) | {
+            "consistency_weight": Range(0.25, 10.0, log=True),
+            "consistency_loss": Choice(LOSSES),
+            "confidence_threshold": Range(0.0, 0.95),
+            "ramp_epochs": Range(_ramp(5, budget), _ramp(_LONGEST_RAMP, budget), integer=True),
+        }
+
+    def default(self, budget: Budget) -> Config:
+        return super().default(budget) | {"learning_rate": 0.0022, "consistency_weight": 1.37}
+
+    def resolve(self, config: Config) -> Config:
+        """The weight's range is KL's; squared error gets the same range, moved up."""
+        if config["consistency_loss"] == "mse":
+            return config | {"consistency_weight": config["consistency_weight"] * _MSE_WEIGHT}
+        return config
+
+
+def _ramp(epochs: int, budget: Budget) -> int:
+    """A ramp's length, shortened in proportion where the budget is too short for the longest one."""
+    return max(1, round(epochs * min(1, _RAMP_SHARE * budget.epochs / _LONGEST_RAMP)))
+
+
+def _fitted(record: Record) -> Fitted:
+    note = "training diverged; the best checkpoint before that was kept" if record.diverged else ""
+    return Fitted(record.weights, record.proba, record.history, record.best_epoch, record.pruned, note)

@@ -1,0 +1,43 @@
+"""Where networks train, and in which precision their matrix products run."""
+
+import os
+from dataclasses import dataclass
+
+import torch
+
+PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype  # of products and activations; weights, losses and the optimizer stay in float32
+
+
+def detect(device: str = "auto", precision: str = "auto") -> Hardware:
+    """CUDA, else the CPU; bfloat16 where it is native. SPMS_DEVICE and SPMS_PRECISION override "auto"."""
+    if device == "auto":
+        device = os.environ.get("SPMS_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    found = torch.device(device)
+    if precision == "auto":
+        precision = os.environ.get("SPMS_PRECISION") or ("bfloat16" if _has_bfloat16(found) else "float32")
+    if precision not in PRECISIONS:
+        raise ValueError(f"precision must be one of {tuple(PRECISIONS)}, got {precision!r}")
+    return Hardware(found, PRECISIONS[precision])
+
+
+def environment() -> dict[str, str]:
+    """What must match, beside the library versions, for a fit to repeat bit for bit."""
+    hardware = detect()
+    if hardware.device.type == "cuda":
+        name = torch.cuda.get_device_name(hardware.device)
+    else:
+        name = f"cpu ({torch.backends.cpu.get_cpu_capability()})"
+    return {"device": name, "precision": str(hardware.dtype).removeprefix("torch.")}
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only native instructions count."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()

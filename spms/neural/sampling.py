@@ -1,0 +1,137 @@
+"""The random parts of a step: which rows, which noise, which dropout. All come from each member's own seed."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from spms.neural.device import Hardware
+from spms.neural.recipe import Recipe, Run
+
+_N_OFFSETS = 2**16
+
+
+def shuffled(rows: NDArray[np.intp], count: int, random: np.random.Generator) -> NDArray[np.intp]:
+    """`count` of the rows in random order, none repeated until all have been drawn."""
+    passes = np.tile(rows, (math.ceil(count / len(rows)), 1))
+    return random.permuted(passes, axis=1).ravel()[:count]
+
+
+class Batches:
+    """Mixed batches for each member, labeled rows first. An epoch covers the largest member's training rows."""
+
+    def __init__(
+        self,
+        x: NDArray[np.float32],
+        y: NDArray[np.int64],
+        runs: Sequence[Run],
+        recipe: Recipe,
+        hardware: Hardware,
+    ) -> None:
+        self._x = torch.tensor(x, dtype=hardware.dtype, device=hardware.device)
+        self._y, self._recipe = y, recipe
+        self._labeled = [(run.train, run.random("labeled rows")) for run in runs]
+        self._unlabeled = [
+            (run.pool if recipe.use_pool and len(run.pool) else run.train, run.random("unlabeled rows"))
+            for run in runs
+        ]
+        self.n_steps = max(
+            recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled)
+        )
+        self._class_shares = np.ones((len(runs), y.max() + 1), np.float32) / recipe.n_labeled
+        if recipe.balanced:
+            for shares, run in zip(self._class_shares, runs, strict=True):
+                classes, counts = np.unique(y[run.train], return_counts=True)
+                shares[classes] *= counts.mean() / counts
+
+    def epoch(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Spectra (n_members, batch_size, n_peaks), then labels and their shares (n_members, 1, n_labeled)."""
+        labeled = self._draw(self._labeled, self._recipe.n_labeled)
+        unlabeled = self._draw(self._unlabeled, self._recipe.batch_size - self._recipe.n_labeled)
+        classes = self._y[labeled]
+        class_shares = np.take_along_axis(self._class_shares[None], classes, axis=2)
+        rows, labels, shares = (
+            torch.from_numpy(array).to(self._x.device)
+            for array in (np.concatenate([labeled, unlabeled], axis=2), classes, class_shares)
+        )
+        spectra = (torch.embedding(self._x, step) for step in rows)
+        return zip(spectra, labels[:, :, None], shares[:, :, None], strict=True)
+
+    def _draw(
+        self, sources: list[tuple[NDArray[np.intp], np.random.Generator]], size: int
+    ) -> NDArray[np.intp]:
+        """Row numbers, (n_steps, n_members, size)."""
+        drawn = [shuffled(rows, self.n_steps * size, random) for rows, random in sources]
+        return np.stack([rows.reshape(self.n_steps, size) for rows in drawn], axis=1)
+
+
+class Bank:
+    """Random numbers drawn once and sliced at a new offset on each use: fresh draws would cost more than the step.
+
+    Each member has its own numbers. The offsets are common to all, so that a slice of the stack is a view.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        purpose: str,
+        shape: tuple[int, int],
+        draw: Callable[[np.random.Generator, int], NDArray[np.floating]],
+        hardware: Hardware,
+    ) -> None:
+        size = math.prod(shape) + _N_OFFSETS
+        values = np.stack([draw(run.random(purpose), size) for run in runs])
+        self._values = torch.tensor(values, dtype=hardware.dtype, device=hardware.device)
+        self._shape, self._strides = (len(runs), *shape), (size, shape[1], 1)
+        self._offsets = self._shuffled_offsets(np.random.default_rng(list(purpose.encode())))
+
+    def take(self) -> Tensor:
+        """(n_members, n_rows, width)."""
+        return self._values.as_strided(self._shape, self._strides, next(self._offsets))
+
+    @staticmethod
+    def _shuffled_offsets(random: np.random.Generator) -> Iterator[int]:
+        # Without replacement, so that the student and the teacher never get the same slice.
+        while True:
+            yield from map(int, random.permutation(_N_OFFSETS))
+
+
+class Noise:
+    """Input noise and dropout masks for batches of one shape."""
+
+    def __init__(self, runs: Sequence[Run], recipe: Recipe, n_peaks: int, hardware: Hardware) -> None:
+        self._recipe = recipe
+        self._inputs = None
+        if recipe.noise:
+            self._inputs = Bank(runs, "noise", (recipe.batch_size, n_peaks), self._draw_noise, hardware)
+        self._masks = [
+            Bank(runs, f"dropout {layer}", (recipe.batch_size, width), self._draw_mask, hardware)
+            for layer, width in enumerate(recipe.hidden if recipe.dropout else ())
+        ]
+
+    def perturb(self, x: Tensor) -> Tensor:
+        if self._inputs is None:
+            return x
+        noise = self._inputs.take()
+        return x + noise if self._recipe.noise_kind == "additive" else x * noise
+
+    def masks(self) -> list[Tensor]:
+        return [bank.take() for bank in self._masks]
+
+    def _draw_noise(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
+        """Every kind leaves a peak's expected height as it is."""
+        level, kind = self._recipe.noise, self._recipe.noise_kind
+        if kind == "dropout":
+            return _kept(random, size, level)
+        normal = level * random.standard_normal(size, np.float32)
+        return normal if kind == "additive" else np.exp(normal - level**2 / 2)
+
+    def _draw_mask(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
+        return _kept(random, size, self._recipe.dropout)
+
+
+def _kept(random: np.random.Generator, size: int, rate: float) -> NDArray[np.floating]:
+    return (random.random(size, np.float32) >= rate) / np.float32(1 - rate)
