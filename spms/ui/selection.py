@@ -1,0 +1,65 @@
+"""Choices that live in the URL, so that a link shows the same view."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+Option = TypeVar("Option")
+
+
+def url_choice(
+    label: str,
+    options: Iterable[Option],
+    *,
+    key: str,
+    format_func: Callable[[Any], str] = str,
+    default: Option | None = None,
+    on_change: Callable[[], None] | None = None,
+    **selectbox: Any,
+) -> Option:
+    """A selectbox over at least one option, whose value is `?key=str(option)` and survives a change of page.
+
+    Until the user chooses, it follows `default` as that changes; without one it starts on the first option.
+    """
+    by_text = {str(option): option for option in options}
+    chosen, shown = _memory("chosen"), _memory("shown")
+    linked = st.query_params.get(key)
+    if linked is not None and linked != shown.get(key):  # a link, not what was written below
+        chosen[key] = linked
+    if default is None:
+        chosen.setdefault(key, next(iter(by_text)))
+    text = next(text for text in (chosen.get(key), str(default), *by_text) if text in by_text)
+    shown[key] = text
+    if linked != text:
+        st.query_params[key] = text
+
+    def changed() -> None:
+        choose(key, st.session_state[widget])
+        if on_change:
+            on_change()
+
+    widget = f"choice_{key}"
+    st.session_state[widget] = text
+    st.selectbox(
+        label,
+        by_text,
+        format_func=lambda text: format_func(by_text[text]),
+        key=widget,
+        on_change=changed,
+        **selectbox,
+    )
+    return by_text[text]
+
+
+def choose(key: str, option: object | None) -> None:
+    """Set a `url_choice` from its next run on; None returns it to its default."""
+    if option is None:
+        _memory("chosen").pop(key, None)
+    else:
+        _memory("chosen")[key] = str(option)
+
+
+def _memory(name: str) -> dict[str, str]:
+    memory: dict[str, str] = st.session_state.setdefault(f"url_{name}", {})
+    return memory

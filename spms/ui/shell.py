@@ -1,0 +1,76 @@
+"""What surrounds every page: navigation, the sidebar, the title and the handling of errors."""
+
+import streamlit as st
+
+from spms.paths import ROOT
+from spms.ui.selection import url_choice
+from spms.ui.sidebar import sidebar
+from spms.ui.text import plain
+from spms.ui.view import View, errors_inline
+from spms.workspace.database import Workspace, WorkspaceBusy
+
+__all__ = ["PAGES", "View", "page", "run", "url_choice"]
+
+PAGES = {  # script in pages/: title and icon
+    "overview": ("Overview", "dashboard"),
+    "data": ("Data", "database"),
+    "comparison": ("Mean Teacher vs control", "compare_arrows"),
+    "curves": ("Training curves", "show_chart"),
+    "calibration": ("Calibration", "target"),
+    "classes": ("Classes", "grid_on"),
+    "tuning": ("Tuning", "tune"),
+    "protocol": ("Protocol", "fact_check"),
+    "classify": ("Classify", "label"),
+}
+
+
+def run() -> None:
+    """Run the page that the browser asks for."""
+    current = _navigation()
+    with errors_inline():
+        try:
+            current.run()
+        except WorkspaceBusy as busy:
+            st.warning(f"{plain(busy)} Jobs wait and lose nothing.", icon=":material/lock:")
+            _rerun_when_free()
+
+
+def page(title: str) -> View:
+    """The first call of every page script: draws all but the page's own content."""
+    # A fresh server runs a script of pages/ without app.py until st.navigation has been called once.
+    if "navigation" not in st.session_state:
+        _navigation()
+        st.rerun()
+    st.set_page_config(f"{title} · spms", ":material/bar_chart:", layout="wide")
+    st.title(title, anchor=False)
+    with st.sidebar:
+        view = sidebar(Workspace(wait=False))
+    # Always one element, so that what follows keeps its place and its state when the banner comes or goes.
+    banner = st.empty()
+    if view.simulated:
+        banner.markdown(
+            ":orange-badge[:material/science: Simulated data] "
+            ":small[These spectra come from a simulator. No figure here is a measurement.]"
+        )
+    return view
+
+
+def _navigation() -> st.Page:
+    st.session_state["navigation"] = True
+    home, *others = (
+        st.Page(
+            ROOT / "pages" / f"{stem}.py", title=title, icon=f":material/{icon}:", default=stem == "overview"
+        )
+        for stem, (title, icon) in PAGES.items()
+        if (ROOT / "pages" / f"{stem}.py").exists()
+    )
+    return st.navigation([home, *others], expanded=True)
+
+
+@st.fragment(run_every=1)
+def _rerun_when_free() -> None:
+    try:
+        Workspace(wait=False)
+    except WorkspaceBusy:
+        return
+    st.rerun()

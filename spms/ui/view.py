@@ -1,0 +1,76 @@
+"""What a page is asked to show, and how it says that it cannot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import streamlit as st
+
+from spms.errors import UserError
+from spms.protocol.rounds import Round
+from spms.ui.text import plain
+from spms.workspace import jobs
+from spms.workspace.database import Workspace
+
+
+@dataclass(frozen=True)
+class View:
+    workspace: Workspace
+    dataset: str | None  # None in an empty workspace
+    simulated: bool
+    rounds: list[Round]
+    round: Round | None
+    jobs: list[jobs.Job]  # of the whole workspace, oldest first
+
+    @property
+    def working(self) -> bool:
+        """Whether a job is queued or running for this dataset or, in an empty workspace, at all."""
+        return any(job.active and self.dataset in (None, job.dataset) for job in self.jobs)
+
+    def require_dataset(self) -> str:
+        if self.dataset is None:
+            self._stop("This workspace has no spectra yet.", "Import a file on the **Data** page.")
+        return self.dataset
+
+    def require_round(self) -> Round:
+        """The selected round. Without one, the page stops and says what to do."""
+        self.require_dataset()
+        if self.round is None:
+            self._stop("This dataset has not been tuned yet.", "Choose **Start tuning** in the sidebar.")
+        return self.round
+
+    def require_read(self) -> Round:
+        """The selected round, if its test fold has been read. If not, the page stops and says what to do."""
+        current = self.require_round()
+        if current.state == "read":
+            return current
+        if current.state == "frozen":
+            step = "Choose **Resume the read** in the sidebar."
+        elif current.plan:
+            step = "Tuning has ended: choose **Freeze and read** in the sidebar."
+        else:
+            step = "Its tuning has not ended: resume it, or choose **Start tuning** in the sidebar."
+        self._stop(f"The test fold of round {current.number} has not been read yet.", step)
+
+    def start_job(self, kind: str, **arguments: Any) -> int:
+        return jobs.start_job(self.workspace, kind, self.require_dataset(), **arguments)
+
+    def _stop(self, state: str, step: str) -> NoReturn:
+        if self.working:
+            st.info(
+                f"{state} A job is on its way, and this page fills in by itself.",
+                icon=":material/hourglass_top:",
+            )
+        else:
+            st.info(f"{state} {step}", icon=":material/info:")
+        st.stop()
+
+
+@contextmanager
+def errors_inline() -> Iterator[None]:
+    """Show a UserError where it arose, skip the rest of the block and go on with the page."""
+    try:
+        yield
+    except UserError as error:
+        st.error(plain(error), icon=":material/error:")
