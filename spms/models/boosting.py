@@ -1,0 +1,194 @@
+"""Gradient-boosted trees, by XGBoost."""
+
+import ctypes
+import json
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from spms.errors import UserError
+from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.models.rows import class_weights, in_batches
+from spms.models.transforms import TRANSFORMS, transform
+from spms.models.trees import DAMAGED, pack, unpack
+from spms.stats.metrics import confusion, macro_f1
+
+MAX_ROUND_ROWS = 16_000
+_N_BINS = 32
+_N_CHECKPOINTS = 20
+_PATIENCE = 3  # checkpoints
+_PASSED_ON = ("learning_rate", "max_depth", "min_child_weight", "subsample", "colsample_bytree", "reg_lambda")
+# Our name and type for each of XGBoost's per-node arrays. At a leaf, the threshold holds the leaf's value.
+_NODE_ARRAYS = {
+    "left_children": ("left", np.int32),
+    "right_children": ("right", np.int32),
+    "split_indices": ("peak", np.int32),
+    "split_conditions": ("threshold", np.float32),
+    "default_left": ("zero_goes_left", np.uint8),
+}
+
+
+class Boosting(Family):
+    checkpointed = True
+
+    def space(self, budget: Budget) -> Space:
+        return {
+            "transform": Choice(TRANSFORMS),
+            "learning_rate": Range(0.05, 0.6, log=True),
+            "max_depth": Range(3, 8, integer=True),
+            "min_child_weight": Range(0.1, 10.0, log=True),
+            "subsample": Range(0.5, 1.0),
+            "colsample_bytree": Range(0.1, 0.8, log=True),
+            "reg_lambda": Range(0.1, 20.0, log=True),
+            "balance": Range(0.0, 1.0),
+        }
+
+    def default(self, budget: Budget) -> Config:
+        return {
+            "transform": "raw",
+            "learning_rate": round(min(0.5, max(0.05, 2.7 / budget.boosting_rounds**0.5)), 2),
+            "max_depth": 6,
+            "min_child_weight": 0.5,
+            "subsample": 0.9,
+            "colsample_bytree": 0.3,
+            "reg_lambda": 1.0,
+            "balance": 0.5,
+        }
+
+    def fit(
+        self,
+        data: Development,
+        config: Config,
+        members: Sequence[Member],
+        budget: Budget,
+        bar: Sequence[float] = (),
+    ) -> list[Fitted]:
+        return [self._fit(data, config, member, budget.boosting_rounds, bar) for member in members]
+
+    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        booster = _load(state, x.shape[1])
+
+        def proba(batch: NDArray[np.float32]) -> NDArray[np.float32]:
+            return booster.inplace_predict(transform(batch, config["transform"]), missing=0.0)
+
+        return in_batches(proba, x, len(state["class_sizes"]), 16_384)
+
+    def _fit(
+        self, data: Development, config: Config, member: Member, n_rounds: int, bar: Sequence[float]
+    ) -> Fitted:
+        split = data.split(member.fold)
+        if not len(split.validation):
+            raise ValueError(f"boosting needs validation rows to choose its round, got fold {member.fold}")
+        y, truth = data.y[split.train], data.y[split.validation]
+        weights = class_weights(y, config["balance"])
+
+        def matrix(rows: NDArray[np.intp], **extra: Any) -> xgboost.DMatrix:
+            # Sparse, so that absent peaks cost nothing: each split learns which way they go.
+            z = csr_matrix(transform(data.x[rows], config["transform"]))
+            return xgboost.DMatrix(z, label=data.y[rows], nthread=1, **extra)
+
+        # XGBoost's own row sampling saves no time, so rounds take turns over stratified shards instead.
+        n_shards = -(-len(y) // MAX_ROUND_ROWS)
+        order = np.lexsort((np.random.default_rng(member.seed).random(len(y)), y))
+        parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
+        shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
+        validation = matrix(split.validation)
+        params = {name: config[name] for name in _PASSED_ON} | {
+            "objective": "multi:softprob",
+            "num_class": data.n_classes,
+            "base_score": 0.0,
+            "max_bin": _N_BINS,
+            "device": _device(),
+            "nthread": 1,
+            "seed": member.seed,
+            "seed_per_iteration": True,
+        }
+        booster = xgboost.Booster(params, [*shards, validation])
+
+        stride = -(-n_rounds // _N_CHECKPOINTS)
+        scores: list[float] = []
+        losses: list[float] = []
+        for epoch, start in enumerate(range(0, n_rounds, stride)):
+            for step in range(start, min(start + stride, n_rounds)):
+                booster.update(shards[step % n_shards], step)
+            proba = booster.predict(validation)
+            scores.append(float(macro_f1(confusion(truth, proba.argmax(axis=1), data.n_classes))))
+            losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
+            # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
+            best = int(np.lexsort((losses, np.negative(scores)))[0])
+            pruned = epoch < len(bar) and scores[best] < bar[epoch]
+            if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
+                break
+
+        state = _save(booster[: min((best + 1) * stride, n_rounds)])
+        state["class_sizes"] = np.bincount(y, minlength=data.n_classes)
+        proba = self.predict(state, config, data.x[split.validation])
+        note = f"Rounds take turns over parts of at most {MAX_ROUND_ROWS:,} spectra." if n_shards > 1 else ""
+        return Fitted(state, proba, {"val_macro_f1": scores}, best, bool(pruned), note)
+
+
+@cache
+def _device() -> str:
+    """Ask the driver itself, which honors CUDA_VISIBLE_DEVICES and loads far faster than torch."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "cpu"
+    count = ctypes.c_int(0)
+    working = driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
+    return "cuda" if working and count.value and xgboost.build_info()["USE_CUDA"] else "cpu"
+
+
+def _save(booster: xgboost.Booster) -> State:
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    return pack(
+        [
+            {ours: np.array(tree[theirs], kind) for theirs, (ours, kind) in _NODE_ARRAYS.items()}
+            for tree in trees
+        ]
+    )
+
+
+def _load(state: State, n_peaks: int) -> xgboost.Booster:
+    """Write checked trees in XGBoost's JSON format. Its loader trusts a file's indices, so none is kept as a file."""
+    trees = unpack(state, n_peaks, ("threshold", "zero_goes_left"))
+    n_classes = len(state["class_sizes"])
+    if n_classes < 2 or len(trees) % n_classes or not np.isfinite(state["threshold"]).all():
+        raise UserError(DAMAGED)
+    model = {
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
+        "iteration_indptr": list(range(0, len(trees) + 1, n_classes)),
+        "tree_info": [number % n_classes for number in range(len(trees))],
+        "trees": [_tree_json(number, tree, n_peaks) for number, tree in enumerate(trees)],
+    }
+    learner = {
+        "attributes": {},
+        "gradient_booster": {"name": "gbtree", "model": model},
+        "learner_model_param": {"base_score": "0", "num_class": str(n_classes), "num_feature": str(n_peaks)},
+        "objective": {"name": "multi:softprob", "softmax_multiclass_param": {"num_class": str(n_classes)}},
+    }
+    text = json.dumps({"learner": learner, "version": [3, 0, 0]}, separators=(",", ":"))
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
+
+
+def _tree_json(number: int, tree: State, n_peaks: int) -> dict[str, Any]:
+    nodes = {theirs: tree[ours].astype(kind).tolist() for theirs, (ours, kind) in _NODE_ARRAYS.items()}
+    n = len(tree["left"])
+    parents = [2**31 - 1] * n  # XGBoost's mark for the root
+    for node, (left, right) in enumerate(zip(nodes["left_children"], nodes["right_children"], strict=True)):
+        if left > 0:
+            parents[left] = parents[right] = node
+    sizes = {"num_nodes": n, "num_feature": n_peaks, "num_deleted": 0, "size_leaf_vector": 1}
+    return {
+        "id": number,
+        "tree_param": {name: str(size) for name, size in sizes.items()},
+        "parents": parents,
+        **nodes,
+        **dict.fromkeys(("base_weights", "loss_changes", "sum_hessian"), [0.0] * n),  # unused in prediction
+    }

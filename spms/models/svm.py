@@ -1,0 +1,113 @@
+"""A support vector machine with an RBF kernel, and probabilities that keep its decision."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from spms.models import kernels
+from spms.models.base import (
+    Budget,
+    Choice,
+    Config,
+    Development,
+    Family,
+    Fitted,
+    Member,
+    Range,
+    Space,
+    Split,
+    State,
+)
+from spms.models.rows import class_weights, in_batches, thin
+from spms.models.transforms import TRANSFORMS, transform
+
+MAX_EXACT_ROWS = 24_000
+_CALIBRATION_ROWS = 1500  # held-out rows that are enough for one parameter
+_CALIBRATION_TRAIN_ROWS = 10_000
+
+
+class Svm(Family):
+    deterministic = True
+
+    def space(self, budget: Budget) -> Space:
+        return {
+            "transform": Choice(TRANSFORMS),
+            "C": Range(0.1, 300.0, log=True),
+            "gamma": Range(0.03, 8.0, log=True),  # over the training rows' total variance
+            "balance": Range(0.0, 1.0),
+        }
+
+    def default(self, budget: Budget) -> Config:
+        return {"transform": "cbrt", "C": 4.0, "gamma": 1.0, "balance": 1.0}
+
+    def fit(
+        self,
+        data: Development,
+        config: Config,
+        members: Sequence[Member],
+        budget: Budget,
+        bar: Sequence[float] = (),
+    ) -> list[Fitted]:
+        fits = []
+        for member in members:
+            split = data.split(member.fold)
+            exact = len(split.train) <= MAX_EXACT_ROWS
+            state = self.train(data, split, config, exact=exact)
+            note = "" if exact else f"Nyström approximation, used above {MAX_EXACT_ROWS:,} training spectra."
+            fits.append(Fitted(state, self.predict(state, config, data.x[split.validation]), note=note))
+        return fits
+
+    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        def proba(batch: NDArray[np.float32]) -> NDArray[np.float64]:
+            return probabilities(state, kernels.margins(state, transform(batch, config["transform"])))
+
+        return in_batches(proba, x, len(state["intercept"]), 16_384)
+
+    def train(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
+        z, y = transform(data.x[split.train], config["transform"]), data.y[split.train]
+        cost = config["C"] * class_weights(y, config["balance"])
+        gamma = config["gamma"] / _total_variance(z)
+
+        # The training rows' own folds keep groups whole, so these margins are those of unseen groups.
+        folds = data.fold[split.train]
+        margins, truth = [np.zeros((0, data.n_classes), np.float32)], [y[:0]]
+        for fold in np.unique(folds):
+            rest = np.flatnonzero(folds != fold)
+            held = np.flatnonzero((folds == fold) & np.isin(y, y[rest]))
+            if not len(held) or sum(map(len, truth)) >= _CALIBRATION_ROWS:
+                continue
+            kept, stands_for = thin(y[rest], _CALIBRATION_TRAIN_ROWS)
+            rest, held = rest[kept], held[:: -(-len(held) // 4000)]
+            model = kernels.train(
+                z[rest], y[rest], cost[rest] * stands_for, data.n_classes, gamma, exact=exact
+            )
+            margins.append(kernels.margins(model, z[held]))
+            truth.append(y[held])
+        sharpness = _sharpness(np.concatenate(margins), np.concatenate(truth))
+        return kernels.train(z, y, cost, data.n_classes, gamma, exact=exact) | {
+            "sharpness": np.array([sharpness])
+        }
+
+
+def probabilities(state: State, margins: NDArray[np.float32]) -> NDArray[np.float64]:
+    return softmax(state["sharpness"] * margins, axis=1)
+
+
+def _total_variance(z: NDArray[np.float32]) -> float:
+    """Mean squared distance from the mean. The farthest twentieth is pulled in, as raw peaks have long tails."""
+    centered = z - z.mean(axis=0, dtype=np.float64).astype(np.float32)
+    squares = np.einsum("ij,ij->i", centered, centered)
+    return max(float(np.minimum(squares, np.quantile(squares, 0.95)).mean()), 1e-4)
+
+
+def _sharpness(margins: NDArray[np.float32], y: NDArray[np.int64]) -> float:
+    """The factor on the margins with the least log loss. A weak prior keeps it finite when no row is wrong."""
+
+    def loss(log_factor: float) -> float:
+        log_proba = log_softmax(np.exp(log_factor) * margins, axis=1)
+        return float((log_factor - 1) ** 2 - log_proba[np.arange(len(y)), y].sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 6), method="bounded").x))
