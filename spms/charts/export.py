@@ -1,0 +1,42 @@
+"""A chart as a file for a paper: SVG, PDF or 300-dpi PNG, exactly one or two columns wide."""
+
+import re
+from dataclasses import dataclass
+
+import vl_convert
+
+from spms.charts.style import NARROW, WIDE, Chart, to_paper_spec
+
+DPI = 300
+FORMATS = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}
+_MM_PER_INCH = 25.4
+_SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')  # first found on the root element
+
+
+@dataclass(frozen=True)
+class Column:
+    millimeters: int
+    pixels: int  # the width to draw at, so that 12-pixel text prints at 6 to 7 points
+
+
+COLUMNS = {"single": Column(89, NARROW), "double": Column(183, WIDE)}
+
+
+def chart_files(chart: Chart, column: Column, *, simulated: bool) -> dict[str, bytes]:
+    """The file's content for each of FORMATS."""
+    spec = to_paper_spec(chart, simulated=simulated, width=column.pixels)
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    width, height = map(float, _SIZE.findall(svg)[0])
+
+    def sized(new_width: float, unit: str = "") -> str:
+        return _SIZE.sub(
+            f'width="{new_width:g}{unit}" height="{new_width * height / width:g}{unit}"', svg, count=1
+        )
+
+    # The converters take a unit of SVG for a point. A PNG's size is rounded down to whole pixels.
+    inches = column.millimeters / _MM_PER_INCH
+    return {
+        "svg": sized(column.millimeters, "mm").encode(),
+        "pdf": vl_convert.svg_to_pdf(sized(72 * inches)),
+        "png": vl_convert.svg_to_png(sized(72 * (round(DPI * inches) + 0.1) / DPI), ppi=DPI),
+    }

@@ -1,0 +1,106 @@
+"""What every chart shares: sizes, the models' colors, and the step from a chart to a Vega-Lite spec."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from spms.models import MODELS
+
+Chart = Any  # any top-level Altair chart
+Spec = dict[str, Any]
+
+WIDE, NARROW = 860, 480  # pixels: a page or two columns of a journal, and one column
+INK = "currentColor"  # follows the page's text, so one chart serves the light and the dark theme
+GRAY = "#888888"
+ACCENT = "#0072B2"
+SIMULATED = "Simulated data"
+LABEL_LIMIT = 260  # pixels; a longer class name ends in an ellipsis, and the tooltip has it whole
+
+# Altair checks every object against the schema as it is built, which takes longer than a page may.
+# The tests check the finished specs.
+alt.utils.schemapi.disable_debug_mode()
+alt.data_transformers.disable_max_rows()
+
+_CONFIG: Spec = {
+    "view": {"stroke": None},
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "titlePadding": 8},
+    "legend": {
+        "labelFontSize": 12,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelLimit": LABEL_LIMIT,
+    },
+    "text": {"fontSize": 12, "color": INK},
+    "title": {"fontSize": 13, "fontWeight": 600, "anchor": "start"},
+}
+_ON_PAPER: Spec = {
+    "font": "Arial, Liberation Sans, Helvetica, sans-serif",
+    "background": "white",
+    "axis": _CONFIG["axis"] | {"gridColor": "#e8e8e8"},
+}
+
+
+def titled(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each model's title in place of its name."""
+    titles = {name: model.title for name, model in MODELS.items()}
+    return table.assign(
+        **{column: table[column].replace(titles) for column in ("model", "baseline") if column in table}
+    )
+
+
+def model_color(models: Iterable[str], *, legend: bool = False) -> alt.Color:
+    """The color channel for the `model` column of a `titled` table."""
+    present = set(models)
+    shown = [model for name, model in MODELS.items() if name in present]
+    scale = alt.Scale(domain=[model.title for model in shown], range=[model.color for model in shown])
+    key = alt.Legend(orient="top", title=" ", titleFontSize=1, symbolOpacity=1) if legend else None
+    return alt.Color("model:N", scale=scale, legend=key)
+
+
+def tip(field: str, title: str, number_format: str | None = None) -> alt.Tooltip:
+    """One line of a tooltip: a number where a format is given, else text."""
+    if number_format is None:
+        return alt.Tooltip(f"{field}:N", title=title)
+    return alt.Tooltip(f"{field}:Q", title=title, format=number_format)
+
+
+def padded(values: pd.Series, *, share: float = 0.06, least: float = 0.002) -> list[float]:
+    """An axis domain with some room beyond the values."""
+    low, high = float(values.min()), float(values.max())
+    room = max(share * (high - low), least)
+    return [low - room, high + room]
+
+
+def label_width(labels: Iterable[str]) -> int:
+    """About how many pixels an axis needs for these labels."""
+    return min(LABEL_LIMIT, round(6.2 * max(map(len, labels)))) + 10
+
+
+def is_single_view(spec: Spec) -> bool:
+    """Vega-Lite can fit such a chart to any width; one of several panels has the width that it was drawn at."""
+    faceted = {"row", "column", "facet"} & set(spec.get("encoding", ()))
+    return ("mark" in spec or "layer" in spec) and not faceted
+
+
+def to_spec(chart: Chart, *, simulated: bool) -> Spec:
+    """The spec for a page that brings its own theme."""
+    spec: Spec = chart.to_dict(validate=False)
+    own = spec.get("config", {})
+    spec["config"] = own | {part: values | own.get(part, {}) for part, values in _CONFIG.items()}
+    if simulated and "title" in spec:
+        title = spec["title"] if isinstance(spec["title"], dict) else {"text": spec["title"]}
+        spec["title"] = title | {"subtitle": SIMULATED, "subtitleColor": GRAY}
+    elif simulated:
+        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontSize": 12, "fontWeight": 400}
+    return spec
+
+
+def to_paper_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
+    """The spec for a file or the report: on white, and about `width` pixels wide with its axes."""
+    spec = to_spec(chart, simulated=simulated)
+    spec["config"] |= _ON_PAPER
+    if is_single_view(spec):
+        spec |= {"width": width, "autosize": {"type": "fit-x", "contains": "padding"}}
+    return spec
