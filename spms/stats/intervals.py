@@ -35,7 +35,12 @@ class Interval:
 
 
 def bootstrap(
-    y: NDArray[Any], predictions: Sequence[NDArray[Any]], group: NDArray[Any], *, n_resamples: int = 2000, seed: int = 0
+    y: NDArray[Any],
+    predictions: Sequence[NDArray[Any]],
+    group: NDArray[Any],
+    *,
+    n_resamples: int = 2000,
+    seed: int = 0,
 ) -> list[Resampled]:
     """Score each model's (n_seeds, n_particles) predictions on the same resamples of whole groups.
 
@@ -76,7 +81,9 @@ def bootstrap(
 def score_interval(model: Resampled) -> Interval:
     """The mean over seeds, with the uncertainty that comes from the choice of test particles."""
     found = t_interval(np.array([model.by_seed.mean()]), model.resamples.var(ddof=1), model.n_groups)
-    return Interval(found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups)
+    return Interval(
+        found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups
+    )
 
 
 def paired_interval(model: Resampled, baseline: Resampled) -> Interval:
@@ -104,7 +111,10 @@ def t_interval(by_seed: NDArray[np.float64], bootstrap_variance: float, n_groups
 def verdict(difference: Interval, margin: float) -> tuple[str, str]:
     """The verdict on a paired difference, and the caveat that goes with it, if any."""
     if difference.n_groups < MIN_GROUPS:
-        return "inconclusive", f"A verdict needs {MIN_GROUPS} test groups, and there are {difference.n_groups}."
+        return (
+            "inconclusive",
+            f"A verdict needs {MIN_GROUPS} test groups, and there are {difference.n_groups}.",
+        )
     if -margin <= difference.low and difference.high <= margin:
         return "no practical effect", ""
     if difference.low <= 0 <= difference.high:

@@ -1,0 +1,81 @@
+"""`spms simulate` and `spms import`."""
+
+from argparse import Namespace
+from dataclasses import fields, replace
+
+import pandas as pd
+
+from spms.data import simulate as simulator
+from spms.data.dataset import Dataset, build
+from spms.data.export import TableWriter
+from spms.data.filter import Filter
+from spms.data.peaks import listed
+from spms.data.reading import ReadOptions, read_spectra
+from spms.data.spectra import Spectra
+from spms.errors import UserError
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import save_dataset
+
+
+def simulate(arguments: Namespace) -> None:
+    paths = [arguments.folder / "labeled.csv", arguments.folder / "unlabeled.csv"]
+    for path in paths:
+        if path.exists() and not _is_simulated(path.read_bytes()[:200]):
+            raise UserError(
+                f"{path} exists and is not a simulated file, so it was left alone. Choose another folder."
+            )
+    tables = simulator.simulate(seed=arguments.seed, labeled=arguments.labeled, unlabeled=arguments.unlabeled)
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for path, table in zip(paths, tables, strict=True):
+        with TableWriter(path) as writer:
+            writer.write(table)
+        print(f"Wrote {len(table):,} simulated spectra to {path}")
+
+
+def import_files(arguments: Namespace) -> None:
+    rules = Filter(min_peaks=arguments.min_peaks)
+    options = replace(read_options(arguments), keep=(arguments.group,))
+    spectra = read_spectra(arguments.files, options, unlabeled=arguments.unlabeled)
+    dataset = build(spectra, rules, arguments.group)
+    save_dataset(Workspace(arguments.workspace), arguments.name, dataset)
+    print("\n".join(_summary(arguments.name, spectra, dataset)))
+
+
+def read_options(arguments: Namespace) -> ReadOptions:
+    given = {
+        field.name: getattr(arguments, field.name) for field in fields(ReadOptions) if field.name in arguments
+    }
+    return ReadOptions(**given | {"ignore": tuple(arguments.ignore)})
+
+
+def column_roles(spectra: Spectra) -> list[str]:
+    """A line for each way that columns were taken."""
+    columns = pd.DataFrame(spectra.columns).drop_duplicates(["name", "role"])
+    lines = []
+    for role, taken in columns.groupby("role", sort=False):
+        names = taken["name"].tolist()
+        count = f" ({len(names):,})" if role == "peak" else ""
+        lines.append(f"  {role}{count}: {listed(names, 12 if role == 'peak' else len(names))}")
+    return lines
+
+
+def _is_simulated(head: bytes) -> bool:
+    return b"simulated" in head
+
+
+def _summary(name: str, spectra: Spectra, dataset: Dataset) -> list[str]:
+    sizes = dataset.class_sizes
+    kind = " (simulated data)" if dataset.simulated else ""
+    lines = [
+        f"Imported {name}{kind}: {sizes['spectra'].sum():,} labeled spectra in {len(sizes)} classes, "
+        f"{dataset.pool.sum():,} unlabeled, {len(dataset.peaks):,} peaks.",
+        "Columns (change with --label, --peaks, --ignore):",
+        *column_roles(spectra),
+        f"Splits keep together identical spectra{f' and {dataset.grouped_by}' if dataset.grouped_by else ''}.",
+    ]
+    for rule, counts in dataset.filter_counts.groupby("rule", sort=False):
+        drops = [f"{row.label or 'unlabeled'} {row.dropped:,}" for row in counts.itertuples() if row.dropped]
+        lines.append(
+            f"Dropped {counts['dropped'].sum():,} with {rule}{': ' if drops else ''}{', '.join(drops)}."
+        )
+    return [*lines, *dataset.reading_notes, *(f"Warning: {warning}" for warning in dataset.warnings())]

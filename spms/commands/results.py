@@ -1,0 +1,43 @@
+"""`spms app`, `spms report` and `spms sql`."""
+
+import sys
+from argparse import Namespace
+
+import duckdb
+
+from spms.data.export import table_bytes
+from spms.errors import UserError
+from spms.workspace.database import Workspace
+
+
+def app(arguments: Namespace) -> None:
+    from spms.server import serve
+
+    serve(
+        Workspace(arguments.workspace), host=arguments.host, port=arguments.port, demo=not arguments.no_demo
+    )
+
+
+def report(arguments: Namespace) -> None:
+    from spms.report.figures import write_figures
+    from spms.report.html import report_html
+
+    if arguments.out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{arguments.out}: the report is an HTML file. Give its name the ending .html.")
+    workspace = Workspace(arguments.workspace)
+    arguments.out.write_text(report_html(workspace, arguments.name), encoding="utf-8")
+    print(f"Wrote {arguments.out}")
+    if arguments.figures:
+        write_figures(workspace, arguments.name, arguments.figures)
+        print(f"Wrote the figures to {arguments.figures}")
+
+
+def sql(arguments: Namespace) -> None:
+    try:
+        statements = duckdb.extract_statements(arguments.query)
+        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+            raise UserError("`spms sql` is read-only: give it one query, such as 'SELECT * FROM scores'.")
+        table = Workspace(arguments.workspace).query(arguments.query)
+    except duckdb.Error as error:
+        raise UserError(str(error)) from error
+    sys.stdout.buffer.write(table_bytes(table, ".csv"))

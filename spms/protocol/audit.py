@@ -1,0 +1,88 @@
+"""The protocol's steps on a named dataset. The CLI, the dashboard's jobs and the demo all come through here."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field, replace
+
+from spms.errors import UserError
+from spms.protocol.development import development, intensity_unit
+from spms.protocol.plan import Tuning
+from spms.protocol.progress import Progress
+from spms.protocol.read import read_fold
+from spms.protocol.replay import replay_arms
+from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
+from spms.protocol.runner import Runner
+from spms.protocol.tune import Tuner, reporting_members
+from spms.protocol.workers import Placement
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Audit:
+    workspace: Workspace
+    name: str
+    progress: Progress = field(default_factory=Progress)
+    placement: Placement = field(default_factory=Placement)
+
+    def tune(self, tuning: Tuning) -> Round:
+        """Tune the unread round, sealing one if there is none. No test fold is spent."""
+        current = open_round(self.workspace, self.name)
+        with self._runner(current) as runner:
+            return self._tune(runner, current, tuning)
+
+    def read(self) -> Round:
+        """Read the fold of the frozen round. Where it has been read meanwhile, that read stands."""
+        current = next(
+            (r for r in reversed(list_rounds(self.workspace, self.name)) if r.state != "sealed"), None
+        )
+        if current is None:
+            raise UserError(f"The dataset {self.name!r} has no frozen plan to read.")
+        if current.state == "read":
+            return current
+        assert current.plan is not None
+        self.progress.expect({model: len(planned.members) for model, planned in current.plan.models.items()})
+        with self._runner(current) as runner:
+            return self._read(runner, current)
+
+    def run(self, tuning: Tuning) -> Round:
+        """Tune, freeze and read the unread round, sealing one if there is none. A frozen plan stands."""
+        current = open_round(self.workspace, self.name)
+        if current.state == "frozen":
+            return self.read()
+        self.progress.expect({model: len(reporting_members(model)) for model in tuning.models})
+        with self._runner(current) as runner:
+            current = self._tune(runner, current, tuning)
+            assert current.plan is not None
+            log.info("Freezing the plan of round %d. %s", current.number, current.plan.outlook())
+            freeze(self.workspace, current)
+            return self._read(runner, current)
+
+    def replay(self, number: int | None = None) -> Round:
+        """Retrain the selected runs of a read round; the view `replays` then holds the outcome."""
+        current = read_round(self.workspace, self.name, number)
+        assert current.plan is not None
+        self.progress.step(f"Replaying round {current.number}")
+        with self._runner(current) as runner:
+            asyncio.run(replay_arms(runner, current, current.plan))
+        return current
+
+    def _runner(self, current: Round) -> Runner:
+        data = development(load_dataset(self.workspace, self.name), stored_folds(self.workspace, current))
+        return Runner(self.workspace, data, self.progress, self.placement)
+
+    def _tune(self, runner: Runner, current: Round, tuning: Tuning) -> Round:
+        tuner = Tuner(runner, current, tuning)
+        self.progress.expect(tuner.expected_fits())
+        self.progress.step(f"Tuning round {current.number}")
+        dataset = load_dataset(self.workspace, self.name)
+        unit = intensity_unit(dataset, stored_folds(self.workspace, current))
+        return replace(current, tuning=tuning, plan=asyncio.run(tuner.run(unit, dataset.fingerprint)))
+
+    def _read(self, runner: Runner, current: Round) -> Round:
+        assert current.plan is not None
+        self.progress.step(f"Training the frozen plan of round {current.number}")
+        asyncio.run(read_fold(runner, current, current.plan))
+        return replace(current, state="read")

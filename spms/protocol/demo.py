@@ -1,0 +1,49 @@
+"""The demo: simulated spectra, audited in three rounds by ordinary jobs."""
+
+from typing import TYPE_CHECKING
+
+from spms.data.chemistry import CATEGORIES
+from spms.data.dataset import build
+from spms.data.filter import Filter
+from spms.data.reading import read_spectra
+from spms.data.simulate import simulate
+from spms.protocol.plan import Tuning
+from spms.protocol.rounds import list_rounds
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_names, save_categories, save_dataset
+from spms.workspace.jobs import list_jobs, start_job
+
+if TYPE_CHECKING:
+    from spms.protocol.audit import Audit
+
+NAME = "demo"
+_CORE = ("mean_teacher", "control", "plain", "xgboost", "logistic")
+ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "twin")), Tuning.of("quick"))
+
+
+def start_demo(workspace: Workspace) -> None:
+    """Start the demo on an empty workspace, and carry on with one that was interrupted."""
+    jobs = list_jobs(workspace)
+    demos = [job for job in jobs if job.kind == "demo"]
+    if not jobs and not dataset_names(workspace):
+        start_job(workspace, "demo", NAME, round=1)
+    elif demos and demos[-1].state == "interrupted":
+        start_job(workspace, "demo", NAME, **demos[-1].arguments)
+
+
+def run_demo(audit: "Audit", number: int) -> None:
+    """One round. Each is a job of its own, so that a user's job waits for one round at most."""
+    workspace = audit.workspace
+    if NAME not in dataset_names(workspace):
+        audit.progress.step("Simulating spectra")
+        labeled, unlabeled = simulate()
+        spectra = read_spectra([labeled], unlabeled=[unlabeled])
+        save_dataset(workspace, NAME, build(spectra, Filter()))
+        save_categories(workspace, NAME, "Broad categories", CATEGORIES)
+    rounds = list_rounds(workspace, NAME)
+    if any(r.tuning not in (None, *ROUNDS) for r in rounds) or len(rounds) > number:
+        return  # a user has taken over, and the next fold is theirs to spend
+    if len(rounds) < number or rounds[-1].state != "read":
+        audit.run(ROUNDS[number - 1])
+    if number < len(ROUNDS):
+        start_job(workspace, "demo", NAME, round=number + 1)

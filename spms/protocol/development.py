@@ -1,0 +1,37 @@
+"""From a dataset and a round's folds to the arrays that fits may see."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from spms.data.dataset import Dataset
+from spms.models.base import POOL, Development
+from spms.protocol.rounds import TEST, free_pool
+
+
+def development(dataset: Dataset, folds: pd.DataFrame) -> Development:
+    """The development set and its pool."""
+    inner = folds[folds["fold"] != TEST]
+    labeled = inner["row"].to_numpy()
+    pool = free_pool(dataset, folds.loc[folds["fold"] == TEST, "row"].to_numpy())
+    rows = np.concatenate([labeled, pool])
+    return Development(
+        x=in_unit(dataset.x[rows], intensity_unit(dataset, folds)),
+        y=np.concatenate([dataset.y[labeled], np.full(len(pool), POOL)]),
+        fold=np.concatenate([inner["fold"], np.full(len(pool), POOL)]).astype(np.int8),
+        unit=pd.factorize(dataset.particles["unit"].to_numpy()[rows])[0],
+        n_classes=len(dataset.classes),
+    )
+
+
+def intensity_unit(dataset: Dataset, folds: pd.DataFrame) -> float:
+    """The median base peak of the labeled development spectra."""
+    labeled = folds.loc[folds["fold"] != TEST, "row"].to_numpy()
+    return float(np.median(dataset.x[labeled].max(axis=1).toarray()))
+
+
+def in_unit(x: NDArray[np.float64] | csr_array, unit: float) -> NDArray[np.float32]:
+    """Divide before rounding to float32, so that counts and grams give a model the same numbers."""
+    scaled = (x / unit).astype(np.float32)
+    return scaled.toarray() if isinstance(scaled, csr_array) else scaled

@@ -1,0 +1,140 @@
+"""The one read of a test fold: train the frozen plan, predict, and store every result in one transaction."""
+
+import asyncio
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from spms.errors import UserError
+from spms.models import family
+from spms.protocol.development import in_unit
+from spms.protocol.plan import Plan
+from spms.protocol.rounds import TEST, Round, stored_folds
+from spms.protocol.runner import Runner
+from spms.protocol.tasks import FitFailed
+from spms.stats import calibration, metrics
+from spms.stats.intervals import Resampled, bootstrap, paired_interval, score_interval, verdict
+from spms.workspace.database import insert, now
+from spms.workspace.datasets import load_dataset
+from spms.workspace.fits import Record, load_states
+
+_USE_THE_POOL = ("mean_teacher", "self_training_svm", "autoencoder")
+
+
+async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
+    """No fit sees the fold, and nothing of it is stored before the last statement: stop this anywhere."""
+    workspace = runner.workspace
+    trained = await asyncio.gather(*(_train(runner, plan, model) for model in plan.models))
+    records = dict(zip(plan.models, trained, strict=True))
+
+    runner.progress.step("Scoring the test fold")
+    dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
+    rows = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+    x, y, particles = (
+        in_unit(dataset.x[rows], plan.intensity_unit),
+        dataset.y[rows],
+        dataset.particles.iloc[rows],
+    )
+    probas = {}
+    for model, planned in plan.models.items():
+        states = [state for record in records[model] for state in load_states(workspace, record.key)]
+        kind = family(model)
+        with threadpool_limits(1):
+            probas[model] = np.stack([kind.predict(state, planned.config, x) for state in states])
+    predicted = [proba.argmax(axis=2) for proba in probas.values()]
+    resampled = dict(zip(probas, bootstrap(y, predicted, particles["unit"].to_numpy()), strict=True))
+
+    tables = [("comparisons", _comparisons(plan, resampled, current.n_pool))]
+    for model, proba in probas.items():
+        seeds = [member.seed for member in plan.models[model].members]
+        interval = score_interval(resampled[model])
+        notes = [
+            "Deterministic, so fitted once." if family(model).deterministic else "",
+            records[model][0].note,
+        ]
+        score = {
+            "low": interval.low,
+            "high": interval.high,
+            "note": " ".join(filter(None, notes)),
+            "fit_keys": [record.key for record in records[model]],
+        }
+        found = {
+            "scores": pd.DataFrame([score]),
+            "seed_scores": pd.DataFrame(_seed_score(y, one) for one in proba).assign(seed=seeds),
+            "reliability": _reliability(y, proba),
+            "predictions": pd.concat(
+                _predictions(particles, dataset.classes, one).assign(seed=seed)
+                for seed, one in zip(seeds, proba, strict=True)
+            ),
+        }
+        tables += [(name, table.assign(model=model)) for name, table in found.items()]
+
+    with workspace.transaction() as connection:
+        first = connection.execute(
+            "UPDATE store.rounds SET state = 'read', read_at = ?, read_by = ? WHERE id = ? AND state = 'frozen'",
+            [now(), workspace.user, current.id],
+        ).fetchone()
+        if first == (1,):
+            for name, table in tables:
+                insert(connection, name, table, round_id=current.id)
+
+
+async def _train(runner: Runner, plan: Plan, model: str) -> list[Record]:
+    planned = plan.models[model]
+    try:
+        return await runner.fit(model, planned.config, list(planned.members), plan.budget, keep=True)
+    except FitFailed as error:
+        raise UserError(
+            f"A reporting fit of {model} failed, so the test fold stays unread: {error}"
+        ) from error
+
+
+def _predictions(
+    particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]
+) -> pd.DataFrame:
+    return particles[["particle_id", "label"]].assign(
+        row=particles.index, predicted=pd.array(classes)[proba.argmax(axis=1)], confidence=proba.max(axis=1)
+    )
+
+
+def _seed_score(y: NDArray[np.int64], proba: NDArray[np.float32]) -> dict[str, float]:
+    predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
+    counts = metrics.confusion(y, predicted, proba.shape[1])
+    return {
+        "macro_f1": float(metrics.macro_f1(counts)),
+        "accuracy": float(metrics.accuracy(counts)),
+        "balanced_accuracy": float(metrics.balanced_accuracy(counts)),
+        "ece": calibration.ece(confidence, predicted == y),
+        "ece_floor": calibration.ece_floor(confidence),
+    }
+
+
+def _reliability(y: NDArray[np.int64], probas: NDArray[np.float32]) -> pd.DataFrame:
+    n, claimed, achieved = calibration.binned(
+        probas.max(axis=2).ravel(), (probas.argmax(axis=2) == y).ravel()
+    )
+    bins = np.flatnonzero(n)
+    return pd.DataFrame(
+        {
+            "bin": bins,
+            "particles": n[bins] / len(probas),
+            "confidence": claimed[bins] / n[bins],
+            "accuracy": achieved[bins] / n[bins],
+        }
+    )
+
+
+def _comparisons(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataFrame:
+    rows = []
+    for position, (model, baseline) in enumerate(plan.comparisons):
+        difference = paired_interval(resampled[model], resampled[baseline])
+        outcome, note = verdict(difference, plan.margin)
+        if not n_pool and model in _USE_THE_POOL:
+            note = f"{note} The pool is empty, so no unlabeled data was tested.".strip()
+        rows.append(
+            (position, model, baseline, difference.value, difference.low, difference.high, outcome, note)
+        )
+    columns = ["position", "model", "baseline", "difference", "low", "high", "verdict", "note"]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,74 @@
+"""Runs a round's tasks side by side, and never one that is already stored."""
+
+import asyncio
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Self
+
+from spms.data.fingerprint import digest
+from spms.errors import UserError
+from spms.models.base import Budget, Config, Development, Member
+from spms.protocol.progress import Progress
+from spms.protocol.tasks import Outcome, Task, stacks
+from spms.protocol.workers import Placement, Workers, start_workers
+from spms.workspace.database import Workspace
+from spms.workspace.fits import Record, finished, save_fits
+
+
+class Runner:
+    """Every step of a round is a pure function of stored fits, so to resume is simply to run again."""
+
+    def __init__(
+        self, workspace: Workspace, data: Development, progress: Progress, placement: Placement
+    ) -> None:
+        self.workspace, self.data, self.progress = workspace, data, progress
+        self._placement = placement
+        self._data_key = digest(data.x, data.y, data.fold, data.unit)
+        self._finished = finished(workspace)
+        self._exits = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    async def fit(
+        self,
+        model: str,
+        config: Config,
+        members: list[Member],
+        budget: Budget,
+        *,
+        bar: tuple[float, ...] = (),
+        keep: bool = False,
+    ) -> list[Record]:
+        """A record for each stack of members. Raises FitFailed."""
+        tasks = [Task(model, config, stack, budget, bar, keep) for stack in stacks(model, members)]
+        return list(await asyncio.gather(*map(self._stored, tasks)))
+
+    async def compute(self, task: Task) -> Outcome:
+        """Train, whether or not the task is stored, and store nothing."""
+        try:
+            outcome = await asyncio.wrap_future(self._workers.submit(task))
+        except (BrokenExecutor, MemoryError) as error:
+            raise UserError(
+                "A worker process died, most likely for lack of memory. Finished fits are kept: "
+                "run the same command again, with a smaller --workers."
+            ) from error
+        self.progress.advance(task.model, len(task.members), outcome.seconds, self._workers.size)
+        return outcome
+
+    async def _stored(self, task: Task) -> Record:
+        key = digest(self._data_key, task.identity())
+        if record := self._finished.get(key):
+            self.progress.skip(task.model, len(task.members))
+            return record
+        self._finished[key] = save_fits(self.workspace, key, task, await self.compute(task))
+        return self._finished[key]
+
+    @cached_property
+    def _workers(self) -> Workers:
+        """Started on first need, so that a job with nothing left to train starts none."""
+        return self._exits.enter_context(start_workers(self.data, self._placement))

@@ -1,0 +1,161 @@
+"""One model's Optuna search, by ask and tell. It is replayed from stored fits, so it needs no storage."""
+
+import asyncio
+import json
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from spms.models import family
+from spms.models.base import Budget, Choice, Config, Member, Range, Space
+from spms.protocol.runner import Runner
+from spms.protocol.tasks import FitFailed
+from spms.workspace.database import insert
+from spms.workspace.fits import validation_curve
+
+ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
+_RANDOM_TRIALS = 8  # at most this many before TPE takes over
+_EDGE = 0.05  # share of a range that counts as its edge
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int  # from 1
+    point: Config  # as drawn from the space
+    config: Config  # as trained
+    state: str  # "complete", "pruned" or "failed"
+    score: float
+    seconds: float
+    curve: list[float]  # best validation score so far, by epoch
+    error: str | None = None
+
+
+class Search:
+    def __init__(self, runner: Runner, round_id: str, model: str, budget: Budget, fixed: Config) -> None:
+        """`fixed` holds settings that were chosen elsewhere."""
+        self.runner, self.round_id, self.model, self.budget, self.fixed = (
+            runner,
+            round_id,
+            model,
+            budget,
+            fixed,
+        )
+        self.family = family(model)
+        self.space: Space = self.family.space(budget)
+        self.first: Config = self.family.default(budget) | fixed
+        self.trials: list[Trial] = []
+        self.importance: dict[str, float] = {}
+
+    async def run(self, n_trials: int, members: list[Member], *, seed: int) -> None:
+        """The untuned recipe is the first trial. The first batch has no bar to clear, so it is never pruned."""
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(_RANDOM_TRIALS, n_trials // 2))
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        study.enqueue_trial({name: self.first[name] for name in self.space})
+        distributions = {name: _distribution(values) for name, values in self.space.items()}
+        for start in range(0, n_trials, ASKS):
+            asked = [study.ask(distributions) for _ in range(min(ASKS, n_trials - start))]
+            bar = self._bar() if len(members) == 1 else ()
+            batch = await asyncio.gather(
+                *(self._try(ask.number + 1, ask.params, members, bar) for ask in asked)
+            )
+            for ask, trial in zip(asked, batch, strict=True):
+                if trial.state == "failed":
+                    study.tell(ask, state=TrialState.FAIL)
+                else:
+                    study.tell(ask, trial.score)  # a pruned trial's best score still says where not to look
+            self.trials += batch
+        scores = [trial.score for trial in self.trials if trial.state != "failed"]
+        if len(set(scores)) >= ASKS:
+            with warnings.catch_warnings(action="ignore"):  # Optuna warns that few trials give a rough answer
+                self.importance = optuna.importance.get_param_importances(study)
+
+    def best(self, n: int) -> list[Trial]:
+        """The best complete trials that differ from one another; the earlier wins a tie."""
+        distinct: dict[str, Trial] = {}
+        for trial in sorted((t for t in self.trials if t.state == "complete"), key=lambda t: -t.score):
+            distinct.setdefault(json.dumps(trial.config, sort_keys=True), trial)
+        return list(distinct.values())[:n]
+
+    def settings(self, config: Config, point: Config) -> pd.DataFrame:
+        """A configuration's values beside what was searched for them."""
+        rows = []
+        for name, value in config.items():
+            searched = self.space[name] if name in point else None
+            rows.append(
+                {
+                    "name": name,
+                    "value": _text(value),
+                    "searched": searched and _describe(searched),
+                    "at_edge": isinstance(searched, Range) and _at_edge(point[name], searched),
+                    "importance": self.importance.get(name),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    async def _try(self, number: int, point: Config, members: list[Member], bar: tuple[float, ...]) -> Trial:
+        config = self.first if number == 1 else self.family.resolve(self.first | point)
+        try:
+            records = await self.runner.fit(self.model, config, members, self.budget, bar=bar)
+        except FitFailed as error:
+            trial = Trial(number, point, config, "failed", math.nan, 0.0, [], str(error))
+        else:
+            state = "pruned" if any(record.pruned for record in records) else "complete"
+            score = float(np.mean([score for record in records for score in record.scores]))
+            curve = (
+                validation_curve(self.runner.workspace, records[0].key) if self.family.checkpointed else []
+            )
+            seconds = sum(record.seconds for record in records)
+            trial = Trial(number, point, config, state, score, seconds, np.maximum.accumulate(curve).tolist())
+        row = {
+            "trial": number,
+            "state": trial.state,
+            "macro_f1": trial.score,
+            "seconds": trial.seconds,
+            "config": json.dumps(config),
+            "error": trial.error,
+        }
+        with self.runner.workspace.transaction() as connection:
+            insert(connection, "trials", pd.DataFrame([row]), round_id=self.round_id, model=self.model)
+        return trial
+
+    def _bar(self) -> tuple[float, ...]:
+        """At each epoch, the median of the complete trials' best scores so far."""
+        curves = [trial.curve for trial in self.trials if trial.state == "complete" and trial.curve]
+        if len(curves) < ASKS:
+            return ()
+        return tuple(pd.DataFrame(curves).ffill(axis=1).median())  # a trial that stopped early keeps its best
+
+
+def _distribution(values: Range | Choice) -> BaseDistribution:
+    if isinstance(values, Choice):
+        return CategoricalDistribution(values.options)
+    if values.integer:
+        return IntDistribution(int(values.low), int(values.high), log=values.log)
+    return FloatDistribution(values.low, values.high, log=values.log)
+
+
+def _at_edge(value: float, searched: Range) -> bool:
+    """Whether a wider range might hold a better value. Zero is a natural end, with nothing beyond it."""
+    low, high, at = (
+        np.log([searched.low, searched.high, value]) if searched.log else (searched.low, searched.high, value)
+    )
+    return bool(high - at <= _EDGE * (high - low) or (searched.low != 0 and at - low <= _EDGE * (high - low)))
+
+
+def _describe(searched: Range | Choice) -> str:
+    if isinstance(searched, Choice):
+        return ", ".join(map(_text, searched.options))
+    return f"{_text(searched.low)} to {_text(searched.high)}" + (", log scale" if searched.log else "")
+
+
+def _text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

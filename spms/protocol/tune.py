@@ -1,0 +1,193 @@
+"""Tuning a round on its development set: equal searches, finalists on five folds, and a draft plan."""
+
+import asyncio
+import json
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spms.errors import UserError
+from spms.models import MODELS, family
+from spms.models.base import N_FOLDS, POOL, Config, Development, Member
+from spms.protocol.plan import ARMS, MARGIN, PRESETS, Plan, Planned, Tuning, planned_comparisons
+from spms.protocol.rounds import Round, begin_tuning
+from spms.protocol.runner import Runner
+from spms.protocol.search import Search, Trial
+from spms.protocol.tasks import FitFailed, environment
+from spms.stats.intervals import MIN_GROUPS, bootstrap, t_interval
+from spms.workspace.database import insert
+from spms.workspace.fits import load_probas
+
+REPORTING_SEEDS = range(5)
+DEVELOPMENT_SEEDS = (100, 101)
+_TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra
+
+
+@dataclass(frozen=True)
+class Finalist:
+    trial: Trial | None
+    config: Config
+    score: float
+    fit_keys: list[str]
+
+
+def development_members(model: str) -> list[Member]:
+    """The fits that rescore a finalist: five inner folds, with two seeds for a network."""
+    seeds = DEVELOPMENT_SEEDS if MODELS[model].network else DEVELOPMENT_SEEDS[:1]
+    return [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
+
+
+def reporting_members(model: str) -> list[Member]:
+    """The fits that meet the test fold. Where a checkpoint is chosen, seed k chooses it on inner fold k."""
+    kind = family(model)
+    seeds = REPORTING_SEEDS[:1] if kind.deterministic else REPORTING_SEEDS
+    return [Member(seed if kind.checkpointed else None, seed) for seed in seeds]
+
+
+class Tuner:
+    def __init__(self, runner: Runner, current: Round, tuning: Tuning) -> None:
+        self.runner, self.round, self.tuning = runner, current, tuning
+        self.preset = PRESETS[tuning.preset]
+        n_labeled = current.n_development
+        self.budget = self.preset.budget_for(n_labeled)
+        self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
+        self.selected: dict[str, Finalist] = {}
+        # The arms take their architecture from the plain network, which is then tuned even if not asked for.
+        needs_plain = tuning.trials > 0 and bool(set(ARMS) & set(tuning.models))
+        self.models = [m for m in MODELS if m in tuning.models or (m == "plain" and needs_plain)]
+
+    def expected_fits(self) -> dict[str, int]:
+        n_finalists = max(1, min(self.preset.finalists, self.tuning.trials))
+        return {
+            model: len(development_members(model))
+            if model == "twin"
+            else self.tuning.trials * self.n_trial_folds + n_finalists * len(development_members(model))
+            for model in self.models
+        }
+
+    async def run(self, intensity_unit: float, dataset_fingerprint: str) -> Plan:
+        """Tune every model, and store the draft plan."""
+        begin_tuning(self.runner.workspace, self.round, self.tuning)
+        jobs: dict[str, asyncio.Task[None]] = {}
+        for model in self.models:
+            jobs[model] = asyncio.create_task(self._tune(model, jobs))
+        await asyncio.gather(*jobs.values())
+
+        models = {
+            model: Planned(
+                config=self.selected[model].config,
+                members=tuple(reporting_members(model)),
+                trials=0 if model == "twin" else self.tuning.trials,
+                dev_macro_f1=self.selected[model].score,
+            )
+            for model in self.tuning.models
+        }
+        comparisons = planned_comparisons({model: planned.dev_macro_f1 for model, planned in models.items()})
+        plan = Plan(
+            tuning=self.tuning,
+            budget=self.budget,
+            finalists=min(self.preset.finalists, max(1, self.tuning.trials)),
+            models=models,
+            comparisons=comparisons,
+            margin=MARGIN,
+            expected_half_width=self._half_width(comparisons[0] if comparisons else self.tuning.models[:1]),
+            intensity_unit=intensity_unit,
+            dataset_fingerprint=dataset_fingerprint,
+            environment=environment(network=any(MODELS[model].network for model in models)),
+        )
+        self.runner.workspace.execute(
+            "UPDATE store.rounds SET plan = ? WHERE id = ? AND state = 'sealed'",
+            plan.to_json(),
+            self.round.id,
+        )
+        return plan
+
+    async def _tune(self, model: str, jobs: dict[str, asyncio.Task[None]]) -> None:
+        fixed: Config = {}
+        if model == "twin":
+            await jobs["mean_teacher"]
+            fixed = self.selected["mean_teacher"].config | {"consistency_weight": 0.0}
+        elif model in ARMS and self.tuning.trials:
+            from spms.models.networks import SHARED
+
+            await jobs["plain"]
+            fixed = {name: self.selected["plain"].config[name] for name in SHARED}
+
+        search = Search(self.runner, self.round.id, model, self.budget, fixed)
+        candidates: list[Trial | None] = [None]
+        if self.tuning.trials and model != "twin":
+            members = development_members(model)[: self.n_trial_folds]
+            await search.run(self.tuning.trials, members, seed=self.round.number)
+            candidates = [*search.best(self.preset.finalists)] or candidates
+        rescored = await asyncio.gather(*(self._rescore(search, trial) for trial in candidates))
+        finalists = [finalist for finalist in rescored if isinstance(finalist, Finalist)]
+        if not finalists:
+            raise UserError(
+                f"No configuration of {model} could be trained: {rescored[0]} Leave it out of --models."
+            )
+        self.selected[model] = max(finalists, key=lambda finalist: finalist.score)
+        self._record(search, finalists)
+
+    async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
+        config = trial.config if trial else search.first
+        try:
+            records = await self.runner.fit(
+                search.model, config, development_members(search.model), self.budget
+            )
+        except FitFailed as error:
+            if trial:
+                self.runner.workspace.execute(
+                    "UPDATE store.trials SET state = 'failed', error = ? WHERE round_id = ? AND model = ? AND trial = ?",
+                    f"As a finalist: {error}", self.round.id, search.model, trial.number,
+                )  # fmt: skip
+            return error
+        score = float(np.mean([score for record in records for score in record.scores]))
+        return Finalist(trial, config, score, [record.key for record in records])
+
+    def _record(self, search: Search, finalists: list[Finalist]) -> None:
+        best = self.selected[search.model]
+        rows = pd.DataFrame(
+            {
+                "trial": finalist.trial and finalist.trial.number,
+                "config": json.dumps(finalist.config),
+                "dev_macro_f1": finalist.score,
+                "optimistic": search.family.checkpointed,
+                "selected": finalist is best,
+                "fit_keys": finalist.fit_keys,
+            }
+            for finalist in finalists
+        )
+        settings = search.settings(best.config, best.trial.point if best.trial else {})
+        with self.runner.workspace.transaction() as connection:
+            insert(connection, "finalists", rows, round_id=self.round.id, model=search.model)
+            insert(connection, "settings", settings, round_id=self.round.id, model=search.model)
+
+    def _half_width(self, models: tuple[str, ...]) -> float | None:
+        """The interval to expect on a difference, or on one score: the development set's, at the fold's size."""
+        if self.round.n_test_groups < MIN_GROUPS:
+            return None
+        data = self.runner.data
+        labeled = data.y != POOL
+        predictions = [self._out_of_fold(data, model)[:, labeled] for model in models]
+        first, *baseline = bootstrap(data.y[labeled], predictions, data.unit[labeled], n_resamples=300)
+        resamples = first.resamples - sum(model.resamples for model in baseline)
+        variance = resamples.var(ddof=1) * self.round.n_development / self.round.n_test
+        # Two fits differ by their seeds as well as by their test particles, and out-of-fold predictions
+        # already hold both kinds of noise.
+        interval = t_interval(np.zeros(1), float(variance), self.round.n_test_groups)
+        return interval.high
+
+    def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
+        """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""
+        members = development_members(model)
+        probas = [
+            proba
+            for key in self.selected[model].fit_keys
+            for proba in load_probas(self.runner.workspace, key)
+        ]
+        predicted = np.zeros((len(members) // N_FOLDS, len(data.y)), dtype=np.int64)
+        for member, proba in zip(members, probas, strict=True):
+            predicted[DEVELOPMENT_SEEDS.index(member.seed), data.fold == member.fold] = proba.argmax(axis=1)
+        return predicted

@@ -1,0 +1,102 @@
+"""Where tasks run: local processes, or a Dask cluster. Either way each worker receives the data once."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+from joblib import cpu_count
+
+from spms.errors import UserError
+from spms.models.base import Development
+from spms.protocol.tasks import Outcome, Task, run_task
+
+_WORKER_BYTES = 1_500_000_000  # libraries and caches, before the data
+_resident: Development  # in a local worker process
+
+
+@dataclass(frozen=True)
+class Placement:
+    """No result depends on this."""
+
+    n_workers: int | None = None  # local processes; by default one a core, as far as memory allows
+    scheduler: str | None = None  # a Dask scheduler's address
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    size: int
+    data: Any  # a handle on the cluster's copy; None where each worker holds its own
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        return self.executor.submit(_run, self.data, task)
+
+
+@contextmanager
+def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
+    if placement.scheduler:
+        with _cluster(data, placement.scheduler) as workers:
+            yield workers
+        return
+    affordable = psutil.virtual_memory().available // (_WORKER_BYTES + 4 * data.x.nbytes)
+    size = placement.n_workers or max(1, min(cpu_count(only_physical_cores=True), affordable))
+    others = set(multiprocessing.active_children())
+    executor = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _settle, (data,))
+    try:
+        yield Workers(executor, size, None)
+    finally:
+        # Whatever still runs has nobody to report to, and waiting for it would hold up an error or Ctrl-C.
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
+        executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(data: Development, address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UserError(
+            '--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"'
+        ) from error
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
+        handle = client.submit(_identity, data, pure=False)
+        yield Workers(client.get_executor(pure=False), max(1, sum(client.nthreads().values())), handle)
+
+
+def _identity(data: Development) -> Development:
+    return data
+
+
+def _run(data: Development | None, task: Task) -> Outcome:
+    return run_task(_resident if data is None else data, task)
+
+
+def _settle(data: Development) -> None:
+    global _resident
+    _resident = data
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    psutil.Process().nice(
+        psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 19
+    )  # pages first
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,109 @@
+"""Finished fits, stored under the digest of their inputs: scores and curves in DuckDB, arrays beside it."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from spms.models.base import State
+from spms.protocol.tasks import Outcome, Task
+from spms.workspace.database import Workspace, insert
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the protocol needs to know of a finished task."""
+
+    key: str
+    scores: list[float]
+    pruned: bool
+    seconds: float
+    note: str
+
+
+def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> Record:
+    """The file first, whole or not at all; then the rows that make it count."""
+    arrays = {}
+    for member, fit in enumerate(outcome.fits):
+        arrays[f"{member}/proba"] = fit.proba.astype(np.float32, order="C")
+        arrays |= {f"{member}/state/{name}": np.array(array, order="C") for name, array in fit.state.items()}
+    path = _path(workspace, key)
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}.partial")
+    try:
+        draft.write_bytes(save(arrays))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+    fits = pd.DataFrame(
+        {
+            "member": range(len(outcome.fits)),
+            "fold": [member.fold for member in task.members],
+            "seed": [member.seed for member in task.members],
+            "macro_f1": outcome.scores,
+            "best_epoch": [None if fit.best_epoch is None else fit.best_epoch + 1 for fit in outcome.fits],
+            "pruned": [fit.pruned for fit in outcome.fits],
+            "note": [fit.note for fit in outcome.fits],
+            "seconds": outcome.seconds / len(outcome.fits),
+        }
+    )
+    histories = [pd.DataFrame(fit.history).assign(member=member) for member, fit in enumerate(outcome.fits)]
+    epochs = pd.concat([history.assign(epoch=history.index + 1) for history in histories])
+    with workspace.transaction() as connection:
+        if not connection.execute("SELECT 1 FROM store.fits WHERE key = ?", [key]).fetchone():
+            insert(connection, "fits", fits, key=key, environment=json.dumps(outcome.environment))
+            insert(connection, "epochs", epochs, key=key)
+    return _record(key, fits)
+
+
+def finished(workspace: Workspace) -> dict[str, Record]:
+    fits = workspace.query("SELECT key, macro_f1, pruned, seconds, note FROM store.fits ORDER BY key, member")
+    return {key: _record(key, members) for key, members in fits.groupby("key")}
+
+
+def validation_curve(workspace: Workspace, key: str) -> list[float]:
+    """The first member's validation macro-F1 at each epoch."""
+    rows = workspace.rows(
+        "SELECT val_macro_f1 FROM store.epochs WHERE key = ? AND member = 0 ORDER BY epoch", key
+    )
+    return [score for (score,) in rows]
+
+
+def load_probas(workspace: Workspace, key: str) -> list[NDArray[np.float32]]:
+    """Each member's probabilities on the fold that it held out."""
+    return [arrays[""] for arrays in _load(workspace, key, "proba")]
+
+
+def load_states(workspace: Workspace, key: str) -> list[State]:
+    return _load(workspace, key, "state/")
+
+
+def _load(workspace: Workspace, key: str, prefix: str) -> list[State]:
+    members: dict[int, State] = {}
+    with safe_open(_path(workspace, key), "numpy") as file:
+        for stored in file.keys():  # noqa: SIM118 (not a dict)
+            member, _, name = stored.partition("/")
+            if name.startswith(prefix):
+                members.setdefault(int(member), {})[name.removeprefix(prefix)] = file.get_tensor(stored)
+    return [members[member] for member in sorted(members)]
+
+
+def _record(key: str, members: pd.DataFrame) -> Record:
+    return Record(
+        key=key,
+        scores=members["macro_f1"].tolist(),
+        pruned=bool(members["pruned"].any()),
+        seconds=float(members["seconds"].sum()),
+        note=members["note"].iloc[0],
+    )
+
+
+def _path(workspace: Workspace, key: str) -> Path:
+    return workspace.root / "fits" / f"{key}.safetensors"

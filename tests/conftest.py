@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from spms.data.dataset import build
+from spms.data.filter import Filter
+from spms.data.reading import read_spectra
+from spms.data.simulate import simulate
+from spms.protocol.audit import Audit
+from spms.protocol.plan import Tuning
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import save_dataset
+
+
+@pytest.fixture(autouse=True)
+def no_real_workspace(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPMS_WORKSPACE", str(tmp_path / "workspace"))
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("SPMS_TEST_DATA")):
+        pytest.skip("SPMS_TEST_DATA does not name a folder of real spectra")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def audited(tmp_path_factory):
+    """A workspace whose dataset "demo" has one read smoke round of every model. Copy it to change it."""
+    workspace = Workspace(tmp_path_factory.mktemp("audited"))
+    labeled, unlabeled = simulate(labeled=900, unlabeled=400)
+    save_dataset(workspace, "demo", build(read_spectra([labeled], unlabeled=[unlabeled]), Filter()))
+    Audit(workspace, "demo").run(Tuning.of("smoke"))
+    return workspace
