@@ -56,9 +56,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("import", "data:import_files", "import spectra as a new dataset")
     sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
-    sub.add_argument(
-        "--unlabeled", type=Path, action="append", default=[], metavar="FILE", help="add to the pool"
-    )
+    sub.add_argument("--unlabeled", type=Path, action="append", default=[], metavar="FILE", help="add to the pool")
     labels = sub.add_mutually_exclusive_group()
     labels.add_argument("--label", metavar="COLUMN", help="the column of classes")
     labels.add_argument("--label-from-filename", action="store_true", help="each file is one class")
@@ -69,22 +67,16 @@ def _parser() -> argparse.ArgumentParser:
         help="keep rows with one value of this column together; or time-blocks, or none "
         "(default: a column named run or group)",
     )
-    sub.add_argument(
-        "--min-peaks", type=int, default=2, metavar="N", help="drop spectra with fewer (default: 2)"
-    )
+    sub.add_argument("--min-peaks", type=int, default=2, metavar="N", help="drop spectra with fewer (default: 2)")
     _reading_options(sub)
 
     _tuning_options(command("tune", "rounds:tune", "tune on the development set; spends no test fold"))
 
-    sub = command(
-        "audit", "rounds:audit", "tune, freeze and read a test fold; run again, it resumes or reprints"
-    )
+    sub = command("audit", "rounds:audit", "tune, freeze and read a test fold; run again, it resumes or reprints")
     _tuning_options(sub)
     sub.add_argument("--new-round", action="store_true", help="spend a fresh test fold")
 
-    sub = command(
-        "replay", "rounds:replay", "retrain the selected runs of both arms; non-zero if any differs"
-    )
+    sub = command("replay", "rounds:replay", "retrain the selected runs of both arms; non-zero if any differs")
     sub.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
     _placement_options(sub)
 
@@ -97,9 +89,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("report", "results:report", "write the evidence as one HTML file that opens offline")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
-    sub.add_argument(
-        "--figures", type=Path, metavar="DIR", help="also write each chart as SVG, PDF, PNG and CSV"
-    )
+    sub.add_argument("--figures", type=Path, metavar="DIR", help="also write each chart as SVG, PDF, PNG and CSV")
 
     sub = command("sql", "results:sql", "run a read-only query and print CSV", dataset=False)
     sub.add_argument("query", metavar="QUERY")
@@ -110,30 +100,18 @@ def _reading_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading files")
     group.add_argument("--peaks", metavar="PATTERN", help="the peak columns, such as 'mz_*'")
     group.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="never take as a peak")
-    group.add_argument(
-        "--first-mz", type=int, metavar="N", help="m/z of the first column of a headerless matrix"
-    )
+    group.add_argument("--first-mz", type=int, metavar="N", help="m/z of the first column of a headerless matrix")
     group.add_argument("--polarity", choices=["negative", "positive"], help="of m/z values without a sign")
     group.add_argument("--date-order", choices=["dmy", "mdy"], help="for dates such as 03/04/2010")
-    group.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', for numbers such as 1,234"
-    )
-    group.add_argument(
-        "--sheet", metavar="NAME", help="a workbook's sheet, or a variable of a .mat or .npz file"
-    )
-    group.add_argument(
-        "--missing-as-zero", action="store_true", help="take an absent peak column as not detected"
-    )
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', for numbers such as 1,234")
+    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or a variable of a .mat or .npz file")
+    group.add_argument("--missing-as-zero", action="store_true", help="take an absent peak column as not detected")
 
 
 def _tuning_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--preset", metavar="P", help="smoke, quick or full (default: the open round's, else quick)"
-    )
+    parser.add_argument("--preset", metavar="P", help="smoke, quick or full (default: the open round's, else quick)")
     parser.add_argument("--models", metavar="A,B", help="default: the open round's, else all")
-    parser.add_argument(
-        "--trials", type=_count, metavar="N", help="for each model; 0 keeps the untuned recipes"
-    )
+    parser.add_argument("--trials", type=_count, metavar="N", help="for each model; 0 keeps the untuned recipes")
     _placement_options(parser)
 
 

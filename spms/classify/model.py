@@ -34,21 +34,15 @@ class TrainedModel:
         return np.mean([kind.predict(state, self.config, scaled) for state in self.states], axis=0)
 
 
-def load_model(
-    workspace: Workspace, name: str, model: str | None = None, number: int | None = None
-) -> TrainedModel:
+def load_model(workspace: Workspace, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:
     """A model of a read round. By default the best on the development set, since test scores choose nothing."""
     source = read_round(workspace, name, number)
     assert source.plan is not None
     planned = source.plan.models
     model = model or max(planned, key=lambda candidate: planned[candidate].dev_macro_f1)
     if model not in planned:
-        raise UserError(
-            f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}."
-        )
-    (keys,) = workspace.rows(
-        "SELECT fit_keys FROM store.scores WHERE round_id = ? AND model = ?", source.id, model
-    )[0]
+        raise UserError(f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}.")
+    (keys,) = workspace.rows("SELECT fit_keys FROM store.scores WHERE round_id = ? AND model = ?", source.id, model)[0]
     dataset = load_dataset(workspace, name)
     return TrainedModel(
         name=model,

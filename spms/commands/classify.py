@@ -15,9 +15,7 @@ from spms.workspace.database import Workspace
 
 def classify_files(arguments: Namespace) -> None:
     if arguments.out.resolve() in [path.resolve() for path in arguments.files]:
-        raise UserError(
-            f"{arguments.out} is an input, and the results would replace it. Choose another --out."
-        )
+        raise UserError(f"{arguments.out} is an input, and the results would replace it. Choose another --out.")
     model = load_model(Workspace(arguments.workspace), arguments.name, arguments.model, arguments.round)
     statuses: Counter[str] = Counter()
     with TableWriter(arguments.out) as writer, tqdm(unit=" spectra", leave=False, delay=1) as bar:

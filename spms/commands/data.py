@@ -21,9 +21,7 @@ def simulate(arguments: Namespace) -> None:
     paths = [arguments.folder / "labeled.csv", arguments.folder / "unlabeled.csv"]
     for path in paths:
         if path.exists() and not _is_simulated(path.read_bytes()[:200]):
-            raise UserError(
-                f"{path} exists and is not a simulated file, so it was left alone. Choose another folder."
-            )
+            raise UserError(f"{path} exists and is not a simulated file, so it was left alone. Choose another folder.")
     tables = simulator.simulate(seed=arguments.seed, labeled=arguments.labeled, unlabeled=arguments.unlabeled)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for path, table in zip(paths, tables, strict=True):
@@ -42,9 +40,7 @@ def import_files(arguments: Namespace) -> None:
 
 
 def read_options(arguments: Namespace) -> ReadOptions:
-    given = {
-        field.name: getattr(arguments, field.name) for field in fields(ReadOptions) if field.name in arguments
-    }
+    given = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions) if field.name in arguments}
     return ReadOptions(**given | {"ignore": tuple(arguments.ignore)})
 
 
@@ -75,7 +71,5 @@ def _summary(name: str, spectra: Spectra, dataset: Dataset) -> list[str]:
     ]
     for rule, counts in dataset.filter_counts.groupby("rule", sort=False):
         drops = [f"{row.label or 'unlabeled'} {row.dropped:,}" for row in counts.itertuples() if row.dropped]
-        lines.append(
-            f"Dropped {counts['dropped'].sum():,} with {rule}{': ' if drops else ''}{', '.join(drops)}."
-        )
+        lines.append(f"Dropped {counts['dropped'].sum():,} with {rule}{': ' if drops else ''}{', '.join(drops)}.")
     return [*lines, *dataset.reading_notes, *(f"Warning: {warning}" for warning in dataset.warnings())]

@@ -13,9 +13,7 @@ from spms.workspace.database import Workspace
 def app(arguments: Namespace) -> None:
     from spms.server import serve
 
-    serve(
-        Workspace(arguments.workspace), host=arguments.host, port=arguments.port, demo=not arguments.no_demo
-    )
+    serve(Workspace(arguments.workspace), host=arguments.host, port=arguments.port, demo=not arguments.no_demo)
 
 
 def report(arguments: Namespace) -> None:

@@ -46,25 +46,17 @@ def audit(arguments: Namespace) -> None:
         number += 1
         _run(workspace, arguments, "audit", round=number, **asdict(tuning))
     else:
-        log.info(
-            "Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number
-        )
+        log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
     current = read_round(workspace, name, number)
     if current.tuning != tuning and (arguments.preset or arguments.models or arguments.trials is not None):
         log.info("Its plan was frozen with other settings than those asked for now, and it stands.")
 
-    print(
-        _heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups")
-    )
+    print(_heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups"))
     scores = workspace.query("SELECT * FROM scores WHERE dataset = ? AND round = ?", name, number)
-    _print_table(
-        scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"], note=scores["note"])
-    )
+    _print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"], note=scores["note"]))
     if optimistic := scores.loc[scores["dev_optimistic"], "model"].tolist():
         print(f"dev_macro_f1 is a best-epoch score, and so optimistic, for: {', '.join(optimistic)}.")
-    for row in workspace.query(
-        "SELECT * FROM comparisons WHERE dataset = ? AND round = ?", name, number
-    ).itertuples():
+    for row in workspace.query("SELECT * FROM comparisons WHERE dataset = ? AND round = ?", name, number).itertuples():
         print(comparison_sentence(row))
 
 
@@ -80,11 +72,7 @@ def replay(arguments: Namespace) -> int:
     moved = (runs["replayed_macro_f1"] - runs["recorded_macro_f1"]).abs().max()
     print(f"These runs differ in best score, best epoch or curve. Best scores moved by at most {moved:.2g}.")
     changes = " ".join(f"{change}." for change in runs["environment_change"].unique() if change)
-    print(
-        f"The environment differs: {changes}"
-        if changes
-        else "The environment is the same, so distrust the record."
-    )
+    print(f"The environment differs: {changes}" if changes else "The environment is the same, so distrust the record.")
     return 1
 
 
@@ -93,11 +81,7 @@ def _tuning(arguments: Namespace, rounds: list[Round]) -> Tuning:
     earlier = rounds[-1].tuning if rounds and rounds[-1].state != "read" else None
     preset, models, trials = arguments.preset, arguments.models, arguments.trials
     if models is not None:
-        models = (
-            Tuning.of().models
-            if models == "all"
-            else [name.strip() for name in models.split(",") if name.strip()]
-        )
+        models = Tuning.of().models if models == "all" else [name.strip() for name in models.split(",") if name.strip()]
     if earlier:
         trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
         preset, models = preset or earlier.preset, earlier.models if models is None else models

@@ -89,9 +89,7 @@ class Dataset:
                 f"{MIN_UNITS} separate groups: {names}."
             )
         if len(conflicts := self.conflicts()):
-            first = conflicts[conflicts["duplicate"] == conflicts["duplicate"].iloc[0]].drop_duplicates(
-                "label"
-            )
+            first = conflicts[conflicts["duplicate"] == conflicts["duplicate"].iloc[0]].drop_duplicates("label")
             example = " and ".join(f"{p.particle_id} ({p.label})" for p in first.head(2).itertuples())
             found.append(
                 f"{len(conflicts):,} particles have identical spectra but different labels, such as {example}."
@@ -102,9 +100,7 @@ class Dataset:
 def build(spectra: Spectra, rules: Filter, group: str = AUTOMATIC) -> Dataset:
     """Fingerprint, group and filter what a reader returned."""
     x = csr_array(spectra.x)
-    particles = spectra.particles.reset_index(drop=True).assign(
-        n_peaks=np.diff(x.indptr), signal=x.sum(axis=1)
-    )
+    particles = spectra.particles.reset_index(drop=True).assign(n_peaks=np.diff(x.indptr), signal=x.sum(axis=1))
     particles[FINGERPRINTS] = fingerprints(x, spectra.peaks)
     particles["duplicate"] = link(*particles[FINGERPRINTS].to_numpy().T)
     metadata = spectra.metadata.reset_index(drop=True)
@@ -121,9 +117,7 @@ def refilter(source: Dataset, rules: Filter) -> Dataset:
     kept = particles["dropped_by"] == ""
     if not kept.any():
         raise UserError(f"The filter leaves no particle: all have {' or '.join(rules.failures(particles))}.")
-    particles.loc[kept, "unit"] = link(
-        *(particles.loc[kept, key].to_numpy() for key in ("duplicate", "group"))
-    )
+    particles.loc[kept, "unit"] = link(*(particles.loc[kept, key].to_numpy() for key in ("duplicate", "group")))
     dataset = Dataset(
         source.x, particles, source.metadata, source.peaks, rules, source.grouped_by, source.simulated,
         source.reading_notes,

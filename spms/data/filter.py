@@ -17,9 +17,7 @@ class Filter:
 
     def __post_init__(self) -> None:
         if self.min_peaks < 1:
-            raise UserError(
-                f"A spectrum needs at least one peak, but the minimum is set to {self.min_peaks}."
-            )
+            raise UserError(f"A spectrum needs at least one peak, but the minimum is set to {self.min_peaks}.")
 
     def failures(self, particles: pd.DataFrame) -> dict[str, pd.Series]:
         """Each active rule, in order, with the rows that fail it. Needs n_peaks, signal and size."""

@@ -62,9 +62,7 @@ def assign_folds(y: Rows, unit: Rows, n_folds: int, *, seed: int) -> Rows:
     return fold[unit]
 
 
-def draw_fold(
-    y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int
-) -> NDArray[np.bool_]:
+def draw_fold(y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int) -> NDArray[np.bool_]:
     """Choose about `share` of all rows from the eligible units, with every class that they hold."""
     rows = np.flatnonzero(eligible)
     n_folds = max(1, round(len(rows) / (share * len(y))))

@@ -35,9 +35,7 @@ class Audit:
 
     def read(self) -> Round:
         """Read the fold of the frozen round. Where it has been read meanwhile, that read stands."""
-        current = next(
-            (r for r in reversed(list_rounds(self.workspace, self.name)) if r.state != "sealed"), None
-        )
+        current = next((r for r in reversed(list_rounds(self.workspace, self.name)) if r.state != "sealed"), None)
         if current is None:
             raise UserError(f"The dataset {self.name!r} has no frozen plan to read.")
         if current.state == "read":

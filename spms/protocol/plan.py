@@ -30,19 +30,13 @@ class Preset:
     def budget_for(self, n_labeled: int) -> Budget:
         """An epoch over more spectra is more steps, so epochs fall with the square root of a large set's size."""
         shrink = math.sqrt(min(1.0, _FULL_EPOCHS_UP_TO / n_labeled))
-        return replace(
-            self.budget, epochs=max(min(self.budget.epochs, 10), round(self.budget.epochs * shrink))
-        )
+        return replace(self.budget, epochs=max(min(self.budget.epochs, 10), round(self.budget.epochs * shrink)))
 
 
 PRESETS = {
     "smoke": Preset(trials=2, finalists=1, budget=Budget(epochs=3, min_steps=4, boosting_rounds=5, trees=10)),
-    "quick": Preset(
-        trials=8, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)
-    ),
-    "full": Preset(
-        trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=300)
-    ),
+    "quick": Preset(trials=8, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)),
+    "full": Preset(trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=300)),
 }
 
 
@@ -53,9 +47,7 @@ class Tuning:
     trials: int  # for every model; zero keeps the untuned recipes
 
     @classmethod
-    def of(
-        cls, preset: str | None = None, models: Iterable[str] | None = None, trials: int | None = None
-    ) -> Self:
+    def of(cls, preset: str | None = None, models: Iterable[str] | None = None, trials: int | None = None) -> Self:
         """Check a request, and fill in the defaults: the quick preset, its trials and every model."""
         preset = preset or "quick"
         if preset not in PRESETS:

@@ -75,8 +75,8 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         first = connection.execute(
             "UPDATE store.rounds SET state = 'read', read_at = ?, read_by = ? WHERE id = ? AND state = 'frozen'",
             [now(), workspace.user, current.id],
-        ).fetchone()
-        if first == (1,):
+        ).fetchall()
+        if first == [(1,)]:
             for name, table in tables:
                 insert(connection, name, table, round_id=current.id)
 
@@ -86,14 +86,10 @@ async def _train(runner: Runner, plan: Plan, model: str) -> list[Record]:
     try:
         return await runner.fit(model, planned.config, list(planned.members), plan.budget, keep=True)
     except FitFailed as error:
-        raise UserError(
-            f"A reporting fit of {model} failed, so the test fold stays unread: {error}"
-        ) from error
+        raise UserError(f"A reporting fit of {model} failed, so the test fold stays unread: {error}") from error
 
 
-def _predictions(
-    particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]
-) -> pd.DataFrame:
+def _predictions(particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]) -> pd.DataFrame:
     return particles[["particle_id", "label"]].assign(
         row=particles.index, predicted=pd.array(classes)[proba.argmax(axis=1)], confidence=proba.max(axis=1)
     )
@@ -112,9 +108,7 @@ def _seed_score(y: NDArray[np.int64], proba: NDArray[np.float32]) -> dict[str, f
 
 
 def _reliability(y: NDArray[np.int64], probas: NDArray[np.float32]) -> pd.DataFrame:
-    n, claimed, achieved = calibration.binned(
-        probas.max(axis=2).ravel(), (probas.argmax(axis=2) == y).ravel()
-    )
+    n, claimed, achieved = calibration.binned(probas.max(axis=2).ravel(), (probas.argmax(axis=2) == y).ravel())
     bins = np.flatnonzero(n)
     return pd.DataFrame(
         {
@@ -133,8 +127,6 @@ def _comparisons(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd
         outcome, note = verdict(difference, plan.margin)
         if not n_pool and model in _USE_THE_POOL:
             note = f"{note} The pool is empty, so no unlabeled data was tested.".strip()
-        rows.append(
-            (position, model, baseline, difference.value, difference.low, difference.high, outcome, note)
-        )
+        rows.append((position, model, baseline, difference.value, difference.low, difference.high, outcome, note))
     columns = ["position", "model", "baseline", "difference", "low", "high", "verdict", "note"]
     return pd.DataFrame(rows, columns=columns)

@@ -24,9 +24,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
         for stack in stacks(model, development_members(model))
     ]
     if not tasks:
-        raise UserError(
-            f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay."
-        )
+        raise UserError(f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay.")
     for task in tasks:
         runner.progress.expect({task.model: len(task.members)})
     recorded = runner.workspace.rows(

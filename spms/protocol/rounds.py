@@ -89,7 +89,7 @@ def open_round(workspace: Workspace, name: str) -> Round:
         }
         with workspace.transaction() as connection:
             # A fold sealed by another process since the ledger was consulted may overlap this one: draw again.
-            if connection.execute("SELECT count(*) FROM store.rounds").fetchone() == (n_before,):
+            if connection.execute("SELECT count(*) FROM store.rounds").fetchall() == [(n_before,)]:
                 insert(connection, "rounds", pd.DataFrame([record]))
                 insert(connection, "assignments", folds, round_id=record["id"])
                 insert(connection, "ledger", pd.DataFrame({"fingerprint": spent}), round_id=record["id"])
@@ -98,9 +98,7 @@ def open_round(workspace: Workspace, name: str) -> Round:
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The labeled rows that a test fold may take: no spectrum of their unit is in any fold of the workspace."""
     unit = dataset.particles["unit"].to_numpy()
-    return (dataset.y >= 0) & ~np.isin(
-        unit, unit[_in_ledger(workspace, dataset, ["sealed", "frozen", "read"])]
-    )
+    return (dataset.y >= 0) & ~np.isin(unit, unit[_in_ledger(workspace, dataset, ["sealed", "frozen", "read"])])
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
@@ -140,9 +138,7 @@ def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -
             f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
             f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
         )
-    n_units = (
-        pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(dataset.classes)), fill_value=0)
-    )
+    n_units = pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(dataset.classes)), fill_value=0)
     if len(np.unique(unit[~test])) < N_FOLDS or n_units.min() < MIN_UNITS - 1:
         raise UserError(
             f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
@@ -163,9 +159,7 @@ def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd
 
 
 def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
-    return workspace.query(
-        "SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", current.id
-    )
+    return workspace.query("SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", current.id)
 
 
 def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
@@ -174,8 +168,8 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
         changed = connection.execute(
             "UPDATE store.rounds SET tuning = ?, plan = NULL WHERE id = ? AND state = 'sealed'",
             [json.dumps(asdict(tuning)), current.id],
-        ).fetchone()
-        if changed != (1,):
+        ).fetchall()
+        if changed != [(1,)]:
             raise UserError(
                 f"The plan of round {current.number} is frozen, so it cannot be tuned again. Finish its read first."
             )
@@ -186,16 +180,11 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
 def freeze(workspace: Workspace, current: Round) -> None:
     """Fix the plan that the caller has seen. Freezing it a second time changes nothing."""
     with workspace.transaction() as connection:
-        (stored,) = connection.execute("SELECT plan FROM store.rounds WHERE id = ?", [current.id]).fetchall()[
-            0
-        ]
+        (stored,) = connection.execute("SELECT plan FROM store.rounds WHERE id = ?", [current.id]).fetchall()[0]
         if stored is None or Plan.from_json(stored) != current.plan:
-            raise UserError(
-                f"Round {current.number} is still being tuned, or was tuned again. Review its plan."
-            )
+            raise UserError(f"Round {current.number} is still being tuned, or was tuned again. Review its plan.")
         connection.execute(
-            "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? "
-            "WHERE id = ? AND state = 'sealed'",
+            "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? WHERE id = ? AND state = 'sealed'",
             [now(), workspace.user, current.id],
         )
 

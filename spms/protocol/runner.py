@@ -19,9 +19,7 @@ from spms.workspace.fits import Record, finished, save_fits
 class Runner:
     """Every step of a round is a pure function of stored fits, so to resume is simply to run again."""
 
-    def __init__(
-        self, workspace: Workspace, data: Development, progress: Progress, placement: Placement
-    ) -> None:
+    def __init__(self, workspace: Workspace, data: Development, progress: Progress, placement: Placement) -> None:
         self.workspace, self.data, self.progress = workspace, data, progress
         self._placement = placement
         self._data_key = digest(data.x, data.y, data.fold, data.unit)

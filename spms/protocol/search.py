@@ -64,9 +64,7 @@ class Search:
         for start in range(0, n_trials, ASKS):
             asked = [study.ask(distributions) for _ in range(min(ASKS, n_trials - start))]
             bar = self._bar() if len(members) == 1 else ()
-            batch = await asyncio.gather(
-                *(self._try(ask.number + 1, ask.params, members, bar) for ask in asked)
-            )
+            batch = await asyncio.gather(*(self._try(ask.number + 1, ask.params, members, bar) for ask in asked))
             for ask, trial in zip(asked, batch, strict=True):
                 if trial.state == "failed":
                     study.tell(ask, state=TrialState.FAIL)
@@ -110,9 +108,7 @@ class Search:
         else:
             state = "pruned" if any(record.pruned for record in records) else "complete"
             score = float(np.mean([score for record in records for score in record.scores]))
-            curve = (
-                validation_curve(self.runner.workspace, records[0].key) if self.family.checkpointed else []
-            )
+            curve = validation_curve(self.runner.workspace, records[0].key) if self.family.checkpointed else []
             seconds = sum(record.seconds for record in records)
             trial = Trial(number, point, config, state, score, seconds, np.maximum.accumulate(curve).tolist())
         row = {

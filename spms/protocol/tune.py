@@ -124,18 +124,14 @@ class Tuner:
         rescored = await asyncio.gather(*(self._rescore(search, trial) for trial in candidates))
         finalists = [finalist for finalist in rescored if isinstance(finalist, Finalist)]
         if not finalists:
-            raise UserError(
-                f"No configuration of {model} could be trained: {rescored[0]} Leave it out of --models."
-            )
+            raise UserError(f"No configuration of {model} could be trained: {rescored[0]} Leave it out of --models.")
         self.selected[model] = max(finalists, key=lambda finalist: finalist.score)
         self._record(search, finalists)
 
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
         try:
-            records = await self.runner.fit(
-                search.model, config, development_members(search.model), self.budget
-            )
+            records = await self.runner.fit(search.model, config, development_members(search.model), self.budget)
         except FitFailed as error:
             if trial:
                 self.runner.workspace.execute(
@@ -182,11 +178,7 @@ class Tuner:
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
         """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""
         members = development_members(model)
-        probas = [
-            proba
-            for key in self.selected[model].fit_keys
-            for proba in load_probas(self.runner.workspace, key)
-        ]
+        probas = [proba for key in self.selected[model].fit_keys for proba in load_probas(self.runner.workspace, key)]
         predicted = np.zeros((len(members) // N_FOLDS, len(data.y)), dtype=np.int64)
         for member, proba in zip(members, probas, strict=True):
             predicted[DEVELOPMENT_SEEDS.index(member.seed), data.fold == member.fold] = proba.argmax(axis=1)

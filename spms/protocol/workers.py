@@ -64,9 +64,7 @@ def _cluster(data: Development, address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise UserError(
-            '--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"'
-        ) from error
+        raise UserError('--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"') from error
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -89,9 +87,7 @@ def _settle(data: Development) -> None:
     global _resident
     _resident = data
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    psutil.Process().nice(
-        psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 19
-    )  # pages first
+    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 19)  # pages first
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

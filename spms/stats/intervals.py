@@ -81,9 +81,7 @@ def bootstrap(
 def score_interval(model: Resampled) -> Interval:
     """The mean over seeds, with the uncertainty that comes from the choice of test particles."""
     found = t_interval(np.array([model.by_seed.mean()]), model.resamples.var(ddof=1), model.n_groups)
-    return Interval(
-        found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups
-    )
+    return Interval(found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups)
 
 
 def paired_interval(model: Resampled, baseline: Resampled) -> Interval:

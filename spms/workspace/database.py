@@ -55,7 +55,7 @@ class Workspace:
 
     def execute(self, sql: str, *parameters: Any) -> None:
         with self.transaction() as connection:
-            connection.execute(sql, parameters)
+            connection.execute(sql, parameters).fetchall()
 
     def query(self, sql: str, *parameters: Any) -> pd.DataFrame:
         """Run a query on a connection that cannot write."""
@@ -120,7 +120,7 @@ def insert(connection: Connection, table: str, frame: pd.DataFrame, **constants:
     """Append a frame, and columns that are the same in every row, to a table of the store. NaN is NULL."""
     if len(frame):
         connection.register("incoming", frame.assign(**constants))
-        connection.execute(f"INSERT INTO store.{table} BY NAME SELECT * FROM incoming")
+        connection.execute(f"INSERT INTO store.{table} BY NAME SELECT * FROM incoming").fetchall()
         connection.unregister("incoming")
 
 

@@ -43,10 +43,8 @@ def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
     try:
         _write(folder, dataset)
         with workspace.transaction() as connection:
-            if connection.execute("SELECT 1 FROM store.datasets WHERE name = ?", [name]).fetchone():
-                raise UserError(
-                    f"A dataset named {name!r} exists, and datasets never change. Choose another name."
-                )
+            if connection.execute("SELECT 1 FROM store.datasets WHERE name = ?", [name]).fetchall():
+                raise UserError(f"A dataset named {name!r} exists, and datasets never change. Choose another name.")
             insert(connection, "datasets", pd.DataFrame([record]))
             insert(connection, "filter_counts", counts, dataset_id=identity)
     except Exception:
@@ -76,9 +74,7 @@ def save_categories(workspace: Workspace, name: str, map_name: str, categories: 
     identity = dataset_id(workspace, name)
     rows = pd.DataFrame({"label": list(categories), "category": list(categories.values())})
     with workspace.transaction() as connection:
-        connection.execute(
-            "DELETE FROM store.categories WHERE dataset_id = ? AND map = ?", [identity, map_name]
-        )
+        connection.execute("DELETE FROM store.categories WHERE dataset_id = ? AND map = ?", [identity, map_name])
         insert(connection, "categories", rows, dataset_id=identity, map=map_name)
 
 

@@ -57,7 +57,7 @@ def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> R
     histories = [pd.DataFrame(fit.history).assign(member=member) for member, fit in enumerate(outcome.fits)]
     epochs = pd.concat([history.assign(epoch=history.index + 1) for history in histories])
     with workspace.transaction() as connection:
-        if not connection.execute("SELECT 1 FROM store.fits WHERE key = ?", [key]).fetchone():
+        if not connection.execute("SELECT 1 FROM store.fits WHERE key = ?", [key]).fetchall():
             insert(connection, "fits", fits, key=key, environment=json.dumps(outcome.environment))
             insert(connection, "epochs", epochs, key=key)
     return _record(key, fits)
@@ -70,9 +70,7 @@ def finished(workspace: Workspace) -> dict[str, Record]:
 
 def validation_curve(workspace: Workspace, key: str) -> list[float]:
     """The first member's validation macro-F1 at each epoch."""
-    rows = workspace.rows(
-        "SELECT val_macro_f1 FROM store.epochs WHERE key = ? AND member = 0 ORDER BY epoch", key
-    )
+    rows = workspace.rows("SELECT val_macro_f1 FROM store.epochs WHERE key = ? AND member = 0 ORDER BY epoch", key)
     return [score for (score,) in rows]
 
 

@@ -48,9 +48,7 @@ def list_jobs(workspace: Workspace) -> list[Job]:
             "SELECT id, kind, dataset, arguments, state, created_at, created_by, message, fraction, seconds_left "
             "FROM store.jobs ORDER BY id"
         )
-        jobs = [
-            Job(number, kind, name, json.loads(text), *rest) for number, kind, name, text, *rest in records
-        ]
+        jobs = [Job(number, kind, name, json.loads(text), *rest) for number, kind, name, text, *rest in records]
         return [replace(job, state="interrupted") if _died(workspace, job) else job for job in jobs]
 
 
@@ -98,9 +96,7 @@ def cancel_job(workspace: Workspace, number: int) -> None:
     _file(workspace, number, "cancel").touch()
 
 
-def report_progress(
-    workspace: Workspace, number: int, message: str, fraction: float, left: float | None
-) -> None:
+def report_progress(workspace: Workspace, number: int, message: str, fraction: float, left: float | None) -> None:
     workspace.execute(
         "UPDATE store.jobs SET message = ?, fraction = ?, seconds_left = ? WHERE id = ? AND state = 'running'",
         message, fraction, left, number,
