@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spms.charts.style import WIDE, Chart, tip
 from spms.data.ions import candidate_ions
 from spms.data.peaks import mass, sign
 
-_STICK, _LABEL = "#3B8BC2", "#7F8590"  # both read on white and on black
+_STICK = "#3B8BC2"  # reads on white and on black
+_AXIS_WIDTH = 70  # pixels
 _MAX_LABELS = 12
 
 
@@ -37,50 +39,40 @@ def spectrum_table(x: ArrayLike, peaks: Sequence[str], names: Sequence[str] | st
     )
 
 
-def sticks(table: pd.DataFrame) -> alt.VConcatChart:
+def sticks(table: pd.DataFrame, width: int = WIDE) -> Chart:
     """A panel for each spectrum of a `spectrum_table`. Its tallest peaks carry their likeliest ion."""
-    spectra = table.groupby("spectrum", sort=False)
-    height = 240 if len(spectra) == 1 else 150
-    return alt.vconcat(*(_panel(str(name), rows, height) for name, rows in spectra), spacing=12)
+    spectra = [(str(name), rows) for name, rows in table.groupby("spectrum", sort=False)]
+    if len(spectra) == 1:
+        return _panel(*spectra[0], width=width, height=260).properties(height=340)  # with its title and axis
+    panels = (_panel(*spectrum, width=width, height=140) for spectrum in spectra)
+    return alt.vconcat(*(panel.properties(width=width - _AXIS_WIDTH) for panel in panels), spacing=12)
 
 
-def _panel(name: str, rows: pd.DataFrame, height: int) -> alt.LayerChart:
+def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.LayerChart:
     on_mz = bool(rows["mz"].notna().all())
     if on_mz:
-        polarity = {"-": " of negative ions", "+": " of positive ions"}.get(
-            "".join({*map(sign, rows["peak"])}), ""
-        )
+        polarity = {"-": " of negative ions", "+": " of positive ions"}.get("".join({*map(sign, rows["peak"])}), "")
         domain = [min(0, rows["mz"].min() * 1.03), rows["mz"].max() * 1.02 + 1]
-        x = (
-            alt.X("mz:Q", title=f"m/z{polarity}")
-            .scale(domain=domain, nice=False)
-            .axis(format="d", grid=False)
-        )
+        x = alt.X("mz:Q", title=f"m/z{polarity}").scale(domain=domain, nice=False).axis(format="d", grid=False)
     else:
         x = alt.X("peak:N", title="Channel").scale(domain=rows["peak"].tolist())
         x = x.axis(labelAngle=0 if rows["peak"].str.len().sum() < 90 else -60, labelOverlap=len(rows) > 70)
     found = rows[rows["share"] > 0]
-    found = found.assign(note=_notes(found, np.ptp(rows["mz"]) + 1) if on_mz else "")
+    found = found.assign(note=_notes(found, (domain[1] - domain[0]) / (width - _AXIS_WIDTH)) if on_mz else "")
     top = rows["share"].max() * (1 + 40 / height) or 1  # room for a label of two lines
-    y = (
-        alt.Y("share:Q", title="Share of signal")
-        .scale(domain=[0, top], nice=False)
-        .axis(format="~%", tickCount=4)
-    )
+    y = alt.Y("share:Q", title="Share of signal").scale(domain=[0, top], nice=False).axis(format="~%", tickCount=4)
     tooltip = [
-        alt.Tooltip("peak:N", title="m/z" if on_mz else "Channel"),
-        *([alt.Tooltip("ions:N", title="Candidate ions")] if found["ions"].any() else []),
-        alt.Tooltip("share:Q", title="Share of signal", format=".1%"),
-        alt.Tooltip("intensity:Q", title="Intensity", format=".4~g"),
+        tip("peak", "m/z" if on_mz else "Channel"),
+        *([tip("ions", "Candidate ions")] if found["ions"].any() else []),
+        tip("share", "Share of signal", ".1%"),
+        tip("intensity", "Intensity", ".4~g"),
     ]
     base = alt.Chart().encode(x=x, y=y, tooltip=tooltip)
     return alt.LayerChart(
         found.drop(columns="spectrum"),
         layer=[
             base.mark_rule(color=_STICK, strokeWidth=2 if len(rows) > 60 else 6).encode(y2=alt.datum(0)),
-            base.mark_text(
-                color=_LABEL, baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13
-            )
+            base.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13)
             .encode(text="note:N")
             .transform_filter("datum.note != ''"),
         ],
@@ -89,15 +81,15 @@ def _panel(name: str, rows: pd.DataFrame, height: int) -> alt.LayerChart:
     )
 
 
-def _notes(found: pd.DataFrame, span: float) -> list[str]:
+def _notes(found: pd.DataFrame, mz_per_pixel: float) -> list[str]:
     """Labels for the tallest peaks that have room: no taller stick runs through one, and no two touch."""
     mz, share = found["mz"].to_numpy(), found["share"].to_numpy()
     notes, labeled = [""] * len(found), np.zeros(len(found), dtype=bool)
     for index in np.argsort(-share):
         if labeled.sum() == _MAX_LABELS or share[index] < 0.03 * share.max():
             break
-        distance, above = np.abs(mz - mz[index]) / span, (share - share[index]) / share.max()
-        if not ((distance < 0.016) & (above > 0) | labeled & (distance < 0.045) & (above < 0.3)).any():
+        distance, above = np.abs(mz - mz[index]) / mz_per_pixel, (share - share[index]) / share.max()
+        if not ((distance < 13) & (above > 0) | labeled & (distance < 38) & (above < 0.3)).any():
             ion = found["ions"].iloc[index].split(" / ")[0]
             notes[index], labeled[index] = f"{ion}\n{abs(mz[index]):.0f}", True
     return notes

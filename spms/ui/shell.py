@@ -35,8 +35,11 @@ def run() -> None:
             _rerun_when_free()
 
 
-def page(title: str) -> View:
-    """The first call of every page script: draws all but the page's own content."""
+def page(title: str, *, shows_trials: bool = True) -> View:
+    """The first call of every page script: draws all but the page's own content.
+
+    The page runs again when results arrive; without `shows_trials`, not for each trial of a search.
+    """
     # A fresh server runs a script of pages/ without app.py until st.navigation has been called once.
     if "navigation" not in st.session_state:
         _navigation()
@@ -44,7 +47,7 @@ def page(title: str) -> View:
     st.set_page_config(f"{title} · spms", ":material/bar_chart:", layout="wide")
     st.title(title, anchor=False)
     with st.sidebar:
-        view = sidebar(Workspace(wait=False))
+        view = sidebar(Workspace(wait=False), shows_trials=shows_trials)
     # Always one element, so that what follows keeps its place and its state when the banner comes or goes.
     banner = st.empty()
     if view.simulated:
@@ -59,12 +62,19 @@ def _navigation() -> st.Page:
     st.session_state["navigation"] = True
     home, *others = (
         st.Page(
-            ROOT / "pages" / f"{stem}.py", title=title, icon=f":material/{icon}:", default=stem == "overview"
+            ROOT / "pages" / f"{stem}.py",
+            title=title,
+            icon=f":material/{icon}:",
+            url_path="home" if stem == "overview" else stem,
+            default=stem == "overview",
         )
         for stem, (title, icon) in PAGES.items()
-        if (ROOT / "pages" / f"{stem}.py").exists()
     )
-    return st.navigation([home, *others], expanded=True)
+
+    def overview() -> None:  # Streamlit serves the default page at / alone
+        st.switch_page(home, query_params=st.query_params.to_dict())
+
+    return st.navigation([home, *others, st.Page(overview, visibility="hidden")], expanded=True)
 
 
 @st.fragment(run_every=1)

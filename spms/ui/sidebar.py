@@ -1,18 +1,33 @@
-"""The sidebar of every page: the dataset and round, and the next step of the protocol."""
+"""The sidebar of every page: the dataset and round, the next step of the protocol, and jobs."""
 
 import streamlit as st
 
 from spms.protocol.rounds import Round, list_rounds
+from spms.ui.progress import progress, revision
 from spms.ui.selection import choose, url_choice
+from spms.ui.steps import steps
 from spms.ui.view import View
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import list_jobs
 
+_STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test fold read"}
 
-def sidebar(workspace: Workspace) -> View:
+
+def sidebar(workspace: Workspace, *, shows_trials: bool) -> View:
+    seen = revision(workspace)  # before all else, so that whatever changes from here on brings another run
+    with st.container():
+        view = _select(workspace)
+        if view.dataset:
+            steps(view)
+    progress(view, seen, trials=shows_trials and view.round is not None and view.round.state == "sealed")
+    return view
+
+
+def _select(workspace: Workspace) -> View:
     jobs = list_jobs(workspace)
     simulated: dict[str, bool] = dict(workspace.rows("SELECT name, simulated FROM datasets"))
     if not simulated:
+        st.caption("No dataset yet.")
         return View(workspace, None, False, [], None, jobs)
     name = url_choice("Dataset", reversed(simulated), key="dataset", on_change=lambda: choose("round", None))
     rounds = list_rounds(workspace, name)
@@ -27,7 +42,7 @@ def _round(rounds: list[Round]) -> Round:
         by_number,
         key="round",
         default=(read or rounds)[-1].number,
-        format_func=lambda number: f"v{number} · {by_number[number].state}",
+        format_func=lambda number: f"v{number} · {_STATES[by_number[number].state]}",
         help="A round is one experiment, with a test fold of its own that is read once.",
     )
     return by_number[number]

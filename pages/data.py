@@ -1,0 +1,39 @@
+"""The dataset's classes, spectra, filter and duplicates, and import by upload."""
+
+import streamlit as st
+
+from spms.ui.dataset import SAVED, classes_tab, duplicates_tab, filter_tab, summary
+from spms.ui.importing import import_form
+from spms.ui.shell import page
+from spms.ui.spectra import spectra_tab
+from spms.ui.text import plain
+from spms.workspace.datasets import load_dataset
+
+TABS = {"Classes": classes_tab, "Spectra": spectra_tab, "Filter": filter_tab, "Duplicates": duplicates_tab}
+
+view = page("Data", shows_trials=False)
+dataset = load_dataset(view.workspace, view.dataset) if view.dataset else None
+
+with st.container():
+    if saved := st.session_state.pop(SAVED, None):
+        st.success(f"Saved as {plain(saved)}. Next, choose **Start tuning** in the sidebar.")
+        st.session_state["tab"] = "Classes"
+    if dataset and view.dataset:
+        summary(dataset, view.dataset)
+    elif view.working:
+        st.markdown("The first dataset is on its way, and appears here by itself. You can import your own meanwhile.")
+    else:
+        st.markdown("This workspace has no spectra yet. Import a file to begin.")
+        if "tab" not in st.query_params:
+            st.session_state.setdefault("tab", "Import")
+
+*tabs, import_tab = st.tabs([*TABS, "Import"], key="tab", on_change="rerun", bind="query-params")
+for tab, draw in zip(tabs, TABS.values(), strict=True):
+    if tab.open:
+        with tab:
+            if dataset:
+                draw(view, dataset)
+            else:
+                st.caption("Nothing to show until there is a dataset. The Import tab takes your files.")
+with import_tab:  # drawn even when closed, so that an upload survives a look at another tab
+    import_form(view)

@@ -1,0 +1,82 @@
+"""Jobs in the sidebar, and the watch that runs a page again when the workspace changes."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from spms.ui.steps import DIALOG_OPEN
+from spms.ui.text import duration, plain
+from spms.ui.view import View, errors_inline
+from spms.workspace.database import Workspace
+from spms.workspace.jobs import Job, cancel_job, list_jobs, resume_job
+
+_POLL_SECONDS = 2
+_TITLES = {"tune": "Tuning", "read": "Test fold read"}
+
+
+class Revision(NamedTuple):
+    results: str  # changes with the datasets and with the state of any round
+    trials: int
+
+
+def revision(workspace: Workspace) -> Revision:
+    (record,) = workspace.rows(
+        "SELECT concat((SELECT list(id ORDER BY id)::VARCHAR FROM store.datasets), "
+        "              (SELECT list((state, hash(plan)) ORDER BY id)::VARCHAR FROM store.rounds)), "
+        "       (SELECT count(*) FROM store.trials) + (SELECT count(*) FROM store.finalists)"
+    )
+    return Revision(*record)
+
+
+def progress(view: View, seen: Revision, *, trials: bool) -> None:
+    """Draw the jobs and keep them fresh. The page runs again once it is behind; with `trials`, by a trial."""
+    first = True
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def poll() -> None:
+        nonlocal first
+        polled, first = not first, False
+        with errors_inline():
+            jobs = list_jobs(view.workspace) if polled else view.jobs
+            _draw(view, jobs)
+            if polled and not st.session_state.get(DIALOG_OPEN):
+                now = revision(view.workspace)
+                moved = [job.state for job in jobs] != [job.state for job in view.jobs]
+                if moved or now.results != seen.results or (trials and now.trials != seen.trials):
+                    st.rerun()
+
+    poll()
+
+
+def _draw(view: View, jobs: list[Job]) -> None:
+    latest = next((job for job in reversed(jobs) if view.dataset in (None, job.dataset)), None)
+    for job in jobs:
+        if job.active or (job is latest and job.state != "done"):
+            with st.container(border=True, gap="xsmall", key=f"job_{job.id}"):
+                st.markdown(f"**{_TITLES.get(job.kind, job.kind.capitalize())}** · {plain(job.dataset)}")
+                (_active if job.active else _stopped)(view, job)
+
+
+def _active(view: View, job: Job) -> None:
+    st.progress(min(max(job.fraction, 0.0), 1.0))
+    if job.state == "running":
+        left = "" if job.seconds_left is None else f"  \nAbout {duration(job.seconds_left)} left"
+        st.caption(f"{plain(job.message or 'Starting')}{left}")
+    else:
+        st.caption("Starting" if job.state == "starting" else "Waiting for the job before it")
+    if st.button("Cancel", key=f"cancel_{job.id}", help="Finished fits are kept, and the job can be resumed."):
+        cancel_job(view.workspace, job.id)
+        st.rerun()
+
+
+def _stopped(view: View, job: Job) -> None:
+    if job.state == "failed":
+        st.error(f"Failed. {plain(job.message)}")
+    elif job.state == "interrupted":
+        st.warning("Interrupted: its process ended early. Its finished fits are kept.")
+    else:
+        st.caption(plain(job.message))
+    # A frozen round has its own button for the read.
+    if job.kind != "read" and st.button("Try again" if job.state == "failed" else "Resume", key=f"resume_{job.id}"):
+        resume_job(view.workspace, job)
+        st.rerun()
