@@ -1,5 +1,7 @@
 """`spms app`, `spms report` and `spms sql`."""
 
+import csv
+import io
 import sys
 from argparse import Namespace
 
@@ -38,4 +40,6 @@ def sql(arguments: Namespace) -> None:
         table = Workspace(arguments.workspace).query(arguments.query)
     except duckdb.Error as error:
         raise UserError(str(error)) from error
-    sys.stdout.buffer.write(table_bytes(table, ".csv"))
+    # Arrow quotes every text cell, which a shell script would have to undo.
+    cells = csv.reader(io.StringIO(table_bytes(table, ".csv").decode(), newline=""))
+    csv.writer(sys.stdout, lineterminator="\n").writerows(cells)

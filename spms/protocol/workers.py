@@ -87,7 +87,7 @@ def _settle(data: Development) -> None:
     global _resident
     _resident = data
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 19)  # pages first
+    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)  # pages first
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

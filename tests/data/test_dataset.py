@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+
+from spms.data.dataset import refilter
+from spms.data.filter import Filter
+from spms.data.fingerprint import fingerprints
+from spms.errors import UserError
+from tests.tables import PEAKS, dataset_of, particles
+
+
+def four_peaks(rows):
+    return pd.DataFrame(rows, columns=["label", "size_um", "-16", "-26", "-46", "-97"])
+
+
+def test_each_rule_reports_its_drops_by_class():
+    table = four_peaks(
+        [
+            ("dust", 1.0, 5, 5, 0, 0),
+            ("dust", 0.1, 5, 0, 0, 0),  # fails both rules, and counts under the first
+            ("dust", 0.1, 5, 6, 0, 0),
+            ("soot", 1.0, 0, 1, 2, 3),
+            ("", 1.0, 0, 0, 0, 0),
+        ]
+    )
+    dataset = dataset_of(table, min_size=0.2)
+    dropped = {(row.rule, row.label): row.dropped for row in dataset.filter_counts.itertuples() if row.dropped}
+    assert dropped == {
+        ("fewer than 2 nonzero peaks", "dust"): 1,
+        ("fewer than 2 nonzero peaks", ""): 1,
+        ("size under 0.2", "dust"): 1,
+    }
+    assert any("leaves 1 of 3 dust particles" in warning for warning in dataset.warnings())
+    assert refilter(dataset, Filter(min_peaks=1)).kept.tolist() == [True, True, True, True, False]
+
+
+def test_fingerprints_survive_rescaling_rounding_reordering_and_renaming():
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, 2000, (5000, 8)) * (rng.random((5000, 8)) < 0.6) * 1.0
+    x = x[np.count_nonzero(x, axis=1) >= 2]
+    saved = np.vectorize(lambda value: float(f"{value:.6g}"))(x * rng.uniform(1e-17, 3e-17, (len(x), 1)))
+    before = fingerprints(csr_array(x), PEAKS)
+    after = fingerprints(csr_array(saved[:, ::-1]), [peak.lstrip("-") for peak in reversed(PEAKS)])
+    assert (before == after).any(axis=1).all()
+    assert len(np.unique(before[:, 0])) >= 0.999 * len(x)
+
+
+def test_a_lone_peak_keeps_its_height():
+    found = fingerprints(csr_array(np.array([[5.0, 0], [6, 0], [0, 5], [5, 0]])), ["Fe", "Ti"])[:, 0]
+    assert len(set(found)) == 3 and found[0] == found[3]
+
+
+def test_identical_spectra_with_different_labels_are_reported():
+    dataset = dataset_of(four_peaks([("dust", 1, 1, 2, 0, 0), ("soot", 1, 10, 20, 0, 0), ("soot", 1, 2, 1, 0, 0)]))
+    assert dataset.conflicts().index.tolist() == [0, 1]
+    assert any("2 particles have identical spectra but different labels" in text for text in dataset.warnings())
+
+
+def test_a_class_too_small_to_split_is_named_and_set_aside():
+    table = particles()
+    table.loc[:2, "label"] = "pollen"
+    dataset = dataset_of(table)
+    assert dataset.classes == ("dust", "salt", "soot")
+    assert (dataset.y[:3] == -1).all() and not dataset.pool[:3].any()
+    assert any("pollen" in warning for warning in dataset.warnings())
+
+
+def test_one_run_a_class_offers_time_blocks_which_are_contiguous():
+    table = particles(pool=0)
+    minutes = np.random.default_rng(0).permutation(len(table))
+    table = table.assign(run=table["label"], time=pd.Timestamp("2020-01-13") + pd.to_timedelta(minutes, "min"))
+    with pytest.raises(UserError, match=r"cannot be held out.*--group time-blocks"):
+        dataset_of(table)
+    blocks = dataset_of(table, group="time-blocks").particles.sort_values("time")
+    for _, one_class in blocks.groupby("label"):
+        assert one_class["unit"].nunique() == 14 == 1 + np.count_nonzero(np.diff(one_class["unit"]))

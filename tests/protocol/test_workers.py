@@ -1,0 +1,107 @@
+"""Wherever fits run, and however often they are killed, an audit gives the same numbers."""
+
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from distributed import Client
+
+from spms.protocol.audit import Audit
+from spms.protocol.plan import Tuning
+from spms.workspace.database import Workspace
+from spms.workspace.jobs import cancel_job, list_jobs, resume_job, start_job
+from tests.tables import add, particles
+
+MODELS = "control,xgboost,logistic"
+AUDIT = [sys.executable, "-m", "spms", "audit", "a", "--preset", "smoke", "--models", MODELS, "--trials", "5"]
+
+
+def numbers(workspace):
+    views = ("test_predictions", "curves", "finalists")
+    return [workspace.rows(f"FROM {view} ORDER BY ALL") for view in views]
+
+
+def n_fits(workspace):
+    return workspace.rows("SELECT count(*) FROM store.fits")[0][0]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def gone(processes):
+    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("uninterrupted"))
+    add(workspace, "a", particles())
+    Audit(workspace, "a").run(Tuning.of("smoke", MODELS.split(","), 5))
+    return numbers(workspace)
+
+
+def test_a_killed_audit_resumes_to_the_same_numbers(workspace, uninterrupted):
+    add(workspace, "a", particles())
+    moments = [lambda: n_fits(workspace) > 20, lambda: workspace.rows("SELECT state FROM ledger") == [("frozen",)]]
+    for moment in moments:
+        audit = psutil.Popen(AUDIT, stderr=subprocess.DEVNULL)
+        wait_until(moment)
+        family = audit.children(recursive=True)
+        audit.kill()
+        audit.wait()
+        wait_until(lambda family=family: gone(family))
+        assert family and list_jobs(workspace)[-1].state == "interrupted"
+        assert workspace.rows("FROM scores") == workspace.rows("FROM test_predictions") == []
+
+    resume_job(workspace, list_jobs(workspace)[-1])
+    wait_until(lambda: not list_jobs(workspace)[-1].active)
+    assert numbers(workspace) == uninterrupted
+    assert workspace.rows("SELECT state FROM ledger") == [("read",)]
+
+
+def test_jobs_queue_start_once_and_can_be_cancelled(workspace):
+    add(workspace, "a", particles())
+    endless = {"preset": "smoke", "models": ["logistic"], "trials": 5000}
+    first = start_job(workspace, "tune", "a", **endless)
+    assert start_job(workspace, "tune", "a", **endless) == first
+    start_job(workspace, "tune", "a", **endless | {"trials": 0})
+    wait_until(lambda: n_fits(workspace) and [job.state for job in list_jobs(workspace)] == ["running", "queued"])
+
+    cancel_job(workspace, first)
+    wait_until(lambda: [job.state for job in list_jobs(workspace)] == ["cancelled", "done"])
+    wait_until(lambda: gone(p for p in psutil.Process().children(recursive=True) if "spms" in " ".join(_argv(p))))
+
+
+def _argv(process):
+    return process.as_dict(["cmdline"])["cmdline"] or []
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(workspace, uninterrupted, tmp_path):
+    add(workspace, "a", particles())
+    dask, address_file = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", str(address_file)]
+    scheduler = [*dask, "scheduler", *shared, "--port", "0", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", *shared, "--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+    processes = [
+        subprocess.Popen(line, stderr=subprocess.DEVNULL, cwd=tmp_path) for line in (scheduler, worker, worker)
+    ]
+    try:
+        with Client(scheduler_file=str(address_file), set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        processes.append(audit := subprocess.Popen([*AUDIT, "--scheduler", address], stderr=subprocess.DEVNULL))
+        wait_until(lambda: n_fits(workspace) > 20 or audit.poll() is not None)
+        processes[1].kill()
+        assert audit.poll() is None and not psutil.Process(audit.pid).children()
+        assert audit.wait(timeout=240) == 0
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    assert numbers(workspace) == uninterrupted
