@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
@@ -26,7 +27,23 @@ _CHUNK = 2**14  # rows transformed at once in predict
 
 def network_inputs(x: NDArray[np.float32], kind: str) -> NDArray[np.float32]:
     """Transformed spectra whose entries have a root mean square near 1, the unit of additive noise."""
-    return transform(x, kind) * np.float32(math.sqrt(x.shape[1]))
+    signed = x.min(initial=0) < 0  # as in baseline-subtracted spectra, which the estimator accepts
+    z = np.copysign(transform(np.abs(x), kind), x) if signed else transform(x, kind)
+    return z * np.float32(math.sqrt(x.shape[1]))
+
+
+def predict_members(
+    members: Sequence[State], x: NDArray[np.float32], kind: str, device: torch.device
+) -> NDArray[np.float32]:
+    """The members' mean probabilities for untransformed spectra, in memory that does not grow with them."""
+    means = []
+    for chunk in np.split(x, range(_CHUNK, len(x), _CHUNK)):
+        inputs = network_inputs(chunk, kind)
+        means.append(np.mean([probabilities(weights, inputs, device) for weights in members], axis=0))
+    proba = np.concatenate(means)
+    if not np.isfinite(proba).all():
+        raise FloatingPointError("the network overflowed: intensities lie far beyond those it trained on")
+    return proba
 
 
 def recipe_of(config: Config, budget: Budget) -> Recipe:
@@ -75,22 +92,13 @@ class Plain(Family):
         runs = []
         for member in members:
             split = data.split(member.fold)
-            runs.append(
-                self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, recipe)
-            )
+            runs.append(self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, recipe))
         grace = self._grace(budget)
         bar = [score if epoch >= grace else -math.inf for epoch, score in enumerate(bar)]
         return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, bar=bar)]
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        device = detect().device
-        chunks = np.split(x, range(_CHUNK, len(x), _CHUNK))
-        proba = np.concatenate(
-            [probabilities(state, network_inputs(chunk, config["transform"]), device) for chunk in chunks]
-        )
-        if not np.isfinite(proba).all():
-            raise FloatingPointError("the network overflowed: intensities lie far beyond those it trained on")
-        return proba
+        return predict_members([state], x, config["transform"], detect().device)
 
     def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, recipe: Recipe) -> Run:
         """A chance to give the run its initial weights."""

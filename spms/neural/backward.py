@@ -4,9 +4,11 @@ of a step this small. The tests hold both to torch's own."""
 import torch
 from torch import Tensor
 
+from spms.neural.kernels import product, where_active
 from spms.neural.network import Saved, Stack
 
-_aten = torch.ops.aten
+_layer_norm_backward = torch.ops.aten.native_layer_norm_backward.default
+_INPUT_ONLY = (None, None, [True, False, False])  # no gain, no shift, and no gradient for either
 
 
 class Optimizer:
@@ -22,27 +24,18 @@ class Optimizer:
         d_linear = d_logits.to(self.gradient.flat.dtype).mT  # (n_members, n_rows, d_out)
         inputs = [saved.x for saved in tape] + [tape[-1].out]
         for index in reversed(range(len(layers))):
-            torch.bmm(d_linear.mT, inputs[index], out=gradients[index]["weight"])
+            product(d_linear.mT, inputs[index], out=gradients[index]["weight"])
             torch.sum(d_linear, 1, keepdim=True, out=gradients[index]["bias"])
             if index == 0:
                 break
             saved, layer, gradient = tape[index - 1], layers[index - 1], gradients[index - 1]
-            d_out = _aten.threshold_backward(torch.bmm(d_linear, layers[index]["weight"]), saved.out, 0)
-            if saved.mask is not None:
-                d_out *= saved.mask
-            torch.sum(d_out, 1, keepdim=True, out=gradient["shift"])
-            torch.sum(d_out * saved.normed, 1, keepdim=True, out=gradient["gain"])
-            d_out *= layer["gain"]
-            d_linear = _aten.native_layer_norm_backward(
-                d_out,
-                saved.linear,
-                d_out.shape[-1:],
-                saved.mean,
-                saved.inverse_std,
-                None,
-                None,
-                [True, False, False],
-            )[0]
+            d_out = where_active(product(d_linear, layers[index]["weight"]), saved.out)
+            torch.sum(d_out, 1, keepdim=True, out=gradient["shift"]).mul_(saved.scale)
+            torch.sum(d_out * saved.normed, 1, keepdim=True, out=gradient["gain"]).mul_(saved.scale)
+            d_normed = d_out.mul_(layer["gain"] * saved.scale)
+            d_linear, _, _ = _layer_norm_backward(
+                d_normed, saved.linear, d_normed.shape[-1:], saved.mean, saved.inverse_std, *_INPUT_ONLY
+            )
 
     def step(self) -> None:
         self._n_steps += 1

@@ -15,9 +15,7 @@ from spms.stats.metrics import confusion, macro_f1
 class Record:
     """Without validation rows the latest teacher is kept. A teacher that is not finite never is."""
 
-    def __init__(
-        self, weights: Weights, x: NDArray[np.float32], y: NDArray[np.int64], device: torch.device
-    ) -> None:
+    def __init__(self, weights: Weights, x: NDArray[np.float32], y: NDArray[np.int64], device: torch.device) -> None:
         self._x, self._y, self._device = x, y, device
         self.weights = weights  # the untrained start, until an epoch ends with finite weights
         self.proba = probabilities(weights, x, device)  # of the validation rows, from `weights`

@@ -1,4 +1,4 @@
-"""Each loss with its gradient in the student's logits. Classes lie on axis 1: (n_members, n_classes, n_rows)."""
+"""Each loss with its gradient in the student's logits, which are (n_members, n_classes, n_rows)."""
 
 import torch
 from torch import Tensor

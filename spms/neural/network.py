@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 from spms.neural.device import Hardware
+from spms.neural.kernels import product, rectify_
 from spms.neural.recipe import Run, Weights
 
 EPSILON = 1e-5  # LayerNorm's, as in torch.nn
+_VECTOR = 64  # elements; a buffer's ragged end would take a scalar path that rounds differently
 
 
 def initial_weights(widths: Sequence[int], run: Run) -> Weights:
@@ -26,16 +28,18 @@ def initial_weights(widths: Sequence[int], run: Run) -> Weights:
         if layer < len(widths) - 2:
             weights[f"{layer}.gain"] = np.ones(d_out)
             weights[f"{layer}.shift"] = np.zeros(d_out)
-    return {name: value.astype(np.float32) for name, value in (weights | run.initial).items()}
+    return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
 class Parameters:
-    """Every member's parameters in one flat buffer, so that an update, an average or a cast is one operation."""
+    """All members' parameters in one flat buffer, so that an update, an average or a cast is one call."""
 
     def __init__(self, flat: Tensor, shapes: dict[str, tuple[int, ...]]) -> None:
         self.flat, self.shapes = flat, shapes
-        parts = flat.split([math.prod(shape) for shape in shapes.values()])
+        sizes = [math.prod(shape) for shape in shapes.values()]
+        parts = flat[: sum(sizes)].split(sizes)
         self.named = {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+        # Weights are (n_members, d_out, d_in); the vectors are (n_members, 1, d_out), to broadcast over rows.
         self.layers: list[dict[str, Tensor]] = [{} for name in shapes if name.endswith(".weight")]
         for key, tensor in self.named.items():
             layer, name = key.split(".")
@@ -48,16 +52,21 @@ class Parameters:
         return {name: tensor[index].cpu().numpy().copy() for name, tensor in self.named.items()}
 
 
+class Dropout(NamedTuple):
+    masks: Sequence[Tensor]  # by layer, (n_members, n_rows, d_out): 0 drops a unit and -1 keeps it
+    scale: float  # 1 / (1 - rate)
+
+
 class Saved(NamedTuple):
     """What the backward pass needs of one hidden layer."""
 
     x: Tensor  # (n_members, n_rows, d_in)
-    linear: Tensor  # (n_members, n_rows, d_out), as are `normed`, `out` and `mask`
+    linear: Tensor  # (n_members, n_rows, d_out), as are `normed` and `out`
     mean: Tensor
     inverse_std: Tensor
     normed: Tensor
     out: Tensor
-    mask: Tensor | None
+    scale: float
 
 
 class Stack:
@@ -65,11 +74,15 @@ class Stack:
 
     def __init__(self, members: Sequence[Weights], hardware: Hardware) -> None:
         stacked = {name: np.stack([member[name] for member in members]) for name in members[0]}
-        flat = torch.from_numpy(np.concatenate([value.ravel() for value in stacked.values()]))
-        self.master = Parameters(
-            flat.to(hardware.device), {name: value.shape for name, value in stacked.items()}
-        )
+        values = np.concatenate([value.ravel() for value in stacked.values()])
+        flat = torch.from_numpy(np.pad(values, (0, -len(values) % _VECTOR)))
+        self.master = Parameters(flat.to(hardware.device), {name: value.shape for name, value in stacked.items()})
         self.working = self.master if hardware.dtype == torch.float32 else self.master.copy(hardware.dtype)
+        # LayerNorm takes no gain per member, so that comes after it. It runs faster with these than with None.
+        self._identity = [
+            (torch.ones_like(layer["gain"][0, 0]), torch.zeros_like(layer["shift"][0, 0]))
+            for layer in self.working.layers[:-1]
+        ]
 
     def refresh(self) -> None:
         """Call after changing the master weights."""
@@ -80,23 +93,22 @@ class Stack:
         self.master.flat.lerp_(other.master.flat, 1 - decay)
         self.refresh()
 
-    def encode(self, x: Tensor, masks: Sequence[Tensor] = (), tape: list[Saved] | None = None) -> Tensor:
-        """The last hidden layer for x of shape (n_members, n_rows, n_peaks). `masks` is dropout, by layer."""
+    def encode(self, x: Tensor, dropout: Dropout | None = None, tape: list[Saved] | None = None) -> Tensor:
+        """The last hidden layer, for x of shape (n_members, n_rows, n_peaks)."""
         for index, layer in enumerate(self.working.layers[:-1]):
-            linear = torch.baddbmm(layer["bias"], x, layer["weight"].mT)
-            normed, mean, inverse_std = torch.native_layer_norm(
-                linear, linear.shape[-1:], None, None, EPSILON
-            )
-            out = torch.addcmul(layer["shift"], normed, layer["gain"]).relu_()
-            mask = masks[index] if masks else None
-            if mask is not None:
-                out *= mask
+            linear = product(x, layer["weight"].mT, layer["bias"])
+            ones, zeros = self._identity[index]
+            normed, mean, inverse_std = torch.native_layer_norm(linear, ones.shape, ones, zeros, EPSILON)
+            shift, mask, scale = layer["shift"], None, 1.0
+            if dropout is not None:  # its scale commutes with ReLU, and here it costs no pass over the batch
+                shift, mask, scale = shift * dropout.scale, dropout.masks[index], dropout.scale
+            out = rectify_(torch.addcmul(shift, normed, layer["gain"], value=scale), mask)
             if tape is not None:
-                tape.append(Saved(x, linear, mean, inverse_std, normed, out, mask))
+                tape.append(Saved(x, linear, mean, inverse_std, normed, out, scale))
             x = out
         return x
 
-    def forward(self, x: Tensor, masks: Sequence[Tensor] = (), tape: list[Saved] | None = None) -> Tensor:
+    def forward(self, x: Tensor, dropout: Dropout | None = None, tape: list[Saved] | None = None) -> Tensor:
         """float32 logits, (n_members, n_classes, n_rows): a softmax over a short last axis is slow."""
-        head = self.working.layers[-1]
-        return torch.bmm(head["weight"], self.encode(x, masks, tape).mT) + self.master.layers[-1]["bias"].mT
+        logits = product(self.working.layers[-1]["weight"], self.encode(x, dropout, tape).mT)
+        return logits + self.master.layers[-1]["bias"].mT

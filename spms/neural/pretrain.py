@@ -1,4 +1,4 @@
-"""Greedy pretraining of a stacked denoising autoencoder: each hidden layer learns to rebuild its own input."""
+"""Greedy pretraining of a stacked denoising autoencoder: each hidden layer learns to rebuild its input."""
 
 import math
 
@@ -21,9 +21,7 @@ def pretrain(x: NDArray[np.float32], run: Run, recipe: Recipe, hardware: Hardwar
 
     The loss is the squared error of the clean input, averaged over rows and columns.
     """
-    codes = torch.tensor(
-        x[np.concatenate([run.train, run.pool])], dtype=hardware.dtype, device=hardware.device
-    )
+    codes = torch.tensor(x[np.concatenate([run.train, run.pool])], dtype=hardware.dtype, device=hardware.device)
     n_steps = recipe.epochs * max(recipe.min_steps, math.ceil(len(codes) / recipe.batch_size))
     encoder: Weights = {}
     for layer, width in enumerate(recipe.hidden):

@@ -33,9 +33,7 @@ class Recipe:
     consistency_weight: float = 0.0
     ramp_epochs: float = 0
     confidence_threshold: float = 0.0
-    use_pool: bool = (
-        True  # False fills the unlabeled part of a batch with training rows, as an empty pool does
-    )
+    use_pool: bool = True  # False fills the unlabeled part of a batch with training rows, as an empty pool does
 
     def __post_init__(self) -> None:
         rules: dict[str, tuple[bool, str]] = {
@@ -43,8 +41,7 @@ class Recipe:
             "learning_rate": (self.learning_rate > 0, "positive"),
             "noise_kind": (self.noise_kind in NOISE_KINDS, f"one of {NOISE_KINDS}"),
             "consistency_loss": (
-                self.consistency_loss in LOSSES
-                or (self.consistency_loss is None and not self.consistency_weight),
+                self.consistency_loss in LOSSES or (self.consistency_loss is None and not self.consistency_weight),
                 f"one of {LOSSES}",
             ),
             "confidence_threshold": (0 <= self.confidence_threshold <= 1, "in [0, 1]"),
@@ -91,5 +88,5 @@ class Run:
     initial: Weights = field(default_factory=dict)  # replaces the random start of the parameters it names
 
     def random(self, purpose: str) -> np.random.Generator:
-        """A stream for one purpose, so that drawing more for one (a larger pool, say) never shifts another."""
+        """A stream for one purpose, so that more draws for one (a larger pool, say) never shift another."""
         return np.random.default_rng([self.seed, *purpose.encode()])

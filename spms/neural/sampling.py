@@ -1,7 +1,8 @@
-"""The random parts of a step: which rows, which noise, which dropout. All come from each member's own seed."""
+"""The random parts of a step: which rows, which noise, which dropout. All come from the member's own seed."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from spms.neural.device import Hardware
+from spms.neural.kernels import BITS
+from spms.neural.network import Dropout
 from spms.neural.recipe import Recipe, Run
 
 _N_OFFSETS = 2**16
@@ -21,7 +24,7 @@ def shuffled(rows: NDArray[np.intp], count: int, random: np.random.Generator) ->
 
 
 class Batches:
-    """Mixed batches for each member, labeled rows first. An epoch covers the largest member's training rows."""
+    """Mixed batches for each member, labeled rows first. An epoch is one pass for the largest member."""
 
     def __init__(
         self,
@@ -35,12 +38,9 @@ class Batches:
         self._y, self._recipe = y, recipe
         self._labeled = [(run.train, run.random("labeled rows")) for run in runs]
         self._unlabeled = [
-            (run.pool if recipe.use_pool and len(run.pool) else run.train, run.random("unlabeled rows"))
-            for run in runs
+            (run.pool if recipe.use_pool and len(run.pool) else run.train, run.random("unlabeled rows")) for run in runs
         ]
-        self.n_steps = max(
-            recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled)
-        )
+        self.n_steps = max(recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled))
         self._class_shares = np.ones((len(runs), y.max() + 1), np.float32) / recipe.n_labeled
         if recipe.balanced:
             for shares, run in zip(self._class_shares, runs, strict=True):
@@ -48,7 +48,7 @@ class Batches:
                 shares[classes] *= counts.mean() / counts
 
     def epoch(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Spectra (n_members, batch_size, n_peaks), then labels and their shares (n_members, 1, n_labeled)."""
+        """Spectra (n_members, batch_size, n_peaks), labels and their shares (n_members, 1, n_labeled)."""
         labeled = self._draw(self._labeled, self._recipe.n_labeled)
         unlabeled = self._draw(self._unlabeled, self._recipe.batch_size - self._recipe.n_labeled)
         classes = self._y[labeled]
@@ -60,16 +60,14 @@ class Batches:
         spectra = (torch.embedding(self._x, step) for step in rows)
         return zip(spectra, labels[:, :, None], shares[:, :, None], strict=True)
 
-    def _draw(
-        self, sources: list[tuple[NDArray[np.intp], np.random.Generator]], size: int
-    ) -> NDArray[np.intp]:
+    def _draw(self, sources: list[tuple[NDArray[np.intp], np.random.Generator]], size: int) -> NDArray[np.intp]:
         """Row numbers, (n_steps, n_members, size)."""
         drawn = [shuffled(rows, self.n_steps * size, random) for rows, random in sources]
         return np.stack([rows.reshape(self.n_steps, size) for rows in drawn], axis=1)
 
 
 class Bank:
-    """Random numbers drawn once and sliced at a new offset on each use: fresh draws would cost more than the step.
+    """Random numbers drawn once, then sliced at a new offset on each use: fresh ones cost more than a step.
 
     Each member has its own numbers. The offsets are common to all, so that a slice of the stack is a view.
     """
@@ -79,12 +77,13 @@ class Bank:
         runs: Sequence[Run],
         purpose: str,
         shape: tuple[int, int],
-        draw: Callable[[np.random.Generator, int], NDArray[np.floating]],
-        hardware: Hardware,
+        draw: Callable[[np.random.Generator, int], NDArray[Any]],
+        dtype: torch.dtype,
+        device: torch.device,
     ) -> None:
         size = math.prod(shape) + _N_OFFSETS
         values = np.stack([draw(run.random(purpose), size) for run in runs])
-        self._values = torch.tensor(values, dtype=hardware.dtype, device=hardware.device)
+        self._values = torch.from_numpy(values).to(device, dtype)
         self._shape, self._strides = (len(runs), *shape), (size, shape[1], 1)
         self._offsets = self._shuffled_offsets(np.random.default_rng(list(purpose.encode())))
 
@@ -104,11 +103,12 @@ class Noise:
 
     def __init__(self, runs: Sequence[Run], recipe: Recipe, n_peaks: int, hardware: Hardware) -> None:
         self._recipe = recipe
+        n_rows, dtype, device = recipe.batch_size, hardware.dtype, hardware.device
         self._inputs = None
         if recipe.noise:
-            self._inputs = Bank(runs, "noise", (recipe.batch_size, n_peaks), self._draw_noise, hardware)
+            self._inputs = Bank(runs, "noise", (n_rows, n_peaks), self._draw_noise, dtype, device)
         self._masks = [
-            Bank(runs, f"dropout {layer}", (recipe.batch_size, width), self._draw_mask, hardware)
+            Bank(runs, f"dropout {layer}", (n_rows, width), self._draw_mask, BITS[dtype], device)
             for layer, width in enumerate(recipe.hidden if recipe.dropout else ())
         ]
 
@@ -118,20 +118,18 @@ class Noise:
         noise = self._inputs.take()
         return x + noise if self._recipe.noise_kind == "additive" else x * noise
 
-    def masks(self) -> list[Tensor]:
-        return [bank.take() for bank in self._masks]
+    def dropout(self) -> Dropout | None:
+        if not self._masks:
+            return None
+        return Dropout([bank.take() for bank in self._masks], 1 / (1 - self._recipe.dropout))
 
     def _draw_noise(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
         """Every kind leaves a peak's expected height as it is."""
         level, kind = self._recipe.noise, self._recipe.noise_kind
         if kind == "dropout":
-            return _kept(random, size, level)
+            return (random.random(size, np.float32) >= level) / np.float32(1 - level)
         normal = level * random.standard_normal(size, np.float32)
         return normal if kind == "additive" else np.exp(normal - level**2 / 2)
 
-    def _draw_mask(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
-        return _kept(random, size, self._recipe.dropout)
-
-
-def _kept(random: np.random.Generator, size: int, rate: float) -> NDArray[np.floating]:
-    return (random.random(size, np.float32) >= rate) / np.float32(1 - rate)
+    def _draw_mask(self, random: np.random.Generator, size: int) -> NDArray[np.int8]:
+        return -(random.random(size, np.float32) >= self._recipe.dropout).astype(np.int8)

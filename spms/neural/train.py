@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from threading import Event
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ CURVES = ("cross_entropy", "consistency", "gate_fraction")
 def mean_teacher(
     start: Sequence[Weights], batches: Batches, noise: Noise, recipe: Recipe, hardware: Hardware
 ) -> Iterator[tuple[Stack, Tensor]]:
-    """After each epoch, yield the teacher and the means of CURVES, (3, n_members). Never waits for the device."""
+    """Yield the teacher and the means of CURVES, (3, n_members), after each epoch. Reads nothing back."""
     student, teacher = Stack(start, hardware), Stack(start, hardware)
     optimizer = Optimizer(student, recipe.learning_rate, recipe.weight_decay)
     steps = count()
@@ -31,14 +32,12 @@ def mean_teacher(
         totals = torch.zeros(len(CURVES), len(start), device=hardware.device)
         for x, labels, shares in batches.epoch():  # x: (n_members, batch_size, n_peaks), labeled rows first
             tape: list[Saved] = []
-            log_p = student.forward(noise.perturb(x), noise.masks(), tape).log_softmax(1)
+            log_p = student.forward(noise.perturb(x), noise.dropout(), tape).log_softmax(1)
             loss, d_logits = cross_entropy(log_p, labels, shares)
             totals[0] += loss
             if recipe.consistency_loss:  # both arms come here; the control's weight is zero
                 log_q = teacher.forward(noise.perturb(x)).log_softmax(1)
-                loss, passed, gradient = consistency(
-                    log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold
-                )
+                loss, passed, gradient = consistency(log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold)
                 d_logits.add_(gradient, alpha=weight)
                 totals[1] += loss
                 totals[2] += passed
@@ -58,17 +57,19 @@ def train(
     *,
     bar: Sequence[float] = (),
     hardware: Hardware | None = None,
+    stop: Event | None = None,
 ) -> list[Record]:
     """Train the runs side by side on rows of x, whose entries should have a root mean square near 1.
 
-    A run stops when it diverges, or when its best score so far is under `bar[epoch]`.
+    A run stops when it diverges, or when its best score so far is under `bar[epoch]`. Setting `stop` ends
+    all of them after the current epoch.
     """
     hardware = hardware or detect()
-    start = [initial_weights((x.shape[1], *recipe.hidden, n_classes), run) for run in runs]
-    records = [
-        Record(weights, x[run.validation], y[run.validation], hardware.device)
-        for weights, run in zip(start, runs, strict=True)
-    ]
+    records, start = [], []
+    for run in runs:
+        weights = initial_weights((x.shape[1], *recipe.hidden, n_classes), run)
+        records.append(Record(weights, x[run.validation], y[run.validation], hardware.device))
+        start.append(weights | run.initial)
     batches, noise = Batches(x, y, runs, recipe, hardware), Noise(runs, recipe, x.shape[1], hardware)
     for epoch, (teacher, means) in enumerate(mean_teacher(start, batches, noise, recipe, hardware)):
         for member, (record, values) in enumerate(zip(records, means.T.tolist(), strict=True)):
@@ -76,6 +77,6 @@ def train(
                 curves = dict(zip(CURVES, values, strict=True), weight=recipe.weight_at(epoch))
                 # Stopping in the last epoch saves nothing, so that fit counts as whole.
                 record.add(epoch, teacher.master.member(member), curves, bar[: recipe.epochs - 1])
-        if all(record.stopped for record in records):
+        if all(record.stopped for record in records) or (stop and stop.is_set()):
             break
     return records

@@ -1,0 +1,160 @@
+"""Mean Teacher as a scikit-learn classifier, over the training function that the audit uses."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from spms.models.base import POOL
+from spms.models.networks import network_inputs, predict_members
+from spms.neural.device import detect
+from spms.neural.parallel import train_on_all_cores
+from spms.neural.recipe import Recipe, Run
+
+_MARKS = (POOL, str(POOL))  # numpy turns -1 into "-1" in a list that also holds strings
+
+
+class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
+    """A perceptron trained by Mean Teacher on spectra, one a row. `y == -1` marks the unlabeled rows.
+
+    The defaults are the study's configuration. With `consistency_weight=0` it is the matched control: the
+    same start, batches, noise and moving average, and no influence of the unlabeled rows.
+
+    Parameters
+    ----------
+    hidden, dropout : widths of the hidden layers, and the dropout rate after each.
+    epochs, min_steps : passes over the labeled rows, and a floor on the steps of one pass.
+    batch_size, unlabeled_fraction : rows of both kinds in a batch, and the share that is unlabeled.
+    learning_rate, weight_decay : AdamW's.
+    balanced : weight the cross-entropy so that every class counts the same.
+    peak_transform : "raw", "relative", "sqrt", "cbrt" or "log". Negative values keep their sign.
+    noise, noise_kind : level and kind ("additive", "multiplicative" or "dropout") of the input noise.
+    ema_decay : the share of the teacher's weights that survives a step.
+    consistency_weight, ramp_epochs : the final weight, and the epochs that it takes to get there.
+    consistency_loss, confidence_threshold : "kl" or "mse", on rows where the teacher is this confident.
+    n_members : networks that train side by side, each from its own seed; their probabilities are averaged.
+    device, precision : "auto", or a torch device and "bfloat16" or "float32".
+    random_state : an integer makes the fit repeat exactly.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_ : as usual in scikit-learn.
+    members_ : each member's kept teacher, as named arrays.
+    history_, best_epochs_ : each member's per-epoch curves, and the epoch of its kept teacher.
+    scale_ : the labeled rows' median base peak, which takes the unit out of the intensities.
+    """
+
+    def __init__(
+        self,
+        hidden: tuple[int, ...] = (256, 128),
+        *,
+        dropout: float = 0.1,
+        epochs: int = 60,
+        min_steps: int = 20,
+        batch_size: int = 256,
+        unlabeled_fraction: float = 0.5,
+        learning_rate: float = 0.0022,
+        weight_decay: float = 0.01,
+        balanced: bool = False,
+        peak_transform: str = "sqrt",
+        noise: float = 0.2,
+        noise_kind: str = "dropout",
+        ema_decay: float = 0.974,
+        consistency_weight: float = 1.37,
+        ramp_epochs: float = 35,
+        consistency_loss: str = "kl",
+        confidence_threshold: float = 0.5,
+        n_members: int = 1,
+        device: str = "auto",
+        precision: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden = hidden
+        self.dropout = dropout
+        self.epochs = epochs
+        self.min_steps = min_steps
+        self.batch_size = batch_size
+        self.unlabeled_fraction = unlabeled_fraction
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.balanced = balanced
+        self.peak_transform = peak_transform
+        self.noise = noise
+        self.noise_kind = noise_kind
+        self.ema_decay = ema_decay
+        self.consistency_weight = consistency_weight
+        self.ramp_epochs = ramp_epochs
+        self.consistency_loss = consistency_loss
+        self.confidence_threshold = confidence_threshold
+        self.n_members = n_members
+        self.device = device
+        self.precision = precision
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, X_val: ArrayLike | None = None, y_val: ArrayLike | None = None) -> Self:
+        """Keep each member's final teacher or, given validation data, the one with the best macro-F1."""
+        recipe = self._recipe()
+        x, labels = self._validated(X, y=y)
+        labeled = np.array([label not in _MARKS for label in labels.tolist()])
+        if not labeled.any():
+            raise ValueError("y must hold at least one labeled row, got only -1")
+        known = labels[labeled]
+        if known.dtype == object and not isinstance(known[0], str):
+            known = np.array(known.tolist())
+        check_classification_targets(known)
+        classes, numbers = np.unique(known, return_inverse=True)
+        targets = np.full(len(x), POOL)
+        targets[labeled] = numbers
+        base_peaks = np.abs(x[labeled]).max(axis=1)
+        scale = float(np.median(base_peaks[base_peaks > 0])) if base_peaks.any() else 1.0
+
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together")
+        if X_val is not None:
+            x_val, labels_val = self._validated(X_val, y=y_val, reset=False)
+            x, targets = np.vstack([x, x_val]), np.concatenate([targets, _numbers(labels_val, classes)])
+        rows = np.flatnonzero(labeled), np.arange(len(labeled), len(x)), np.flatnonzero(~labeled)
+        # A fresh generator for None: numpy's global one is neither read nor advanced.
+        random = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+        runs = [Run(int(seed), *rows) for seed in random.randint(2**31 - 1, size=self.n_members)]
+
+        inputs = network_inputs((x / scale).astype(np.float32), self.peak_transform)
+        hardware = detect(self.device, self.precision)
+        records = train_on_all_cores(inputs, targets, len(classes), runs, recipe, hardware)
+        if any(record.diverged for record in records):
+            raise FloatingPointError(f"training diverged; lower learning_rate, now {self.learning_rate}")
+        self.classes_, self.scale_ = classes, scale
+        self.members_ = [record.weights for record in records]
+        self.history_ = [record.history for record in records]
+        self.best_epochs_ = [record.best_epoch for record in records]
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:
+        check_is_fitted(self, "members_")
+        x = (self._validated(X, reset=False) / self.scale_).astype(np.float32)
+        return predict_members(self.members_, x, self.peak_transform, detect(self.device).device)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        numbers = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[numbers]
+
+    def _recipe(self) -> Recipe:
+        if not (isinstance(self.n_members, int | np.integer) and self.n_members >= 1):
+            raise ValueError(f"n_members must be an integer of at least 1, got {self.n_members!r}")
+        parameters = self.get_params() | {"hidden": tuple(np.atleast_1d(self.hidden).tolist())}
+        return Recipe(**{field.name: parameters[field.name] for field in fields(Recipe) if field.name in parameters})
+
+    def _validated(self, X: ArrayLike, **arguments: Any) -> Any:
+        return validate_data(self, X, dtype=[np.float64, np.float32], **arguments)
+
+
+def _numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int64]:
+    number = {label: index for index, label in enumerate(classes.tolist())}
+    if unknown := set(labels.tolist()) - set(number):
+        raise ValueError(f"y_val must hold only classes that y has, got {sorted(map(str, unknown))}")
+    return np.array([number[label] for label in labels.tolist()])

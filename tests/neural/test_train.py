@@ -1,0 +1,175 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from spms.neural.device import PRECISIONS, detect, environment
+from spms.neural.network import initial_weights
+from spms.neural.parallel import train_on_all_cores
+from spms.neural.predict import probabilities
+from spms.neural.pretrain import pretrain
+from spms.neural.recipe import LOSSES, NOISE_KINDS
+from spms.neural.sampling import Batches, Noise
+from spms.neural.train import mean_teacher
+from spms.stats.metrics import confusion, macro_f1
+
+NO_ROWS = np.arange(0)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def bits(record):
+    return b"".join(value.tobytes() for value in record.weights.values())
+
+
+@pytest.mark.parametrize("kind", LOSSES)
+def test_guard_consistency_gives_the_student_a_gradient(toy, kind):
+    # Only pool rows have the first peak, so its weights can move by the consistency term alone.
+    toy.x[:150, 0] = 0
+    start = initial_weights((12, 32, 16, 3), toy.run())["0.weight"][:, 0]
+
+    def movement(weight):
+        (record,) = toy.train(
+            consistency_loss=kind, consistency_weight=weight, noise_kind="multiplicative", weight_decay=0.0
+        )
+        return np.abs(record.weights["0.weight"][:, 0] - start).mean()
+
+    assert movement(0.0) == 0
+    assert movement(1.0) > 0.005
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("noise_kind", NOISE_KINDS)
+def test_guard_the_control_is_bit_identical_when_the_pool_is_replaced(toy, noise_kind, precision):
+    def both_arms():
+        options = {"noise_kind": noise_kind, "hardware": detect(precision=precision)}
+        return [bits(toy.train(consistency_weight=weight, **options)[0]) for weight in (0.0, 2.0)]
+
+    control, teacher = both_arms()
+    toy.x[150:] = np.random.default_rng(1).exponential(100, (150, 12))
+    new_control, new_teacher = both_arms()
+    assert new_control == control
+    assert new_teacher != teacher
+
+
+def test_the_twin_shares_start_batches_and_noise_with_mean_teacher(toy):
+    # A weight far too small to show in float32 leaves nothing to tell them apart.
+    assert bits(toy.train(consistency_weight=1e-30)[0]) == bits(toy.train(consistency_weight=0.0)[0])
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_fit_repeats_exactly_and_leaves_the_global_generator_alone(toy, precision):
+    state = torch.get_rng_state()
+    runs, hardware = [toy.run(0), toy.run(1, train=np.arange(70))], detect(precision=precision)
+    first, second = toy.train(runs, hardware=hardware), toy.train(runs, hardware=hardware)
+    assert [(bits(each), each.history) for each in first] == [(bits(each), each.history) for each in second]
+    assert bits(first[0]) != bits(first[1])
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_the_number_of_cores_changes_nothing(toy, precision):
+    runs, hardware = [toy.run(seed) for seed in range(3)], detect("cpu", precision)
+    recipe = replace(toy.recipe, hidden=(256, 128), batch_size=250, epochs=1)
+    results = set()
+    for n_cores in (1, 2, 3):
+        torch.set_num_threads(n_cores)
+        results.add(tuple(map(bits, train_on_all_cores(toy.x, toy.y, 3, runs, recipe, hardware))))
+        assert torch.get_num_threads() == n_cores
+    assert len(results) == 1
+
+
+def test_the_kept_teacher_is_the_first_with_the_best_validation_score(toy):
+    (record,) = toy.train(epochs=12)
+    scores = record.history["val_macro_f1"]
+    assert record.best_epoch == np.argmax(scores) < 11
+    assert macro_f1(confusion(toy.y[90:150], record.proba.argmax(1), 3)) == max(scores) > 0.8
+    (final,) = toy.train([toy.run(validation=NO_ROWS)], epochs=record.best_epoch + 1)
+    assert bits(final) == bits(record)
+
+
+def test_a_diverging_member_scores_zero_and_harms_no_other(toy):
+    poisoned = toy.run(1, initial={"2.weight": np.full((3, 16), 3e38, np.float32)})
+    healthy, diverged = toy.train([toy.run(0), poisoned])
+    assert bits(healthy) == bits(toy.train([toy.run(0), toy.run(1)])[0])
+    assert (healthy.diverged, diverged.diverged) == (False, True)
+    assert diverged.history["val_macro_f1"] == [0]
+
+
+def test_the_bar_stops_a_fit_where_its_best_score_falls_short(toy):
+    (pruned,), (whole,) = toy.train(bar=[0, 1.1, 0, 0]), toy.train(bar=[0, 0, 0, 1.1])
+    assert (pruned.pruned, whole.pruned) == (True, False)
+    assert pruned.history == {name: curve[:2] for name, curve in whole.history.items()}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("kind", LOSSES)
+def test_a_step_stays_on_its_device_and_reads_nothing_back(toy, kind, precision):
+    # Meta tensors hold no values: mixing in a CPU tensor, or asking for a number, raises.
+    hardware, runs = detect("meta", precision), [toy.run(0), toy.run(1)]
+    recipe = replace(toy.recipe, epochs=1, min_steps=1, batch_size=128, consistency_loss=kind, balanced=True)
+    start = [initial_weights((12, 32, 16, 3), run) for run in runs]
+    draws = Batches(toy.x, toy.y, runs, recipe, hardware), Noise(runs, recipe, 12, hardware)
+    ((teacher, curves),) = mean_teacher(start, *draws, recipe, hardware)
+    assert teacher.master.flat.is_meta and curves.is_meta
+    assert (teacher.master.flat.dtype, teacher.working.flat.dtype) == (torch.float32, hardware.dtype)
+
+
+def test_pretraining_reads_the_pool_and_no_validation_row(toy):
+    def encoder():
+        return pretrain(toy.x, toy.run(), replace(toy.recipe, epochs=1), detect())
+
+    first = encoder()
+    assert set(first) == {f"{layer}.{name}" for layer in (0, 1) for name in ("weight", "bias", "gain", "shift")}
+    toy.x[90:150] = 7
+    assert np.array_equal(encoder()["1.weight"], first["1.weight"])
+    toy.x[150:] = 7
+    assert not np.array_equal(encoder()["1.weight"], first["1.weight"])
+
+
+def test_pretraining_turns_the_first_layer_toward_the_data(toy):
+    toy.x[:, 1:] *= 0.01  # the first peak holds nearly all the variance
+    toy.x[:, 0] = np.random.default_rng(0).normal(0, 1, 300)
+    weight = pretrain(toy.x, toy.run(), replace(toy.recipe, epochs=20, hidden=(16,)), detect())["0.weight"]
+    assert weight[:, 0].std() > 1.2 * weight[:, 1:].std()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"dropout": 1.0}, {"epochs": 0}, {"noise_kind": "pink"}, {"consistency_loss": None}, {"hidden": ()}],
+)
+def test_a_bad_recipe_is_refused_by_name(toy, change):
+    with pytest.raises(ValueError, match=f"{next(iter(change))} must be"):
+        replace(toy.recipe, **change)
+
+
+def test_the_environment_can_force_float32(monkeypatch):
+    monkeypatch.setenv("SPMS_PRECISION", "float32")
+    assert environment()["precision"] == "float32"
+    assert detect(precision="bfloat16").dtype == torch.bfloat16
+
+
+def test_training_needs_only_torch_and_numpy(request):
+    code = "import sys, spms.neural.parallel, spms.models.autoencoder; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=request.config.rootpath).split()
+    assert "torch" in loaded
+    assert not {"sklearn", "scipy", "pandas", "duckdb"} & set(loaded)
+
+
+@needs_cuda
+def test_cuda_agrees_with_the_cpu(toy):
+    runs = [toy.run(validation=NO_ROWS)]
+    on_gpu, on_cpu = (toy.train(runs, hardware=detect(device, "float32"))[0] for device in ("cuda", "cpu"))
+    expected = probabilities(on_cpu.weights, toy.x, torch.device("cpu"))
+    for device in ("cuda", "cpu"):
+        assert probabilities(on_gpu.weights, toy.x, torch.device(device)) == pytest.approx(expected, abs=0.01)
+
+
+@needs_cuda
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_cuda_repeats_exactly(toy, precision):
+    runs, hardware = [toy.run(0), toy.run(1)], detect("cuda", precision)
+    first, second = (list(map(bits, toy.train(runs, hardware=hardware))) for _ in range(2))
+    assert first == second
