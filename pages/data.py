@@ -9,17 +9,17 @@ from spms.ui.spectra import spectra_tab
 from spms.ui.text import plain
 from spms.workspace.datasets import load_dataset
 
-TABS = {"Classes": classes_tab, "Spectra": spectra_tab, "Filter": filter_tab, "Duplicates": duplicates_tab}
+TABS = {"Class counts": classes_tab, "Spectra": spectra_tab, "Filter": filter_tab, "Duplicates": duplicates_tab}
 
 view = page("Data", shows_trials=False)
 dataset = load_dataset(view.workspace, view.dataset) if view.dataset else None
 
 with st.container():
     if saved := st.session_state.pop(SAVED, None):
-        st.success(f"Saved as {plain(saved)}. Next, choose **Start tuning** in the sidebar.")
-        st.session_state["tab"] = "Classes"
+        st.toast(f"Saved as “{plain(saved)}”. Next, choose **Start tuning** in the sidebar.", duration="long")
+        st.session_state["tab"] = "Class counts"
     if dataset and view.dataset:
-        summary(dataset, view.dataset)
+        summary(dataset, f"The dataset “{view.dataset}”")
     elif view.working:
         st.markdown("The first dataset is on its way, and appears here by itself. You can import your own meanwhile.")
     else:

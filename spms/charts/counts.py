@@ -28,7 +28,7 @@ def count_bars(table: pd.DataFrame, *, by: str = "label", title: str = "Class") 
 def funnel_table(counts: pd.DataFrame) -> pd.DataFrame:
     """The particles left at each `stage`, from the `drop_counts` of a filter."""
     rules = counts.groupby("rule", sort=False)[["left", "imported"]].sum()
-    stages = ["Imported", *(f"Without {rule}" for rule in rules.index)]
+    stages = ["Imported", *(f"After the rule “{rule}”" for rule in rules.index)]
     return pd.DataFrame({"stage": stages, "particles": [rules["imported"].iloc[0], *rules["left"]]})
 
 

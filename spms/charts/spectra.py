@@ -84,12 +84,13 @@ def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.Lay
 def _notes(found: pd.DataFrame, mz_per_pixel: float) -> list[str]:
     """Labels for the tallest peaks that have room: no taller stick runs through one, and no two touch."""
     mz, share = found["mz"].to_numpy(), found["share"].to_numpy()
-    notes, labeled = [""] * len(found), np.zeros(len(found), dtype=bool)
+    notes, reach = [""] * len(found), np.full(len(found), -np.inf)  # pixels to either side of a labeled stick
     for index in np.argsort(-share):
-        if labeled.sum() == _MAX_LABELS or share[index] < 0.03 * share.max():
+        if np.isfinite(reach).sum() == _MAX_LABELS or share[index] < 0.03 * share.max():
             break
+        ion = found["ions"].iloc[index].split(" / ")[0]
+        own = max(11, 3.2 * len(ion))
         distance, above = np.abs(mz - mz[index]) / mz_per_pixel, (share - share[index]) / share.max()
-        if not ((distance < 13) & (above > 0) | labeled & (distance < 38) & (above < 0.3)).any():
-            ion = found["ions"].iloc[index].split(" / ")[0]
-            notes[index], labeled[index] = f"{ion}\n{abs(mz[index]):.0f}", True
+        if not ((distance < own) & (above > 0.05) | (distance < own + reach + 3) & (above < 0.3)).any():
+            notes[index], reach[index] = f"{ion}\n{abs(mz[index]):.0f}", own
     return notes

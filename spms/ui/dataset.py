@@ -104,20 +104,20 @@ def _rules(dataset: Dataset, *, key: str) -> Filter:
     own, no_sizes = dataset.filter, bool(dataset.particles["size"].isna().all())
     peaks, signal, smallest, largest = st.columns(4)
     size_help = "This dataset has no sizes." if no_sizes else "In the file's unit. A particle of unknown size passes."
-    return Filter(
-        peaks.number_input("Fewest nonzero peaks", 1, value=own.min_peaks, key=f"{key}_peaks"),
-        signal.number_input(
-            "Least total signal", 0.0, value=float(own.min_signal), format="%g", step=_step(dataset.particles["signal"]),
-            key=f"{key}_signal", help="The sum of a spectrum's intensities, in the file's unit.",
-        ),
-        *(
-            box.number_input(
-                title, 0.0, value=value, format="%g", step=_step(dataset.particles["size"]), placeholder="No limit",
-                disabled=no_sizes, key=f"{key}_{title}", help=size_help,
-            )
-            for box, title, value in ((smallest, "Smallest size", own.min_size), (largest, "Largest size", own.max_size))
-        ),
+    min_peaks = peaks.number_input("Fewest nonzero peaks", 1, value=own.min_peaks, key=f"{key}_peaks")
+    min_signal = signal.number_input(
+        "Least total signal", 0.0, value=float(own.min_signal), step=_step(dataset.particles["signal"]), format="%g",
+        key=f"{key}_signal", help="The sum of a spectrum's intensities, in the file's unit.",
     )  # fmt: skip
+    sizes = {"Smallest size": (smallest, own.min_size), "Largest size": (largest, own.max_size)}
+    min_size, max_size = (
+        box.number_input(
+            title, 0.0, value=value, step=_step(dataset.particles["size"]), format="%g", placeholder="No limit",
+            disabled=no_sizes, key=f"{key}_{title}", help=size_help,
+        )
+        for title, (box, value) in sizes.items()
+    )  # fmt: skip
+    return Filter(min_peaks, min_signal, min_size, max_size)
 
 
 def _step(values: pd.Series) -> float:

@@ -17,9 +17,9 @@ def sidebar(workspace: Workspace, *, shows_trials: bool) -> View:
     seen = revision(workspace)  # before all else, so that whatever changes from here on brings another run
     with st.container():
         view = _select(workspace)
-        if view.dataset:
-            steps(view)
     progress(view, seen, trials=shows_trials and view.round is not None and view.round.state == "sealed")
+    if view.dataset:
+        steps(view)
     return view
 
 

@@ -47,7 +47,7 @@ def _tune(view: View, unread: rounds.Round | None) -> None:
         if unread
         else f"This opens round {number} and seals a test fold for it, about a seventh of the labeled spectra."
     )
-    st.markdown(f"Tuning {plain(view.dataset)} uses the development set alone and reads no test fold. {effect}")
+    st.markdown(f"Tuning “{plain(view.dataset)}” uses the development set alone and reads no test fold. {effect}")
     models = st.pills(
         "Models", MODELS, selection_mode="multi", default=earlier.models, format_func=lambda name: MODELS[name].title,
         help="The audit's verdict needs Mean Teacher and its control.",
@@ -74,7 +74,8 @@ def _tune(view: View, unread: rounds.Round | None) -> None:
 def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     groups = f" in {shown.n_test_groups:,} independent groups" if shown.n_test_groups < shown.n_test else ""
     st.markdown(
-        f"The test fold of round {shown.number} of {plain(view.dataset)} holds **{shown.n_test:,} spectra**{groups}. "
+        f"The test fold of round {shown.number} of “{plain(view.dataset)}” holds "
+        f"**{shown.n_test:,} spectra**{groups}. "
         "It is read once: afterwards this round cannot be tuned again, and no later round can test on these spectra."
     )
     st.info(plain(plan.outlook()), icon=":material/straighten:")

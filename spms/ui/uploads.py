@@ -52,7 +52,8 @@ def format_options() -> ReadOptions:
             help="For numbers such as 1,234 (`--decimal`).",
         ),
         "date_order": right.selectbox(
-            "Dates", dates, None, dates.get, placeholder=_AUTOMATIC, help="For dates such as 03/04/2010 (`--date-order`)."
+            "Dates", dates, None, dates.get, placeholder=_AUTOMATIC,
+            help="For dates such as 03/04/2010 (`--date-order`).",
         ),
         "first_mz": left.number_input(
             "First m/z", value=None, step=1, placeholder="The file has a header",

@@ -1,0 +1,134 @@
+"""How long each page takes to draw in Chromium: python benchmarks/pages.py WORKSPACE [--dataset NAME]
+
+Cold is the first request to a fresh server from a browser with an empty cache. Warm is the median of further
+visits by the navigation's link, and reload that of further loads of the URL. The browser tests share `dashboard`
+and `wait_until_drawn`.
+"""
+
+import argparse
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
+
+from spms.ui.shell import PAGES
+
+PATIENCE = 180  # seconds
+LAPTOP: ViewportSize = {"width": 1366, "height": 768}
+_DATA_TABS = ("Spectra", "Filter", "Duplicates")
+_DRAWN = """title => {
+    const all = selector => [...document.querySelectorAll(selector)];
+    return all('h1').some(heading => heading.innerText === title)
+        && all('[data-test-script-state="notRunning"]').length > 0
+        && all('[data-stale="true"], [data-testid="stSkeleton"]').length === 0
+        && all('[data-testid="stVegaLiteChart"], [data-testid="stDataFrame"]')
+            .every(element => !element.offsetParent || element.querySelector('canvas, svg.marks'));
+}"""
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process: subprocess.Popen[bytes]
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+
+def find_chromium() -> str | None:
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextmanager
+def dashboard(workspace: Path) -> Iterator[Server]:
+    """A fresh `spms app` that has had no request, started outside the checkout."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "spms", "app", "--no-demo", "--port", str(port), "--workspace", str(workspace)]
+    with subprocess.Popen(command, cwd=workspace, stdout=subprocess.DEVNULL) as process:
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not listening(port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError("The dashboard did not start.")
+                time.sleep(0.05)
+            yield Server(port, process)
+        finally:
+            process.terminate()
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until_drawn(page: Page, title: str) -> None:
+    """Until the page's script has ended, and each of its charts and tables is on the screen."""
+    page.wait_for_function(_DRAWN, arg=title, polling=20, timeout=1000 * PATIENCE)
+
+
+def measure(browser: Browser, workspace: Path, stem: str, query: dict[str, str], repeats: int) -> list[float]:
+    """Seconds cold, warm and on reload."""
+    title, elsewhere = PAGES[stem][0], PAGES["classify" if stem != "classify" else "protocol"][0]
+    with dashboard(workspace) as server, browser.new_context(viewport=LAPTOP) as context:
+        page = context.new_page()
+        load = partial(page.goto, f"{server.url}/{stem}?{urlencode(query)}", wait_until="commit")
+
+        def timed(action: Callable[[], object], expected: str) -> float:
+            start = time.perf_counter()
+            action()
+            wait_until_drawn(page, expected)
+            return time.perf_counter() - start
+
+        def follow(link: str) -> None:
+            page.get_by_test_id("stSidebarNavLink").get_by_text(link, exact=True).dispatch_event("click")
+
+        def open_tab(name: str) -> None:
+            page.get_by_role("tab", name=name).dispatch_event("click")
+            page.get_by_role("tabpanel", name=name).get_by_test_id("stMarkdown").first.wait_for()
+
+        cold, warm = timed(load, title), []
+        for _ in range(repeats):
+            if "tab" in query:
+                open_tab("Class counts")
+                wait_until_drawn(page, title)
+                warm.append(timed(partial(open_tab, query["tab"]), title))
+            else:
+                timed(partial(follow, elsewhere), elsewhere)
+                warm.append(timed(partial(follow, title), title))
+        return [cold, statistics.median(warm), statistics.median(timed(load, title) for _ in range(repeats))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path, help="a workspace with a read round")
+    parser.add_argument("--dataset", help="default: the newest")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if not (arguments.workspace / "spms.duckdb").exists():
+        parser.error(f"{arguments.workspace} is not a workspace")
+    if not (chromium := find_chromium()):
+        parser.error("there is no Chromium on PATH")
+    dataset = {"dataset": arguments.dataset} if arguments.dataset else {}
+    cases = [(title, stem, dataset) for stem, (title, _) in PAGES.items()]
+    cases += [(f"Data: {tab}", "data", dataset | {"tab": tab}) for tab in _DATA_TABS]
+    print(f"{'page':<26}{'cold s':>8}{'warm s':>8}{'reload s':>10}")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        for name, stem, query in cases:
+            cold, warm, reload = measure(browser, arguments.workspace.resolve(), stem, query, arguments.repeats)
+            print(f"{name:<26}{cold:>8.2f}{warm:>8.2f}{reload:>10.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
