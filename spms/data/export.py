@@ -1,4 +1,4 @@
-"""Tables as CSV or Parquet. A CSV opens in a spreadsheet without running a formula and reads back unchanged."""
+"""Tables as CSV or Parquet. A CSV runs no formula in a spreadsheet, and reads back unchanged."""
 
 import io
 import uuid
@@ -61,9 +61,7 @@ class _Encoder:
             self._names = names
         elif names != self._names:
             if added := [name for name in names if name not in self._names]:
-                raise pa.ArrowInvalid(
-                    f"later rows have columns that the first rows lack ({', '.join(added)})"
-                )
+                raise pa.ArrowInvalid(f"later rows have columns that the first rows lack ({', '.join(added)})")
             by_name = dict(zip(names, arrays, strict=True))
             arrays = [by_name.get(name, pa.nulls(len(frame))) for name in self._names]
         if self._csv:
@@ -91,9 +89,7 @@ def _for_csv(array: pa.Array) -> pa.Array:
 
 def _checked(suffix: str, name: object) -> str:
     if suffix.lower() not in (".csv", ".parquet"):
-        raise UserError(
-            f"{name}: a table is written as .csv or .parquet. Give the file one of these endings."
-        )
+        raise UserError(f"{name}: a table is written as .csv or .parquet. Give the file one of these endings.")
     return suffix.lower()
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spms.data.spectra import Spectra
 from spms.errors import UserError
 
-_WORD = r"(?:m[/_. ]?[zq]|mass|amu|da|th|peak|area|intensity|ion|neg(?:ative)?|pos(?:itive)?)"
+_WORD = r"(?:m[/_. ]?[zq]|mass|amu|da|peak|area|intensity|ion|neg(?:ative)?|pos(?:itive)?)"
 _GAP = r"[\s_.:=()\[\]]*"
 # A leading x is what R and MATLAB put before a name that starts with a digit or a sign.
 _MZ_NAME = re.compile(
@@ -114,9 +114,7 @@ class Aligned:
 def align(spectra: Spectra, peaks: Sequence[str], *, missing_as_zero: bool) -> Aligned:
     """Spectra on a model's peaks, matched by name or m/z and never by position."""
     file = listed(list(dict.fromkeys(column.file for column in spectra.columns))) or "The spectra"
-    ours, theirs = (
-        {sign(peak) for peak in names if mass(peak) is not None} for names in (spectra.peaks, peaks)
-    )
+    ours, theirs = ({sign(peak) for peak in names if mass(peak) is not None} for names in (spectra.peaks, peaks))
     if len(ours) == len(theirs) == 1 and ours | theirs == {"-", "+"}:
         found, wanted = ("negative", "positive") if ours == {"-"} else ("positive", "negative")
         raise UserError(
@@ -128,9 +126,7 @@ def align(spectra: Spectra, peaks: Sequence[str], *, missing_as_zero: bool) -> A
     # In a peak list an absent m/z is a zero, but an absent polarity was never measured.
     unmeasured = theirs - {sign(name) for name in names if mass(name) is not None}
     missing = tuple(
-        peak
-        for peak in peaks
-        if peak not in present and (not spectra.sparse or (ours and sign(peak) in unmeasured))
+        peak for peak in peaks if peak not in present and (not spectra.sparse or (ours and sign(peak) in unmeasured))
     )
     if names and not present & wanted_peaks and not (spectra.sparse and ours and theirs):
         raise UserError(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from spms.errors import UserError
+
 MAX_UPLOAD_BYTES = 500 * 2**20
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_PEAKS = 5_000
@@ -39,3 +41,19 @@ class ReadOptions:
 
 
 DEFAULTS = ReadOptions()
+
+
+def check_unpacked(file: str, n_bytes: int) -> None:
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise UserError(
+            f"{file} takes more than {MAX_UNPACKED_BYTES / 2**30:g} GB once unpacked. Split it, or give it to the "
+            "command line as CSV or Parquet, which have no limit on rows."
+        )
+
+
+def check_width(file: str, n_peaks: int) -> None:
+    if n_peaks > MAX_PEAKS:
+        raise UserError(
+            f"{file} has {n_peaks:,} peak columns; the limit is {MAX_PEAKS:,}. Check that each row is a particle, "
+            "and bin the spectra to unit mass or choose columns with --peaks."
+        )

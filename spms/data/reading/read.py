@@ -1,63 +1,113 @@
-"""Wide CSV and Parquet tables to spectra."""
+"""One file in chunks, and several files as one set of spectra."""
 
-import io
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from spms.data.peaks import align, in_order, parse_mz
-from spms.data.reading.options import DEFAULTS, ReadOptions, Source, Upload
-from spms.data.spectra import Column, Spectra
+from spms.data.peaks import in_order, listed, place, respell, sign
+from spms.data.reading.containers import open_table
+from spms.data.reading.labels import merge_spellings
+from spms.data.reading.names import key
+from spms.data.reading.options import DEFAULTS, ReadOptions, Source, Upload, check_unpacked, check_width
+from spms.data.reading.peak_list import find_peak_list, read_peak_list
+from spms.data.reading.roles import Roles
+from spms.data.reading.wide import read_wide
+from spms.data.spectra import Spectra
 from spms.errors import UserError
 
 
 def iter_spectra(source: Source | pd.DataFrame, options: ReadOptions = DEFAULTS) -> Iterator[Spectra]:
-    if isinstance(source, pd.DataFrame):
-        name, frame = "table", source.rename(columns=str).reset_index(drop=True)
-    else:
-        name = source.name
-        file = io.BytesIO(source.data) if isinstance(source, Upload) else source
-        try:
-            parquet = name.endswith(".parquet")
-            frame = pd.read_parquet(file) if parquet else pd.read_csv(file, dtype=str, keep_default_na=False)
-        except (OSError, ValueError) as error:
-            raise UserError(f"{name}: {error}") from error
-    named = {}
-    for column in frame.columns:
-        if mz := parse_mz(column):
-            named[f"{mz[0]}{round(mz[1])}"] = column
-        elif re.fullmatch(r"[A-Z][a-z]?|f_\d+", column):
-            named[column] = column
-    peaks = in_order(named)
-    x = frame[[named[peak] for peak in peaks]].replace("", "0").to_numpy(np.float64).clip(0)
-    metadata = frame.drop(columns=list(named.values()))
-    label = Path(name).stem if options.label_from_filename else metadata.get(options.label or "label", "")
-    particles = pd.DataFrame(
-        {
-            "particle_id": metadata.get("id", [f"{name}:{row + 1}" for row in frame.index]),
-            "label": label,
-            "time": pd.to_datetime(metadata.get("time", pd.NaT)),
-            "size": pd.to_numeric(metadata.get("size_um", np.nan)),
-        }
-    ).fillna({"label": ""})
-    columns = tuple(Column(name, c, "metadata" if c in metadata else "peak", "by its name") for c in frame)
-    yield Spectra(x, peaks, particles, metadata, columns)
+    """One file in chunks, each with the same peaks and columns. The last chunk carries the file's notes."""
+    roles = Roles(open_table(source, options), options)
+    layout = find_peak_list(roles)
+    n_bytes = 0
+    for chunk in read_peak_list(roles, layout) if layout else read_wide(roles):
+        n_bytes += chunk.x.nbytes
+        if isinstance(source, Upload):
+            check_unpacked(source.name, n_bytes)
+        yield chunk
 
 
 def read_spectra(
     sources: Sequence[Source], options: ReadOptions = DEFAULTS, *, unlabeled: Sequence[Source] = ()
 ) -> Spectra:
-    parts = [part for source in (*sources, *unlabeled) for part in iter_spectra(source, options)]
-    for part in parts[len(sources) :]:
-        part.particles["label"] = ""
-    peaks = in_order(peak for part in parts for peak in part.peaks)
+    """All files in order, with peaks matched by name. The rows of `unlabeled` files join the pool."""
+    if not sources and not unlabeled:
+        raise UserError("No file was given.")
+    keep = options.keep if options.label is None else (*options.keep, options.label)
+    pool_options = replace(options, label=None, label_from_filename=False, keep=keep)
+    files: list[list[Spectra]] = []
+    counts: Counter[str] = Counter()
+    spellings: dict[str, str] = {}
+    for position, source in enumerate((*sources, *unlabeled)):
+        files.append([])
+        for chunk in iter_spectra(source, options if position < len(sources) else pool_options):
+            if position >= len(sources):
+                chunk.particles["label"] = ""
+            counts.update(chunk.particles["label"].value_counts(sort=False).to_dict())
+            spellings = merge_spellings(counts, source.name)
+            files[-1].append(chunk)
+
+    peaks, names, notes = _shared_peaks([file[0] for file in files], options)
+    chunks = [chunk for file in files for chunk in file]
+    particles = pd.concat([chunk.particles for chunk in chunks], ignore_index=True)
+    if spellings:
+        particles["label"] = particles["label"].replace(spellings)
+        merged = listed([f"{label!r} as {kept!r}" for label, kept in spellings.items()])
+        notes.append(f"Labels that differ only in case or spacing are one class: read {merged}.")
+    if any(isinstance(source, Upload) for source in (*sources, *unlabeled)):
+        check_unpacked("The upload", 8 * len(particles) * len(peaks))
+    x = [place(chunk.x, own, peaks) for file, own in zip(files, names, strict=True) for chunk in file]
     return Spectra(
-        np.concatenate([align(part, peaks, missing_as_zero=options.missing_as_zero).x for part in parts]),
+        x[0] if len(x) == 1 else np.concatenate(x),
         peaks,
-        pd.concat([part.particles for part in parts], ignore_index=True),
-        pd.concat([part.metadata for part in parts], ignore_index=True),
-        tuple(column for part in parts for column in part.columns),
+        particles,
+        _joined_metadata([chunk.metadata for chunk in chunks]),
+        tuple(column for file in files for column in file[0].columns),
+        (*(note for chunk in chunks for note in chunk.notes), *notes),
+        sparse=all(chunk.sparse for chunk in chunks),
     )
+
+
+def _shared_peaks(
+    files: list[Spectra], options: ReadOptions
+) -> tuple[tuple[str, ...], list[tuple[str, ...]], list[str]]:
+    """All peaks, each file's peaks in the shared spelling, and notes."""
+    known = dict.fromkeys(peak for file in files for peak in file.peaks if sign(peak))
+    names = []
+    for file in files:
+        names.append(respell(file.peaks, list(known), file=file.columns[0].file))
+        known |= dict.fromkeys(names[-1])
+    peaks = in_order(known)
+    check_width("The set of files", len(peaks))
+    notes = []
+    for file, own in zip(files, names, strict=True):
+        if file.sparse or not (missing := in_order(known.keys() - set(own))):
+            continue
+        other = next(other for other, theirs in zip(files, names, strict=True) if missing[0] in theirs)
+        lack = f"{file.columns[0].file} lacks peak columns that {other.columns[0].file} has: {listed(missing)}."
+        if not options.missing_as_zero:
+            raise UserError(f"{lack} If they were measured and never detected, pass --missing-as-zero.")
+        notes.append(f"{lack} They were set to zero.")
+    return peaks, names, notes
+
+
+def _joined_metadata(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """A column takes the spelling of the first file that has it."""
+    spelling: dict[str, str] = {}
+    renamed = []
+    for frame in frames:
+        mapping: dict[str, str] = {}
+        for name in frame.columns:
+            shared = spelling.setdefault(key(name), name)
+            mapping[name] = name if shared in frame.columns or shared in mapping.values() else shared
+        renamed.append(frame.rename(columns=mapping))
+    joined = pd.concat(renamed, ignore_index=True)
+    for name in joined.columns:
+        # Text in one file makes the column text in all, so that run 1 and run "1" are one run.
+        if any(name in frame and frame[name].dtype == "str" for frame in renamed):
+            joined[name] = joined[name].astype("str").fillna("")
+    return joined

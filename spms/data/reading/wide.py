@@ -1,0 +1,78 @@
+"""Wide tables: a row for each particle and a column for each peak."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from spms.data.peaks import in_order, parse_mz
+from spms.data.reading.options import check_width
+from spms.data.reading.particles import Describer
+from spms.data.reading.roles import Roles, claim_peaks, polarity_of_unsigned
+from spms.data.reading.rows import is_sum, undescribed, without_summaries
+from spms.data.reading.values import read_numbers, to_intensities
+from spms.data.spectra import Spectra
+from spms.errors import UserError
+
+
+def read_wide(roles: Roles) -> Iterator[Spectra]:
+    """Chunks of spectra. The last one carries the notes on the whole file."""
+    table = roles.table
+    written = claim_peaks(roles)
+    check_width(table.file, len(written))
+    canonical = _canonical(written, roles)
+    peaks = in_order(canonical.values())
+    rank = {peak: position for position, peak in enumerate(peaks)}
+    columns = sorted(canonical, key=lambda index: rank[canonical[index]])
+    starts = np.unique([rank[canonical[index]] for index in columns], return_index=True)[1]
+    describer = Describer(roles, columns)
+    whole = all(cell.isdigit() and len(cell) < 9 for index in columns for cell in table.texts[index])
+    types = dict.fromkeys(columns, pa.int32() if whole else pa.float64())
+    taken = roles.columns()
+
+    held, last_row, last_is_bare = None, 0, False
+    sums = np.zeros(len(peaks))
+    for batch in table.batches(types, describer.decimal):
+        batch = without_summaries(table, batch, roles.label[0] if roles.label else None)
+        x = read_numbers(table, batch, columns, describer.decimal)
+        if np.isnan(x[:, 0]).any():
+            keep = ~(np.isnan(x).all(axis=1) & undescribed(batch, describer.carried))
+            batch, x = batch.where(keep), x[keep]
+        if not len(x):
+            continue
+        to_intensities(table, x)
+        if len(columns) > len(peaks):
+            x = np.add.reduceat(x, starts, axis=1)
+        if held is not None:
+            yield held
+        held = Spectra(x, peaks, *describer.describe(batch), taken)
+        with np.errstate(over="ignore"):
+            sums += x.sum(axis=0)
+        last_row = batch.rows[-1]
+        last_is_bare = bool(undescribed(batch, [*roles.id, *roles.label, *roles.time])[-1])
+    if held is None:
+        raise UserError(f"{table.file} has a header but no particles.")
+    if last_is_bare and is_sum(held.x[-1], sums, describer.n_particles):
+        table.notes.skip("a row of totals", last_row)
+        held = replace(held, x=held.x[:-1], particles=held.particles[:-1], metadata=held.metadata[:-1])
+    yield replace(held, notes=table.notes.sentences())
+
+
+def _canonical(written: dict[int, str], roles: Roles) -> dict[int, str]:
+    parsed = {index: parse_mz(name) for index, name in written.items()}
+    unsigned = polarity_of_unsigned((mz[0] for mz in parsed.values() if mz), roles)
+    canonical = {}
+    seen: dict[object, int] = {}
+    for index, mz in parsed.items():
+        exact = (mz[0] or unsigned, mz[1]) if mz else written[index]
+        if (first := seen.setdefault(exact, index)) != index:
+            raise UserError(
+                f"{roles.table.file}: columns {first + 1} ({written[first]!r}) and {index + 1} ({written[index]!r}) "
+                "are the same peak. Remove one, or give them their signs if they differ in polarity."
+            )
+        canonical[index] = f"{mz[0] or unsigned}{math.floor(mz[1] + 0.5)}" if mz else written[index]
+    if any(mz and mz[1] % 1 for mz in parsed.values()):
+        roles.table.notes.say("binned fractional m/z columns to unit mass and summed them")
+    return canonical
