@@ -6,7 +6,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `import spms` does not load torch.
-_PUBLIC = {"MeanTeacherClassifier": "spms.estimator"}
+_PUBLIC = {"MeanTeacherClassifier": "spms.estimator", "classify_spectra": "spms.classify.frames"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from spms import __version__
 from spms.errors import UserError
@@ -35,8 +36,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--workspace", type=Path, metavar="DIR", help=where)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: str, summary: str, *, dataset: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    def command(
+        name: str, run: str, summary: str, *, dataset: bool = True, under: Any = commands
+    ) -> argparse.ArgumentParser:
+        sub = under.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         sub.set_defaults(run=run)
         sub.add_argument("--workspace", type=Path, metavar="DIR", default=argparse.SUPPRESS, help=where)
         if dataset:
@@ -83,9 +86,18 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("classify", "classify:classify_files", "label new spectra")
     sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
-    sub.add_argument("--model", metavar="M", help="default: the best on the development set")
-    sub.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
+    _model_options(sub)
+    _classify_options(sub)
     _reading_options(sub)
+
+    summary = "move a trained model between workspaces"
+    actions = commands.add_parser("model", help=summary).add_subparsers(required=True, metavar="ACTION")
+    sub = command("export", "model:export_model", "write a trained model as one file, without code", under=actions)
+    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+    _model_options(sub)
+    sub = command("import", "model:import_model", "add a model file to the workspace", dataset=False, under=actions)
+    sub.add_argument("name", metavar="NAME", help="what `spms classify` will call it")
+    sub.add_argument("file", type=Path, metavar="FILE")
 
     sub = command("report", "results:report", "write the evidence as one HTML file that opens offline")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
@@ -94,6 +106,28 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("sql", "results:sql", "run a read-only query and print CSV", dataset=False)
     sub.add_argument("query", metavar="QUERY")
     return parser
+
+
+def _model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="M", help="default: the ensemble, else the best on the development set")
+    parser.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
+
+
+def _classify_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("composition")
+    group.add_argument("--composition", type=Path, metavar="FILE", help="also write fractions, with intervals")
+    group.add_argument("--time-bin", metavar="WIDTH", help="such as 15min, 1h or 1d (default: chosen from the times)")
+    group.add_argument("--categories", metavar="MAP", help="merge classes by this map of the view `categories`")
+    group = parser.add_argument_group("checks", "Each of these is recorded in a column of the output.")
+    group.add_argument("--mass-scale", type=float, default=1.0, metavar="F", help="multiply a peak list's masses")
+    group.add_argument("--intensity-scale", type=float, default=1.0, metavar="F", help="multiply all intensities")
+    group.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        choices=["mass-axis", "intensity"],
+        help="override this check's finding, and classify all the same",
+    )
 
 
 def _reading_options(parser: argparse.ArgumentParser) -> None:

@@ -1,55 +1,164 @@
-"""From files of new spectra to one labeled row for each input row."""
+"""From files of new spectra to one labeled row for each input row, in a single streaming pass."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.model import TrainedModel
-from spms.data.peaks import align
+from spms.classify import results
+from spms.classify.checks import FileCheck, FileReport, Finding
+from spms.classify.composition import Tally
+from spms.classify.model import Judgement, TrainedModel
+from spms.data.peaks import Aligned, align
 from spms.data.reading import ReadOptions, Source, iter_spectra
 from spms.data.spectra import Spectra
+from spms.errors import UserError
 
-COVERAGE = 0.9
+Item = TypeVar("Item")
+
+
+class Stopped(UserError):
+    """A check found that the labels would be wrong."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        self.findings = findings
+        flags = " ".join(f"--accept {finding.check}" for finding in findings)
+        super().__init__(f"{' '.join(finding.message for finding in findings)} To classify it as it is, pass {flags}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    accept: tuple[str, ...] = ()  # checks whose finding does not stop the run
+    intensity_scale: float = 1.0  # from the file's unit to the training set's
+    time_bin: str | None = None  # of the composition, such as "15min"; None chooses one
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    table: pd.DataFrame
+    x: NDArray[np.float64]  # (n_rows, n_peaks), as the model saw it
+    particles: pd.DataFrame  # as in Spectra
+    outcome: NDArray[np.int64]  # see results.outcomes
+
+
+class Run:
+    """One pass over the files. Show or keep no batch before the last: a file's checks end with its rows."""
+
+    def __init__(
+        self, model: TrainedModel, sources: Sequence[Source | pd.DataFrame], options: ReadOptions, settings: Settings
+    ) -> None:
+        for name, scale in {"mass": options.mass_scale, "intensity": settings.intensity_scale}.items():
+            if not 0 < scale < math.inf:
+                raise UserError(f"The {name} scale must be a number above zero, got {scale}.")
+        self.model, self.reports = model, list[FileReport]()
+        self.tally = Tally(model, settings.time_bin)
+        self._sources, self._settings = sources, settings
+        self._options = replace(options, expect=model.peaks)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for report in self.reports for finding in report.findings]
+
+    def batches(self) -> Generator[Batch, None, None]:
+        """Results in the order of the input. Reading and judging each run a chunk ahead of the caller."""
+        return _ahead(self._judged())
+
+    def composition(self, categories: Mapping[str, str] | None = None) -> pd.DataFrame:
+        table = self.tally.table(categories, withheld(self.findings))
+        return table.assign(**self.record(()))
+
+    def record(self, inputs: Sequence[str]) -> dict[str, str | float]:
+        """Columns for what a reader of the results must know, and cannot see from the `inputs` columns."""
+        record: dict[str, str | float] = {
+            "mass_scale": self._options.mass_scale,
+            "intensity_scale": self._settings.intensity_scale,
+            "accepted": "|".join(self._settings.accept),
+            "training_data": "simulated" if self.model.simulated and "simulated" not in inputs else "",
+        }
+        return {name: value for name, value in record.items() if value not in (1.0, "")}
+
+    def _judged(self) -> Generator[Batch, None, None]:
+        columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
+        for source in self._sources:
+            check = FileCheck(self.model, _name(source))
+            with closing(_ahead(self._read(source))) as chunks:
+                for spectra, aligned, dropped_by in chunks:
+                    kept = dropped_by.codes == 0
+                    judged = self._judge(aligned.x[kept])
+                    check.add(spectra, aligned, kept, judged)
+                    outcome = results.outcomes(kept, judged)
+                    self.tally.add(outcome, spectra.particles)
+                    inputs = results.conformed(spectra.metadata, columns) if columns else spectra.metadata
+                    table = self._table(inputs, results.calls(self.model.classes, dropped_by, judged))
+                    yield Batch(table, aligned.x, spectra.particles, outcome)
+            self.reports.append(check.report())
+            if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
+                raise Stopped(stops)
+
+    def _head(self, source: Source | pd.DataFrame) -> pd.DataFrame:
+        return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())
+
+    def _read(self, source: Source | pd.DataFrame) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
+        for spectra in iter_spectra(source, self._options):
+            if self._options.mass_scale != 1 and not spectra.sparse:
+                raise UserError(
+                    f"{_name(source)} is a wide table, already binned, and --mass-scale needs a peak list with "
+                    "fractional masses. Recalibrate the raw spectra and bin them again."
+                )
+            aligned = align(spectra, self.model.peaks, missing_as_zero=self._options.missing_as_zero)
+            if self._settings.intensity_scale != 1:
+                aligned = replace(aligned, x=aligned.x * self._settings.intensity_scale)
+            measured = spectra.particles.assign(n_peaks=(aligned.x > 0).sum(axis=1), signal=aligned.x.sum(axis=1))
+            yield spectra, aligned, self.model.filter.dropped_by(measured)
+
+    def _judge(self, x: NDArray[np.float64]) -> Judgement:
+        if len(x):
+            return self.model.judge(x)
+        nothing = np.zeros((0, len(self.model.classes)), np.float32)
+        return Judgement(nothing, nothing > 0, nothing[:, 0] > 0, nothing[:, 0])
+
+    def _table(self, inputs: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+        calls = calls.assign(**self.record(list(inputs.columns)))
+        inputs = inputs.rename(columns=results.input_names(inputs.columns, calls.columns))
+        return pd.concat([inputs.reset_index(drop=True), calls], axis=1)
+
+
+def withheld(findings: Sequence[Finding]) -> str:
+    """Why the model's known confusions cannot be trusted for these files; empty where they can."""
+    checks = dict.fromkeys(_UNLIKE[finding.check] for finding in findings if not finding.resembles)
+    return f"The sample does not resemble the training set: {', '.join(checks)}." if checks else ""
+
+
+_UNLIKE = {
+    "mass-axis": "its mass axis is off",
+    "intensity": "its intensities differ",
+    "unknown": "many spectra are unknown",
+    "overlap": "the overlap is low",
+    "stretch": "a part of it stands out",
+    "missing-peaks": "peaks are missing",
+    "extra-peaks": "much of its signal is in other peaks",
+}
 
 
 def classify(model: TrainedModel, sources: Sequence[Source], options: ReadOptions) -> Iterator[pd.DataFrame]:
     """Results in chunks, in the order of the input."""
-    options = replace(options, expect=model.peaks)
-    for source in sources:
-        for spectra in iter_spectra(source, options):
-            yield _label(model, spectra, missing_as_zero=options.missing_as_zero)
+    return (batch.table for batch in Run(model, sources, options, Settings()).batches())
 
 
-def _label(model: TrainedModel, spectra: Spectra, *, missing_as_zero: bool) -> pd.DataFrame:
-    x = align(spectra, model.peaks, missing_as_zero=missing_as_zero).x
-    measured = spectra.particles.assign(n_peaks=np.count_nonzero(x, axis=1), signal=x.sum(axis=1))
-    reason = model.filter.dropped_by(measured)
-    kept = np.asarray(reason == "")
-    proba = np.full((len(x), len(model.classes)), np.nan, dtype=np.float32)
-    predicted, candidates = np.full((2, len(x)), "", dtype=object)
-    if kept.any():
-        proba[kept] = model.proba(x[kept])
-        predicted[kept] = np.array(model.classes, dtype=object)[proba[kept].argmax(axis=1)]
-        candidates[kept] = _candidates(proba[kept], model.classes)
-    columns = {
-        "predicted": predicted,
-        "confidence": proba.max(axis=1),
-        "candidates": candidates,
-        "status": np.where(kept, "ok", "rejected"),
-        "reason": np.asarray(reason),
-        **{f"p_{name}": proba[:, k] for k, name in enumerate(model.classes)},
-    }
-    if model.simulated:
-        columns["training_data"] = np.full(len(x), "simulated")
-    inputs = spectra.metadata.rename(columns={name: f"input_{name}" for name in columns})
-    return pd.concat([inputs.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+def _name(source: Source | pd.DataFrame) -> str:
+    return "The table" if isinstance(source, pd.DataFrame) else source.name
 
 
-def _candidates(proba: NDArray[np.float32], classes: tuple[str, ...]) -> list[str]:
-    """The likeliest classes that together hold COVERAGE of the probability."""
-    order = np.argsort(-proba, axis=1)
-    sizes = 1 + (np.take_along_axis(proba, order, axis=1).cumsum(axis=1) < COVERAGE).sum(axis=1)
-    return ["|".join(classes[k] for k in row[:size]) for row, size in zip(order, sizes, strict=True)]
+def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """The same items; a thread makes the next one while the caller works on this one."""
+    with closing(items), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

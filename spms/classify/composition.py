@@ -1,0 +1,157 @@
+"""What a sample is made of, as fractions of detected particles: in all, by time and by size."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.classify.model import TrainedModel
+from spms.errors import UserError
+from spms.stats.composition import interval, unmix, wilson
+from spms.workspace.database import Workspace
+
+UNKNOWN, REJECTED = "unknown", "rejected"
+COLUMNS = [
+    *("by", "time_start", "time_end", "size_low", "size_high", "name", "status", "particles", "total"),
+    *("fraction", "low", "high", "corrected", "corrected_low", "corrected_high", "withheld"),
+]
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
+# Each divides the next, so that counts can move to a wider bin without the rows.
+_WIDTHS = (1, 10, 60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, *(86_400 * days for days in (1, 7, 28, 364, 364_000)))
+_AUTOMATIC_BINS, _MAX_BINS = 60, 50_000
+_MIN_PARTICLES = 30  # in the average automatic bin, and for a correction
+_SIZE_BINS_PER_DECADE = 5
+_WIDEST_INTERVAL = 0.5
+
+
+def seconds(time_bin: str) -> int:
+    found = re.fullmatch(r"([1-9][0-9]{0,5})\s*(s|min|h|d)", time_bin.strip().lower())
+    if not found:
+        raise UserError(f"A time bin is a whole number with s, min, h or d, such as 15min, got {time_bin!r}.")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+def category_maps(workspace: Workspace, name: str) -> dict[str, dict[str, str]]:
+    """A dataset's named maps from class to category."""
+    maps: dict[str, dict[str, str]] = {}
+    for map_name, label, category in workspace.rows(
+        "SELECT map, label, category FROM categories WHERE dataset = ?", name
+    ):
+        maps.setdefault(map_name, {})[label] = category
+    return maps
+
+
+class Tally:
+    """Counts of outcomes: each class, then unknown, then rejected."""
+
+    def __init__(self, model: TrainedModel, time_bin: str | None = None) -> None:
+        self._model, self._time_bin = model, time_bin
+        self._width = seconds(time_bin) if time_bin else _WIDTHS[0]
+        self.counts = np.zeros(len(model.classes) + 2, np.int64)
+        self._by_time, self._by_size = _Bins(len(self.counts)), _Bins(len(self.counts))
+
+    def add(self, outcome: NDArray[np.integer], particles: pd.DataFrame) -> None:
+        self.counts += np.bincount(outcome, minlength=len(self.counts))
+        size = particles["size"].to_numpy(np.float64)
+        sized = np.isfinite(size) & (size > 0)
+        self._by_size.add(np.floor(np.log10(size[sized]) * _SIZE_BINS_PER_DECADE).astype(np.int64), outcome[sized])
+        time = particles["time"].to_numpy("datetime64[s]")
+        timed = ~np.isnat(time)
+        if not timed.any():
+            return
+        moments = time[timed].astype(np.int64)
+        while self._span(moments) > (_MAX_BINS if self._time_bin else _AUTOMATIC_BINS):
+            if self._time_bin:
+                raise UserError(f"The times span over {_MAX_BINS:,} bins of {self._time_bin}. Choose a wider time bin.")
+            self._widen()
+        self._by_time.add(moments // self._width, outcome[timed])
+
+    def table(self, categories: Mapping[str, str] | None = None, withheld: str = "") -> pd.DataFrame:
+        """A row for each bin and class or category. A bin without particles has blank fractions.
+
+        `withheld` is a reason to give no corrected fractions.
+        """
+        while not self._time_bin and self._by_time.is_thin():
+            self._widen()
+        names = [(categories or {}).get(name, name) for name in self._model.classes]
+        shown = list(dict.fromkeys(names))
+        target = [*map(shown.index, names), len(shown), len(shown) + 1]
+        merge = np.eye(len(shown) + 2, dtype=np.int64)[target]  # (n_outcomes, n_shown)
+        labels = pd.DataFrame(
+            {"name": [*shown, UNKNOWN, REJECTED], "status": ["ok"] * len(shown) + [UNKNOWN, REJECTED]}
+        )
+
+        whole = _shares("all", self.counts[None] @ merge, labels).assign(**self._corrected(merge, withheld))
+        keys, counts = self._by_time.filled()
+        start, end = ((keys + step) * np.timedelta64(self._width, "s") + np.datetime64(0, "s") for step in (0, 1))
+        by_time = _shares("time", counts @ merge, labels, time_start=start, time_end=end)
+        keys, counts = self._by_size.filled()
+        low, high = (10 ** ((keys + step) / _SIZE_BINS_PER_DECADE) for step in (0, 1))
+        by_size = _shares("size", counts @ merge, labels, size_low=low, size_high=high)
+        return pd.concat([whole, by_time, by_size], ignore_index=True).reindex(columns=COLUMNS)
+
+    def _corrected(self, merge: NDArray[np.int64], withheld: str) -> dict[str, Any]:
+        if not withheld and self.counts[:-2].sum() < _MIN_PARTICLES:
+            withheld = f"Fewer than {_MIN_PARTICLES} particles have a label."
+        if withheld:
+            return {"withheld": withheld}
+        reference = self._model.reference
+        called_unknown = np.maximum(reference.class_counts - reference.confusion.sum(axis=1), 0)
+        estimate, draws = unmix(
+            self.counts[:-1],
+            np.c_[reference.confusion, called_unknown],
+            independent=min(1.0, reference.n_groups / reference.class_counts.sum()),
+            n_rejected=int(self.counts[-1]),
+        )
+        low, high = interval(estimate @ merge, draws @ merge)
+        if (high - low).max() > _WIDEST_INTERVAL:
+            return {"withheld": "The model's confusions are too large, or too poorly known, to be undone."}
+        return {"corrected": estimate @ merge, "corrected_low": low, "corrected_high": high, "withheld": ""}
+
+    def _span(self, moments: NDArray[np.int64]) -> int:
+        return int(np.ptp(np.r_[self._by_time.keys, moments.min() // self._width, moments.max() // self._width])) + 1
+
+    def _widen(self) -> None:
+        wider = _WIDTHS[_WIDTHS.index(self._width) + 1]
+        self._by_time.regroup(self._by_time.keys // (wider // self._width), self._by_time.counts)
+        self._width = wider
+
+
+class _Bins:
+    """Counts (n_bins, n_outcomes) of the occupied bins, by ascending key."""
+
+    def __init__(self, n_outcomes: int) -> None:
+        self.keys, self.counts = np.zeros(0, np.int64), np.zeros((0, n_outcomes), np.int64)
+
+    def add(self, keys: NDArray[np.int64], outcome: NDArray[np.integer]) -> None:
+        occupied, index = np.unique(keys, return_inverse=True)
+        n_outcomes = self.counts.shape[1]
+        counts = np.bincount(index * n_outcomes + outcome, minlength=len(occupied) * n_outcomes)
+        self.regroup(np.r_[self.keys, occupied], np.vstack([self.counts, counts.reshape(-1, n_outcomes)]))
+
+    def regroup(self, keys: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
+        self.keys, index = np.unique(keys, return_inverse=True)
+        self.counts = np.zeros((len(self.keys), counts.shape[1]), np.int64)
+        np.add.at(self.counts, index, counts)
+
+    def is_thin(self) -> bool:
+        return bool(len(self.keys) > 2 and self.counts.sum() < _MIN_PARTICLES * len(self.keys))
+
+    def filled(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """With the empty bins between."""
+        keys = np.arange(self.keys[0], self.keys[-1] + 1) if len(self.keys) else self.keys
+        counts = np.zeros((len(keys), self.counts.shape[1]), np.int64)
+        counts[keys.searchsorted(self.keys)] = self.counts
+        return keys, counts
+
+
+def _shares(by: str, counts: NDArray[np.int64], labels: pd.DataFrame, **edges: NDArray[Any]) -> pd.DataFrame:
+    total = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape).ravel()
+    fraction, low, high = wilson(counts.ravel(), total)
+    rows = labels.iloc[np.tile(np.arange(len(labels)), len(counts))]
+    bins = {name: np.repeat(edge, len(labels)) for name, edge in edges.items()}
+    return rows.assign(by=by, **bins, particles=counts.ravel(), total=total, fraction=fraction, low=low, high=high)

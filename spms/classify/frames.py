@@ -1,0 +1,42 @@
+"""The job as one Python call: `spms.classify_spectra`."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spms.classify.model import load_model
+from spms.classify.run import Run, Settings
+from spms.data.reading import ReadOptions
+from spms.workspace.database import Workspace
+
+
+class FileCheckWarning(UserWarning):
+    """A check of the spectra found something that does not stop the job."""
+
+
+def classify_spectra(
+    name: str,
+    frame: pd.DataFrame,
+    *,
+    workspace: Path | str | None = None,
+    model: str | None = None,
+    round: int | None = None,
+    accept: str | Sequence[str] = (),
+    intensity_scale: float = 1.0,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Label the spectra of `frame` with a model of the dataset, or imported model, `name`.
+
+    The keywords are the options of `spms classify`; `reading` takes those for files, such as `missing_as_zero`.
+    A wide table keeps its index. Findings are FileCheckWarnings, and one that stops the job raises UserError.
+    """
+    trained = load_model(Workspace(workspace), name, model, round)
+    settings = Settings((accept,) if isinstance(accept, str) else tuple(accept), intensity_scale)
+    run = Run(trained, [frame], ReadOptions(**reading), settings)
+    table = pd.concat([batch.table for batch in run.batches()], ignore_index=True)
+    for finding in run.findings:
+        warnings.warn(finding.message, FileCheckWarning, stacklevel=2)
+    return table if run.reports[0].peak_list or len(table) != len(frame) else table.set_axis(frame.index)
