@@ -1,11 +1,37 @@
-"""Classes."""
+"""Which classes are hard, what they are mistaken for, and the spectra behind each mistake."""
 
+import streamlit as st
+
+from spms.charts.classes import CELL
+from spms.report import catalog, sentences
+from spms.report.classes import Confusions, category_maps, commonest_mistake
+from spms.report.files import file_stem
+from spms.report.results import Results
+from spms.report.terms import title
 from spms.ui import show
-from spms.ui.shell import page
+from spms.ui.confusions import cached_counts, cell_spectra, map_editor
+from spms.ui.shell import page, url_choice
 
 view = page("Classes")
 current = view.require_read()
-found = view.workspace.query(
-    "FROM test_predictions WHERE dataset = ? AND round = ?", view.dataset, current.number
-)
-show.table(found.drop(columns=["dataset", "round", "simulated"]), name="test_predictions", view=view)
+results, maps = Results(view.workspace, current), category_maps(view.workspace, current.dataset)
+
+opening = st.container()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    rows = url_choice("Rows", ["", *maps], key="map", format_func=lambda name: name or "Every class", width=280)
+    confusions = Confusions(cached_counts(results, current.id), maps.get(rows, {}))
+    map_editor(view, confusions, rows)
+with opening:
+    show.answer(sentences.classes_sentence(confusions.scores, "category" if rows else "class"))
+stem = file_stem(f"v{current.number}", rows)
+show.figure(catalog.heatmap_figure(confusions, f"{stem}-class-f1"), view=view)
+with st.expander("F1 as a table"):
+    show.table(confusions.wide_scores, name=f"{stem}-f1-table", view=view)
+
+st.subheader("Confusion matrix", anchor=False)
+model = url_choice("Model", confusions.models, key="model", format_func=title, width=280)
+st.markdown("Click a cell to see its spectra below.")
+matrix = catalog.confusion_figure(confusions, model, f"{stem}-confusion-{model}")
+event = show.figure(matrix, view=view, on_select="rerun", key=f"matrix-{current.id}-{model}-{rows}")
+clicked = [(cell["label"], cell["predicted"]) for cell in event.selection.get(CELL, ())]
+cell_spectra(view, results, confusions, model, *(clicked or [commonest_mistake(matrix.table)])[0])

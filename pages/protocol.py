@@ -1,9 +1,42 @@
-"""Protocol."""
+"""The ledger of test folds, and whether another round is possible."""
 
+import streamlit as st
+
+from spms.report import catalog
+from spms.report.ledger import Reserve, ledger_table, reserve
+from spms.report.methods import methods_paragraph
+from spms.report.results import Results
 from spms.ui import show
 from spms.ui.shell import page
+from spms.ui.text import plain
+from spms.workspace.datasets import dataset_id, load_dataset
 
 view = page("Protocol")
-current = view.require_round()
-found = view.workspace.query("FROM ledger WHERE dataset = ? AND round = ?", view.dataset, current.number)
-show.table(found.drop(columns=["dataset", "round", "simulated"]), name="ledger", view=view)
+name = view.require_dataset()
+ledger = ledger_table(view.workspace)
+
+
+@st.cache_data(max_entries=12, show_spinner="Trying the next round's split")
+def cached_reserve(identity: str, n_sealed: int, n_read: int) -> Reserve:
+    """The answer changes only when a fold of the workspace is sealed or read."""
+    return reserve(view.workspace, name)
+
+
+left = cached_reserve(dataset_id(view.workspace, name), len(ledger), int(ledger["read"].count()))
+show.answer(left.sentence)
+show.figure(catalog.reserve_figure(left.parts), view=view)
+
+st.subheader("Ledger", anchor=False)
+if ledger.empty:
+    st.info("No test fold is sealed yet. Choose **Start tuning** in the sidebar.", icon=":material/info:")
+else:
+    st.caption(
+        "A test fold is sealed before tuning, the plan is then frozen, and the fold is read once. The ledger "
+        "covers every dataset of the workspace, so importing spectra again gives no second read. Times are UTC."
+    )
+    show.table(ledger, name="ledger", view=view)
+
+if view.round and view.round.state == "read":
+    st.subheader(f"Methods of v{view.round.number}", anchor=False)
+    scores = Results(view.workspace, view.round).scores
+    st.markdown(plain(methods_paragraph(load_dataset(view.workspace, name), view.round, scores)))

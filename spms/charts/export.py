@@ -25,13 +25,13 @@ COLUMNS = {"single": Column(89, NARROW), "double": Column(183, WIDE)}
 def chart_files(chart: Chart, column: Column, *, simulated: bool) -> dict[str, bytes]:
     """The file's content for each of FORMATS."""
     spec = to_paper_spec(chart, simulated=simulated, width=column.pixels)
+    for parameter in spec.get("params", ()):
+        parameter.pop("on", None)  # a file is a still picture
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     width, height = map(float, _SIZE.findall(svg)[0])
 
     def sized(new_width: float, unit: str = "") -> str:
-        return _SIZE.sub(
-            f'width="{new_width:g}{unit}" height="{new_width * height / width:g}{unit}"', svg, count=1
-        )
+        return _SIZE.sub(f'width="{new_width:g}{unit}" height="{new_width * height / width:g}{unit}"', svg, count=1)
 
     # The converters take a unit of SVG for a point. A PNG's size is rounded down to whole pixels.
     inches = column.millimeters / _MM_PER_INCH

@@ -12,6 +12,9 @@ Chart = Any  # any top-level Altair chart
 Spec = dict[str, Any]
 
 WIDE, NARROW = 860, 480  # pixels: a page or two columns of a journal, and one column
+AXIS = 66  # pixels that a numeric y axis takes, with its title
+SPACING = 18  # pixels between panels
+TICK = "M0,-1.4L0,1.4"  # an upright stroke, as a point's shape
 INK = "currentColor"  # follows the page's text, so one chart serves the light and the dark theme
 GRAY = "#888888"
 ACCENT = "#0072B2"
@@ -50,13 +53,17 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def top_legend(**options: Any) -> alt.Legend:
+    return alt.Legend(orient="top", direction="horizontal", title=None, **options)
+
+
 def model_color(models: Iterable[str], *, legend: bool = False) -> alt.Color:
     """The color channel for the `model` column of a `titled` table."""
     present = set(models)
     shown = [model for name, model in MODELS.items() if name in present]
     scale = alt.Scale(domain=[model.title for model in shown], range=[model.color for model in shown])
-    key = alt.Legend(orient="top", title=" ", titleFontSize=1, symbolOpacity=1) if legend else None
-    return alt.Color("model:N", scale=scale, legend=key)
+    key = top_legend(symbolOpacity=1) if legend else None
+    return alt.Color("model:N", scale=scale, legend=key, title="Model")
 
 
 def tip(field: str, title: str, number_format: str | None = None) -> alt.Tooltip:
@@ -64,6 +71,39 @@ def tip(field: str, title: str, number_format: str | None = None) -> alt.Tooltip
     if number_format is None:
         return alt.Tooltip(f"{field}:N", title=title)
     return alt.Tooltip(f"{field}:Q", title=title, format=number_format)
+
+
+def model_rows(models: Iterable[str]) -> alt.Y:
+    """The y channel that gives each model of a `titled` table a row, in the order given."""
+    order = [MODELS[name].title for name in dict.fromkeys(models)]
+    return alt.Y("model:N", title=None, scale=alt.Scale(domain=order), axis=row_axis())
+
+
+def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) -> alt.FacetChart:
+    """The panel once for each model of a `titled` table, in the table's order."""
+    header = alt.Header(labelFontSize=13, labelFontWeight=600, labelPadding=4, labelColor=INK)
+    facet = alt.Facet("model:N", sort=rows["model"].unique().tolist(), title=None, header=header)
+    resolve = alt.Resolve(scale=scales, axis={"x": "independent"})
+    return alt.FacetChart(rows, spec=panel, facet=facet, columns=columns, spacing=SPACING, resolve=resolve)
+
+
+def row_axis() -> alt.Axis:
+    return alt.Axis(ticks=False, domain=False, labelPadding=8, labelLimit=LABEL_LIMIT, labelOverlap=False)
+
+
+def value_axis(field: str, title: str, domain: list[float], **axis: Any) -> dict[str, Any]:
+    """Arguments for a numeric x or y channel with a fixed domain."""
+    return {
+        "shorthand": f"{field}:Q",
+        "title": title,
+        "scale": alt.Scale(domain=domain, nice=False, zero=False),
+        "axis": alt.Axis(**{"tickCount": 6, "grid": True} | axis),
+    }
+
+
+def beside(offset: int) -> Any:
+    """An x position to the right of the plot, for a column of text."""
+    return alt.value(alt.ExprRef(expr=f"width + {offset}"))
 
 
 def padded(values: pd.Series, *, share: float = 0.06, least: float = 0.002) -> list[float]:
@@ -84,23 +124,25 @@ def is_single_view(spec: Spec) -> bool:
     return ("mark" in spec or "layer" in spec) and not faceted
 
 
-def to_spec(chart: Chart, *, simulated: bool) -> Spec:
-    """The spec for a page that brings its own theme."""
+def to_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
+    """The spec for a page that brings its own theme. A single view is fitted to `width`, axes included."""
     spec: Spec = chart.to_dict(validate=False)
     own = spec.get("config", {})
     spec["config"] = own | {part: values | own.get(part, {}) for part, values in _CONFIG.items()}
+    if is_single_view(spec):
+        spec |= {"width": width, "autosize": {"type": "fit-x", "contains": "padding"}}
+    else:
+        spec["autosize"] = {"type": "pad"}
     if simulated and "title" in spec:
         title = spec["title"] if isinstance(spec["title"], dict) else {"text": spec["title"]}
         spec["title"] = title | {"subtitle": SIMULATED, "subtitleColor": GRAY}
     elif simulated:
-        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontSize": 12, "fontWeight": 400}
+        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontWeight": 400}
     return spec
 
 
 def to_paper_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
-    """The spec for a file or the report: on white, and about `width` pixels wide with its axes."""
-    spec = to_spec(chart, simulated=simulated)
+    """The spec for a file or the report: black on white."""
+    spec = to_spec(chart, simulated=simulated, width=width)
     spec["config"] |= _ON_PAPER
-    if is_single_view(spec):
-        spec |= {"width": width, "autosize": {"type": "fit-x", "contains": "padding"}}
     return spec

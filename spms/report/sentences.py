@@ -1,15 +1,24 @@
-"""The answers, in plain sentences computed from the results. No chart library is imported here."""
+"""The answers, in plain sentences computed from the tables. The CLI imports this, so it loads no charts."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
+
+import pandas as pd
 
 from spms.models import MODELS
 
-_VERDICTS = {
+_FINDINGS = {
     "helps": "{model} scores higher than {baseline}",
     "hurts": "{model} scores lower than {baseline}",
     "no practical effect": "{model} and {baseline} score the same for practical purposes",
     "inconclusive": "this test fold cannot tell {model} from {baseline}",
+}
+_LEADS = {
+    "helps": "Learning from unlabeled spectra helps",
+    "hurts": "Learning from unlabeled spectra hurts",
+    "no practical effect": "Learning from unlabeled spectra has no practical effect",
+    "inconclusive": "Whether unlabeled spectra help is inconclusive on this test fold",
 }
 
 
@@ -18,14 +27,183 @@ def signed(value: float) -> str:
     return f"{value:+.{4 if 0 < abs(value) < 0.0005 else 3}f}".replace("-", "−")
 
 
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def titles(models: Iterable[str]) -> str:
+    return listed(MODELS[model].title for model in models)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def comparison_sentence(row: Any) -> str:
     """One row of the view `comparisons`, verdict first."""
-    finding = _VERDICTS[row.verdict].format(
-        model=MODELS[row.model].title, baseline=MODELS[row.baseline].title
-    )
-    known = row.low is not None and not math.isnan(row.low)
-    interval = f"95% interval {signed(row.low)} to {signed(row.high)}" if known else "no interval"
+    finding = _FINDINGS[row.verdict].format(model=titles([row.model]), baseline=titles([row.baseline]))
+    numbers = f"difference in macro-F1 {signed(row.difference)}, {_interval(row)}"
+    return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
+
+
+def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) -> str:
+    """A round's answer: its first comparison, or without one its best score."""
+    if comparisons.empty:
+        return best_score(scores)
+    row: Any = next(comparisons.itertuples())
+    if not n_pool or row.model != "mean_teacher" or row.baseline not in ("control", "twin"):
+        return comparison_sentence(row)
     return (
-        f"{row.verdict.capitalize()}: {finding} (difference in macro-F1 {signed(row.difference)}, {interval}). "
-        f"{row.note}"
+        f"{_LEADS[row.verdict]}: Mean Teacher minus its {row.baseline} is {signed(row.difference)} "
+        f"in macro-F1 ({_interval(row)}). {row.note}"
     ).strip()
+
+
+def best_score(scores: pd.DataFrame) -> str:
+    best: Any = next(scores.itertuples())
+    reach = "has the highest test macro-F1," if len(scores) > 1 else "reaches a test macro-F1 of"
+    interval = f"95% interval {best.low:.3f} to {best.high:.3f}" if _known(best.low) else "no interval"
+    return f"{titles([best.model])} {reach} {best.macro_f1:.3f} ({interval})."
+
+
+def score_notes(scores: pd.DataFrame) -> list[str]:
+    """What must be said beside the scores, once for all the models that it concerns."""
+    notes = [
+        f"{titles(rows['model'])}: {str(note)[0].lower()}{str(note)[1:].rstrip('.')}."
+        for note, rows in scores[scores["note"] != ""].groupby("note", sort=False)
+    ]
+    return notes + optimism(scores)
+
+
+def optimism(scores: pd.DataFrame) -> list[str]:
+    if not scores["optimistic"].any():
+        return []
+    return [
+        f"The development score is optimistic for {titles(scores.loc[scores['optimistic'], 'model'])}: each "
+        "checkpoint was chosen on the inner fold that scored it. Test scores do not have this bias."
+    ]
+
+
+def development_sentence(means: pd.DataFrame) -> str:
+    best: Any = next(means.itertuples())
+    lead = "leads with" if len(means) > 1 else "has"
+    return (
+        f"There is no verdict yet, since the test fold is unread. On the development set, "
+        f"{titles([best.model])} {lead} a macro-F1 of {best.dev_macro_f1:.3f}."
+    )
+
+
+def rounds_sentence(by_round: pd.DataFrame) -> str:
+    """The verdicts of separate test folds, side by side and never combined."""
+    baseline = by_round["baseline"].iloc[0]
+    rows = by_round[by_round["baseline"] == baseline]
+    verdicts = "; ".join(f"v{row.round}, {row.verdict}" for row in rows.itertuples())
+    return f"Against its {baseline}: {verdicts}. Each test fold is an experiment of its own; none are pooled."
+
+
+def pairs_sentence(wide: pd.DataFrame, unit: str) -> str:
+    """How often Mean Teacher is ahead, from a `side_by_side` table whose rows are each a `unit`."""
+    counts = [
+        f"ahead of its {model} on {int((wide[f'minus_{model}'] > 0).sum())} of {counted(len(wide), unit)}"
+        for model in ("control", "twin")
+        if f"minus_{model}" in wide
+    ]
+    return f"Mean Teacher is {listed(counts)}."
+
+
+def curves_sentence(best: pd.DataFrame) -> str:
+    """From `best_epochs`: how high each network gets, and when."""
+    parts = []
+    for model, runs in best.groupby("model", sort=False):
+        first, last = runs["best_epoch"].min(), runs["best_epoch"].max()
+        when = f"in epoch {first}" if first == last else f"between epochs {first} and {last}"
+        parts.append(f"{runs['val_macro_f1'].mean():.3f} for {titles([str(model)])} (reached {when})")
+    return f"The best validation macro-F1 averages {listed(parts)}."
+
+
+def replay_sentence(replays: pd.DataFrame) -> str:
+    when = f"The replay of {replays['replayed_at'].iloc[0]:%Y-%m-%d %H:%M} UTC"
+    changes = "; ".join(change for change in replays["environment_change"].unique() if change)
+    if replays["exact"].all():
+        despite = f", although {changes}" if changes else ""
+        return f"{when} is exact: all {len(replays)} runs repeat their best scores, epochs and curves{despite}."
+    moved = (replays["replayed_macro_f1"] - replays["recorded_macro_f1"]).abs().max()
+    shifted = (replays["replayed_best_epoch"] - replays["recorded_best_epoch"]).abs().max()
+    extent = (
+        f"Best scores moved by up to {moved:.2g} and best epochs by up to {shifted:.0f}."
+        if _known(moved) and _known(shifted)
+        else "The record of these runs is missing."
+    )
+    cause = (
+        f"The environment has changed: {changes}."
+        if changes
+        else "The recorded environment is the same, so the code, the data or the record has changed."
+    )
+    return f"{when} differs in {(~replays['exact']).sum()} of {len(replays)} runs. {extent} {cause}"
+
+
+def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame) -> str:
+    rows: list[Any] = list(calibration.itertuples())
+    best, worst = rows[0], rows[-1]
+    own = bins[bins["model"] == worst.model]
+    excess = ((own["confidence"] - own["accuracy"]) * own["particles"]).sum()
+    lean = f"on average {'more' if excess > 0 else 'less'} confident than it is right"
+    floor = f"an ECE of {best.ece:.3f}, where perfect calibration would give {best.ece_floor:.3f} on this fold"
+    if len(rows) == 1:
+        return f"{titles([best.model])} has {floor}; it is {lean}."
+    return (
+        f"{titles([best.model])} is the best calibrated, with {floor}. "
+        f"{titles([worst.model])} is the worst, at {worst.ece:.3f}, and is {lean}."
+    )
+
+
+def classes_sentence(scores: pd.DataFrame, noun: str = "class") -> str:
+    """From per-class scores: the hardest class, and how far the models get on it."""
+    tested = scores[scores["support"] > 0]
+    hardest = tested.groupby("label", sort=False)["f1"].mean().idxmin()
+    own = tested[tested["label"] == hardest]
+    worst, best = own.loc[own["f1"].idxmin()], own.loc[own["f1"].idxmax()]
+    if tested["f1"].min() == 1:
+        return f"Every test particle is given the right {noun}."
+    reach = f"of {best['f1']:.2f}"
+    if f"{worst['f1']:.2f}" != f"{best['f1']:.2f}":
+        reach = f"from {worst['f1']:.2f} ({titles([worst['model']])}) to {best['f1']:.2f} ({titles([best['model']])})"
+    size = counted(int(best["support"]), "test particle")
+    return f"The hardest {noun} is {hardest}, with an F1 {reach} on {size}."
+
+
+def tuning_sentence(budgets: pd.DataFrame) -> str:
+    allowed = int(budgets["trials_allowed"].max())
+    if not allowed:
+        return "This round is untuned: every model uses its default recipe, and none had a trial."
+    who = titles(budgets["model"]) if len(budgets) == 1 else f"Each of the {len(budgets)} models searched"
+    run, total = int(budgets["trials_run"].sum()), allowed * len(budgets)
+    budget = f"{'the same' if len(budgets) > 1 else 'a'} budget of {counted(allowed, 'trial')}"
+    if run < total:
+        return f"{who} has {budget}; {run} of {total} have been run so far."
+    return f"{who} had {budget}, on the development set alone."
+
+
+def budget_notes(budgets: pd.DataFrame, planned: tuple[str, ...]) -> list[str]:
+    """Why the models that were searched are not quite those of the plan."""
+    notes = ["The twin has no trials: it copies the selected Mean Teacher."] if "twin" in planned else []
+    if "plain" in set(budgets["model"]) - set(planned):
+        notes.append("The plain network only chooses the arms' architecture here; it is not in the plan.")
+    return notes
+
+
+def edge_sentence(settings: pd.DataFrame) -> str:
+    n = int(settings["at_edge"].sum())
+    return (
+        f"{counted(n, 'chosen value')} {'lies' if n == 1 else 'lie'} at the edge of the range searched, "
+        "so a better value may lie beyond it."
+    )
+
+
+def _known(value: float | None) -> bool:
+    return value is not None and value is not pd.NA and not math.isnan(value)
+
+
+def _interval(row: Any) -> str:
+    return f"95% interval {signed(row.low)} to {signed(row.high)}" if _known(row.low) else "no interval"

@@ -1,66 +1,138 @@
 """Readable names for columns and settings, and a line of help for each term."""
 
 import re
-from dataclasses import dataclass
 
 from spms.models import MODELS
 
+_TITLES = {
+    "macro_f1": "Macro-F1",
+    "f1": "F1",
+    "low": "95% low",
+    "high": "95% high",
+    "ece": "ECE",
+    "ece_floor": "ECE floor",
+    "dev_macro_f1": "Development",
+    "val_macro_f1": "Validation macro-F1",
+    "best_macro_f1": "Best trial's macro-F1",
+    "recorded_macro_f1": "Recorded macro-F1",
+    "replayed_macro_f1": "Replayed macro-F1",
+    "minus_control": "Mean Teacher − Control",
+    "minus_twin": "Mean Teacher − Twin",
+    "cross_entropy": "Cross-entropy",
+    "consistency": "Consistency loss",
+    "gate_fraction": "Confidence gate",
+    "fold": "Inner fold",
+    "pair": "Fit",
+    "label": "Class",
+    "support": "Test particles",
+    "particle_id": "Particle",
+    "pruned": "Stopped early",
+    "n_test": "Test spectra",
+    "n_test_groups": "Test groups",
+    "n_development": "Development spectra",
+    "n_pool": "Pool spectra",
+    "mz": "m/z",
+}
 
-@dataclass(frozen=True)
-class Term:
-    title: str
-    help: str | None = None
-    number_format: str | None = None  # printf style
+HELP = {
+    "macro_f1": "The mean of the classes' F1, so that a rare class counts as much as a common one.",
+    "f1": "1 when a class's particles are all found and no others are given its name; 0 when none is found.",
+    "interval": "The range of true values that this test fold leaves plausible, at 95% confidence.",
+    "accuracy": "The share of particles given the right class.",
+    "balanced_accuracy": "The share of a class's particles that are found, averaged over the classes.",
+    "ece": "Expected calibration error: the mean gap between confidence and accuracy. Lower is better.",
+    "ece_floor": "The ECE that a perfectly calibrated model would get on a test fold of this size.",
+    "confidence": "The probability that a model gives to the class that it chooses.",
+    "dev_macro_f1": "Macro-F1 on the five inner folds of the labeled spectra outside the test fold.",
+    "optimistic": "The checkpoint was chosen on the fold that scored it, which flatters the score.",
+    "mean_teacher": "A network that also learns to give the same answer on noisy copies of unlabeled spectra.",
+    "control": "Mean Teacher's whole recipe without the consistency loss, tuned with the same budget.",
+    "twin": "The selected Mean Teacher with only its consistency weight set to zero.",
+    "difference": "The model's macro-F1 minus the baseline's, on the same test particles.",
+    "margin": "A difference in macro-F1 under this has no practical effect. It is fixed before the read.",
+    "verdict": "No practical effect if the interval lies within the margin; else helps or hurts if it "
+    "excludes zero; else inconclusive.",
+    "seed": "The number that fixes a fit's random choices.",
+    "seeds": "A number of fits, each with other random choices.",
+    "fold": "The fifth of the development set that was held out to score a fit.",
+    "support": "How many particles of the test fold have this label.",
+    "epoch": "One pass over the labeled training spectra.",
+    "best_epoch": "The epoch with the highest validation macro-F1. Its network is the one that is kept.",
+    "cross_entropy": "The training error on labeled spectra.",
+    "consistency": "How far student and teacher disagree on two noisy copies of a spectrum.",
+    "gate_fraction": "Only spectra on which the teacher is confident enough count in the consistency loss.",
+    "trial": "One configuration, trained and scored within the development set.",
+    "pruned": "Trials that fell behind the median of the earlier ones. They count against the budget.",
+    "importance": "How strongly a setting sets the best trials apart from the rest. Rough with few trials.",
+    "at_edge": "The chosen value lies at an end of the range searched, so a better one may lie beyond it.",
+    "n_test_groups": "Sets of spectra that no split may part: duplicates, or the particles of one group.",
+    "test_fingerprint": "A digest of the test fold's spectra, whatever their names, order or unit.",
+}
+
+_FORMATS = {
+    "%.3f": (
+        *("macro_f1", "f1", "low", "high", "accuracy", "balanced_accuracy", "ece", "ece_floor", "confidence"),
+        *("dev_macro_f1", "val_macro_f1", "best_macro_f1", "cross_entropy", "consistency", "gate_fraction"),
+        *MODELS,
+    ),
+    "%+.3f": ("difference", "minus_control", "minus_twin"),
+    "%.6f": ("recorded_macro_f1", "replayed_macro_f1"),
+    "%.2f": ("importance",),
+    "%.1f": ("seconds",),
+    "%d": ("trial", "best_epoch", "recorded_best_epoch", "replayed_best_epoch"),
+}
+NUMBER_FORMATS = {column: style for style, columns in _FORMATS.items() for column in columns}  # printf style
+
+_SETTINGS = {
+    "transform": "Peak transform",
+    "hidden": "Layer widths",
+    "ema_decay": "Teacher's EMA decay",
+    "noise": "Noise level",
+    "unlabeled_fraction": "Unlabeled share of a batch",
+    "confidence_threshold": "Confidence gate",
+    "ramp_epochs": "Ramp length, epochs",
+    "corruption": "Pretraining noise",
+    "pretrain_learning_rate": "Pretraining learning rate",
+    "pretrain_share": "Pretraining share of epochs",
+    "max_depth": "Tree depth",
+    "min_child_weight": "Least weight in a leaf",
+    "min_samples_leaf": "Least spectra in a leaf",
+    "subsample": "Share of spectra per tree",
+    "sample_fraction": "Share of spectra per tree",
+    "colsample_bytree": "Share of peaks per tree",
+    "peaks_per_split": "Peaks per split, × √peaks",
+    "reg_lambda": "L2 penalty",
+    "balance": "Class balancing",
+    "C": "Inverse penalty, C",
+    "gamma": "Kernel sharpness, γ",
+    "standardize": "Standardize peaks",
+    "threshold": "Pseudo-label threshold",
+    "pseudo_weight": "Pseudo-label weight",
+}
+_VALUES = {
+    "sqrt": "square root",
+    "cbrt": "cube root",
+    "kl": "KL divergence",
+    "mse": "squared error",
+    "dropout": "peak dropout",
+    "True": "yes",
+    "False": "no",
+}
 
 
-SCORE, DIFFERENCE = "%.3f", "%+.3f"
-
-TERMS = {
-    "macro_f1": Term("Macro-F1", "The mean of the classes' F1, so a rare class counts as much as a common one.", SCORE),
-    "f1": Term("F1", "1 when all of a class's particles are found and no others are called so; 0 when none is.", SCORE),
-    "low": Term("95% low", "The lower end of the 95% interval.", SCORE),
-    "high": Term("95% high", "The upper end of the 95% interval.", SCORE),
-    "accuracy": Term("Accuracy", "The share of particles given the right class.", SCORE),
-    "balanced_accuracy": Term("Balanced accuracy", "The share of a class's particles found, averaged over classes.", SCORE),
-    "ece": Term("ECE", "Expected calibration error: the mean gap between confidence and accuracy. Lower is better.", SCORE),
-    "ece_floor": Term("ECE floor", "The ECE that a perfectly calibrated model would get on a test fold of this size.", SCORE),
-    "dev_macro_f1": Term("Development", "Macro-F1 on the development set's five inner folds, before any test.", SCORE),
-    "optimistic": Term("Optimistic", "The checkpoint was chosen on the fold that scored it, which flatters the score."),
-    "difference": Term("Difference", "The model's macro-F1 minus the baseline's, on the same particles.", DIFFERENCE),
-    "margin": Term("Margin", "A difference in macro-F1 this small counts as no practical effect. Fixed before the read."),
-    "verdict": Term("Verdict", "No practical effect: the interval lies within the margin. Helps or hurts: it excludes zero."),
-    "seed": Term("Seed", "The number that fixes a fit's random choices."),
-    "seeds": Term("Seeds", "How many times the model was fitted, each time with other random choices."),
-    "fold": Term("Inner fold", "The fifth of the development set that was held out to score this fit."),
-    "support": Term("Test particles", "How many particles of the test fold have this label."),
-    "label": Term("Class"),
-    "confidence": Term("Confidence", "The probability that the model gave to the class that it chose.", SCORE),
-    "val_macro_f1": Term("Validation macro-F1", "Macro-F1 on the held-out inner fold after each epoch.", SCORE),
-    "epoch": Term("Epoch", "One pass over the labeled training spectra."),
-    "best_epoch": Term("Best epoch", "The epoch with the highest validation macro-F1; its model is the one kept.", "%d"),
-    "cross_entropy": Term("Cross-entropy", "The training error on labeled spectra.", SCORE),
-    "consistency": Term("Consistency loss", "How far student and teacher disagree on two noisy copies of a spectrum.", SCORE),
-    "gate_fraction": Term("Share passing the gate", "The share of spectra on which the teacher is confident enough to count.", SCORE),
-    "importance": Term("Importance", "The setting's share in the differences between trials. Rough with few trials.", "%.2f"),
-    "at_edge": Term("At edge", "The chosen value lies at an end of the range searched; a better one may lie beyond."),
-    "trial": Term("Trial", "One configuration, trained and scored on the development set.", "%d"),
-    "seconds": Term("Seconds", None, "%.1f"),
-    "particle_id": Term("Particle"),
-    "n_test": Term("Test spectra"),
-    "n_test_groups": Term("Test groups", "Sets of spectra that no split may part: duplicates, or one run's particles."),
-    "n_development": Term("Development spectra"),
-    "n_pool": Term("Pool spectra"),
-    "test_fingerprint": Term("Test fingerprint", "A digest of the test fold's spectra."),
-    "recorded_macro_f1": Term("Recorded macro-F1", None, "%.6f"),
-    "replayed_macro_f1": Term("Replayed macro-F1", None, "%.6f"),
-    "mz": Term("m/z"),
-}  # fmt: skip
+def title(column: str) -> str:
+    """A column's heading. An identifier without one is spelled out, and any other name stays as it is."""
+    return MODELS[column].title if column in MODELS else _TITLES.get(column) or _spelled(column)
 
 
-def term(column: str) -> Term:
-    """A column's term. An identifier without one is spelled out, and any other name stays as it is."""
-    if column in TERMS:
-        return TERMS[column]
-    if column in MODELS:
-        return Term(MODELS[column].title, None, SCORE)
-    return Term(column.replace("_", " ").capitalize() if re.fullmatch("[a-z_]+", column) else column)
+def setting_title(name: str) -> str:
+    return _SETTINGS.get(name) or _spelled(name)
+
+
+def setting_value(text: str) -> str:
+    """A setting's value, or a list of its options, in words."""
+    return ", ".join(_VALUES.get(part, part) for part in text.split(", "))
+
+
+def _spelled(name: str) -> str:
+    return name.replace("_", " ").capitalize() if re.fullmatch("[a-z_]+", name) else name

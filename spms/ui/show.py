@@ -1,37 +1,77 @@
-"""Charts and tables on a page, each with its downloads. A file is made only when it is asked for."""
+"""Answers, charts and tables on a page, with their downloads. A file is made only when it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
 from spms.charts.style import WIDE, Chart, is_single_view, titled, to_spec
+from spms.report.catalog import Figure
 from spms.report.files import csv_bytes, file_stem
-from spms.report.terms import term
-
-if TYPE_CHECKING:
-    from spms.ui.shell import View
+from spms.report.terms import HELP, NUMBER_FORMATS, title
+from spms.ui.text import plain
+from spms.ui.view import View
 
 _ROWS_WITHOUT_SCROLLING = 21
+# A chart of several panels has a fixed size, so it shrinks as a whole in a narrow window.
+# A chart's own controls go above it.
+_PANELS_STYLE = """<style>
+[data-testid="stVegaLiteChart"] { max-width: 100%; }
+[data-testid="stVegaLiteChart"] svg.marks { max-width: 100%; height: auto; }
+[data-testid="stVegaLiteChart"]:has(.vega-bind) { display: flex; flex-direction: column-reverse; }
+.vega-bindings { display: flex; gap: 1.5rem; }
+.vega-bind label { display: flex; gap: 0.5rem; align-items: center; }
+.vega-bind input { accent-color: #0072B2; }
+.vega-bind input[type="range"] { width: 22rem; }
+</style>"""
 
 
-def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: "View") -> None:
+def answer(sentence: str) -> None:
+    """The sentence that a page opens with."""
+    st.markdown(f"##### {plain(sentence)}", anchors=False)
+
+
+def bullets(sentences: Iterable[str]) -> None:
+    st.markdown("\n".join(f"- {plain(sentence)}" for sentence in sentences))
+
+
+def notes(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        st.caption(plain(sentence))
+
+
+def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: View) -> None:
     """Draw a chart with its export menu. `name` names its files, and is unique on the page."""
-    _draw(lambda width: chart, table, name=name, view=view)
+    figure(Figure(name, table, lambda width: chart), view=view)
 
 
-def table(frame: pd.DataFrame, *, name: str, view: "View") -> None:
+def figure(shown: Figure, *, view: View, **options: Any) -> Any:
+    """Draw a figure with its caption, export menu and terms. `options` go to Streamlit's chart."""
+    spec = to_spec(shown.draw(WIDE), simulated=view.simulated, width=WIDE)
+    if not is_single_view(spec):
+        st.html(_PANELS_STYLE)
+    event = st.vega_lite_chart(spec=spec, width="stretch" if is_single_view(spec) else "content", **options)
+    if shown.caption:
+        st.caption(plain(shown.caption))
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        _export_menu(shown, view)
+        for term in shown.terms:
+            st.caption(title(term), help=HELP[term], width="content")
+    return event
+
+
+def table(frame: pd.DataFrame, *, name: str, view: View) -> None:
     """Show a table under readable headers, with a download that keeps the columns' own names."""
-    terms = {column: term(str(column)) for column in frame.columns}
-    columns: dict[Any, Any] = {
-        column: st.column_config.NumberColumn(found.title, help=found.help, format=found.number_format)
-        if found.number_format and pd.api.types.is_numeric_dtype(frame[column])
-        else st.column_config.Column(found.title, help=found.help)
-        for column, found in terms.items()
-    }
+    columns: dict[Any, Any] = {}
+    for column in map(str, frame.columns):
+        if column in NUMBER_FORMATS and pd.api.types.is_numeric_dtype(frame[column]):
+            kind = partial(st.column_config.NumberColumn, format=NUMBER_FORMATS[column])
+            columns[column] = kind(title(column), help=HELP.get(column))
+        else:
+            columns[column] = st.column_config.Column(title(column), help=HELP.get(column))
     st.dataframe(
         titled(frame),
         column_config=columns,
@@ -42,33 +82,29 @@ def table(frame: pd.DataFrame, *, name: str, view: "View") -> None:
     _csv_button("Download table", frame, name=name, view=view, key=f"table-{name}")
 
 
-def _draw(
-    draw: Callable[[int], Chart], frame: pd.DataFrame, *, name: str, view: "View", **options: Any
-) -> Any:
-    spec = to_spec(draw(WIDE), simulated=view.simulated)
-    event = st.vega_lite_chart(spec=spec, width="stretch" if is_single_view(spec) else "content", **options)
-    with st.popover("Export figure", icon=":material/download:", type="tertiary", key=f"export-{name}"):
+def _export_menu(shown: Figure, view: View) -> None:
+    key = f"export-{shown.name}"
+    with st.popover("Export figure", icon=":material/download:", type="tertiary", key=key):
         for size, column in COLUMNS.items():
             st.caption(f"{size.capitalize()} column, {column.millimeters} mm")
             with st.container(horizontal=True):
                 for suffix, mime in FORMATS.items():
                     st.download_button(
                         f"PNG, {DPI} dpi" if suffix == "png" else suffix.upper(),
-                        partial(_chart_file, draw, column, suffix, view.simulated),
-                        f"{file_stem(view.dataset, name, size)}.{suffix}",
+                        partial(_figure_file, shown, column, suffix, view.simulated),
+                        f"{file_stem(view.dataset, shown.name, size)}.{suffix}",
                         mime,
-                        key=f"export-{name}-{size}-{suffix}",
+                        key=f"{key}-{size}-{suffix}",
                         on_click="ignore",
                     )
-        _csv_button("The figure's data (CSV)", frame, name=name, view=view, key=f"export-{name}-csv")
-    return event
+        _csv_button("The figure's data (CSV)", shown.table, name=shown.name, view=view, key=f"{key}-csv")
 
 
-def _chart_file(draw: Callable[[int], Chart], column: Column, suffix: str, simulated: bool) -> bytes:
-    return chart_files(draw(column.pixels), column, simulated=simulated)[suffix]
+def _figure_file(shown: Figure, column: Column, suffix: str, simulated: bool) -> bytes:
+    return chart_files(shown.draw(column.pixels), column, simulated=simulated)[suffix]
 
 
-def _csv_button(label: str, frame: pd.DataFrame, *, name: str, view: "View", key: str) -> None:
+def _csv_button(label: str, frame: pd.DataFrame, *, name: str, view: View, key: str) -> None:
     st.download_button(
         label,
         partial(csv_bytes, frame, simulated=view.simulated),

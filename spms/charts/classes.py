@@ -1,0 +1,126 @@
+"""Per-class F1 of every model, and one model's confusion matrix."""
+
+import math
+
+import altair as alt
+import pandas as pd
+
+from spms.charts.style import GRAY, INK, LABEL_LIMIT, label_width, row_axis, tip, titled
+
+PRINTED_BELOW = 0.9
+CELL = "cell"  # the confusion matrix's selection
+_DARK, _LIGHT = "#08306B", "#EAF2FB"
+_BARS = 120  # pixels for the bars of support, with their numbers
+
+
+def class_heatmap(scores: pd.DataFrame, width: int) -> alt.HConcatChart:
+    """`f1` by `label` and `model`, each in the table's order, with bars for each label's `support`."""
+    rows = titled(scores)
+    labels, models = rows["label"].unique().tolist(), rows["model"].unique().tolist()
+    cell = min(120, max(30, (width - label_width(labels) - _BARS - 20) // len(models)))
+    height = len(labels) * (22 if len(labels) > 10 else 32)
+    lowest = min(0.8, math.floor(10 * rows["f1"].min()) / 10)
+    order = alt.Scale(domain=labels)
+    base = alt.Chart().encode(
+        x=alt.X("model:N", title=None, scale=alt.Scale(domain=models), axis=_column_axis(models, cell)),
+        y=alt.Y("label:N", title=None, scale=order, axis=row_axis()),
+        tooltip=[
+            tip("label", "Class"),
+            tip("model", "Model"),
+            tip("f1", "F1", ".3f"),
+            tip("support", "Test particles", ",d"),
+        ],
+    )
+    color = alt.Color(
+        "f1:Q",
+        title="F1 (darker is worse)",
+        scale=alt.Scale(domain=[lowest, 1], range=[_DARK, _LIGHT], interpolate="lab"),
+        legend=alt.Legend(orient="bottom", gradientLength=160, gradientThickness=10, format=".1f", offset=10),
+    )
+    cells = [
+        base.mark_rect(stroke=GRAY, strokeWidth=0.3).encode(color=color),
+        base.transform_filter(f"datum.f1 < {PRINTED_BELOW}")
+        .mark_text(fontSize=11)
+        .encode(text=alt.Text("f1:Q", format=".2f"), color=_ink(f"datum.f1 < {(lowest + 1) / 2}")),
+    ]
+    support = (
+        alt.Chart()
+        .transform_aggregate(support="max(support)", groupby=["label"])
+        .encode(
+            x=alt.X(
+                "support:Q",
+                title="Test particles",
+                scale=alt.Scale(nice=False),
+                axis=alt.Axis(orient="top", labels=False, ticks=False, grid=False, domain=False),
+            ),
+            y=alt.Y("label:N", scale=order, axis=None),
+            tooltip=[tip("label", "Class"), tip("support", "Test particles", ",d")],
+        )
+    )
+    bars = [
+        support.mark_bar(color=GRAY, size=12),
+        support.mark_text(align="left", dx=4, fontSize=11).encode(text=alt.Text("support:Q", format=",d")),
+    ]
+    panels = [
+        alt.LayerChart(layer=cells, width=cell * len(models), height=height),
+        alt.LayerChart(layer=bars, width=_BARS - 40, height=height),
+    ]
+    return alt.HConcatChart(rows, hconcat=panels, spacing=8)
+
+
+def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
+    """`particles` and their `share` of the class by `label` and `predicted`. A click selects a cell."""
+    labels = list(dict.fromkeys([*cells["label"], *cells["predicted"]]))
+    cell = min(110, max(24, (width - label_width(labels) - 40) // len(labels)))
+    order = alt.Scale(domain=labels)
+    margin = label_width(labels)
+    rows_axis = row_axis()
+    rows_axis.minExtent = rows_axis.maxExtent = margin
+    rows = cells.assign(count=[f"{n:.0f}" if n >= 1 else "<1" for n in cells["particles"]])
+    base = alt.Chart().encode(
+        x=alt.X("predicted:N", title="Predicted class", scale=order, axis=_column_axis(labels, cell, steep=True)),
+        y=alt.Y("label:N", title="True class", scale=order, axis=rows_axis),
+        tooltip=[
+            tip("label", "True class"),
+            tip("predicted", "Predicted class"),
+            tip("particles", "Particles, mean over seeds", ",.1~f"),
+            tip("share", "Share of the true class", ".1%"),
+        ],
+    )
+    color = alt.Color(
+        "share:Q",
+        title="Share of the true class",
+        scale=alt.Scale(type="sqrt", domain=[0, 1], range=[_LIGHT, _DARK], interpolate="lab"),
+        legend=alt.Legend(
+            orient="bottom", gradientLength=200, gradientThickness=10, format="~%", values=[0, 0.1, 0.5, 1], offset=10
+        ),
+    )
+    chosen = alt.selection_point(name=CELL, fields=["label", "predicted"], toggle=False)
+    outline = {"condition": {"param": CELL, "empty": False, "value": 3}, "value": 0}
+    layers = [
+        base.mark_rect(cursor="pointer", stroke="#D55E00").encode(color=color, strokeWidth=outline).add_params(chosen),
+        base.mark_text(fontSize=10 if cell < 40 else 12, cursor="pointer").encode(
+            text="count:N", color=_ink("datum.share > 0.25")
+        ),
+    ]
+    matrix = alt.LayerChart(
+        layer=layers,
+        width=cell * len(labels),
+        height=min(cell, 22 if len(labels) > 10 else 40) * len(labels),
+        view=alt.ViewBackground(stroke=INK, strokeOpacity=0.2),
+    )
+    return alt.HConcatChart(rows, hconcat=[matrix])  # a panel keeps its size, where a chart would stretch
+
+
+def _column_axis(names: list[str], cell: int, *, steep: bool = False) -> alt.Axis:
+    """Names above their columns: level where they fit, else turned."""
+    extent = label_width(names)
+    turned = {"labelAngle": -90 if steep else -40, "labelAlign": "left", "labelBaseline": "middle"}
+    angle = {"labelAngle": 0} if extent <= cell + 8 else turned | {"maxExtent": extent}
+    return alt.Axis(
+        orient="top", ticks=False, domain=False, labelPadding=6, labelLimit=LABEL_LIMIT, labelOverlap=False, **angle
+    )
+
+
+def _ink(dark_cell: str) -> dict[str, object]:
+    return {"condition": {"test": dark_cell, "value": "white"}, "value": "black"}

@@ -1,0 +1,47 @@
+"""The ledger as a table, and what is left of a dataset for further rounds."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from spms.errors import UserError
+from spms.protocol.rounds import draw_test_fold, list_rounds, unread
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
+
+
+@dataclass(frozen=True)
+class Reserve:
+    parts: pd.DataFrame  # the labeled set: part, spectra, unread
+    sentence: str
+
+
+def ledger_table(workspace: Workspace) -> pd.DataFrame:
+    """Every round of the workspace, with when (UTC) and by whom each step was taken."""
+    steps = ", ".join(
+        f"strftime({step}_at, '%Y-%m-%d %H:%M') || ', ' || {step}_by AS {step}" for step in ("sealed", "frozen", "read")
+    )
+    return workspace.query(
+        f"SELECT dataset, 'v' || round AS round, n_test, {steps}, simulated, n_test_groups, test_fingerprint "
+        "FROM ledger"
+    )
+
+
+def reserve(workspace: Workspace, name: str) -> Reserve:
+    """Tries the draw of the next round's test fold, and seals nothing."""
+    dataset, rounds = load_dataset(workspace, name), list_rounds(workspace, name)
+    eligible = unread(workspace, dataset)
+    n_labeled, n_unread, number = int((dataset.y >= 0).sum()), int(eligible.sum()), len(rounds) + 1
+    parts = [(f"Test fold of v{each.number}", each.n_test, False) for each in rounds]
+    if elsewhere := n_labeled - n_unread - sum(each.n_test for each in rounds):
+        parts.append(("Tied to another dataset's test fold", elsewhere, False))
+    parts.append(("Unread and unsealed", n_unread, True))
+    try:
+        n_test = int(draw_test_fold(dataset, eligible, number).sum())
+    except UserError as refusal:
+        outlook = str(refusal)
+    else:
+        after = f" once round {number - 1} has been read" if rounds and rounds[-1].state != "read" else ""
+        outlook = f"Round {number} is possible{after}, with a fresh test fold of {n_test:,}."
+    sentence = f"{n_unread:,} of {n_labeled:,} labeled spectra have never been in a test fold. {outlook}"
+    return Reserve(pd.DataFrame(parts, columns=["part", "spectra", "unread"]), sentence)

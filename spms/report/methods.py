@@ -1,0 +1,184 @@
+"""A round's plan as a table, and as a methods paragraph for a paper."""
+
+import pandas as pd
+
+from spms.data.dataset import Dataset
+from spms.models import MODELS
+from spms.models.base import N_FOLDS, Config
+from spms.protocol.plan import ARMS, Plan, Planned
+from spms.protocol.rounds import Round
+from spms.report.sentences import counted, listed, titles
+from spms.report.terms import setting_value
+from spms.stats.calibration import N_BINS
+from spms.stats.intervals import MIN_GROUPS
+
+
+def plan_table(plan: Plan) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "model": model,
+            "trials": planned.trials,
+            "dev_macro_f1": planned.dev_macro_f1,
+            "reporting_seeds": ", ".join(str(member.seed) for member in planned.members),
+            "trained_on": "four inner folds; checkpoint from the fifth"
+            if _checkpointed(planned)
+            else "the whole development set",
+        }
+        for model, planned in plan.models.items()
+    )
+
+
+def plan_sentence(plan: Plan) -> str:
+    if not plan.comparisons:
+        return "The plan holds no comparison, only each model's score."
+    return f"The plan tests {_pairs(plan)}, with a margin of ±{plan.margin:g} macro-F1."
+
+
+def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame) -> str:
+    """What was done in a read round. Only what applies to its data, models and budget is said."""
+    plan = current.plan
+    assert plan is not None
+    parts = [
+        *_data(dataset, current),
+        *_models(plan, current),
+        *_tuning(plan),
+        *_reading(plan, scores),
+        *_statistics(plan, dataset),
+        f"The analysis used spms {plan.environment['spms']}.",
+    ]
+    return " ".join(parts)
+
+
+def _data(dataset: Dataset, current: Round) -> list[str]:
+    n_labeled = current.n_test + current.n_development
+    dropped = dataset.filter_counts.groupby("rule", sort=False)["dropped"].sum()
+    rules = listed(f"{rule} (n = {n:,})" for rule, n in dropped.items()).replace(" and ", " or ")
+    parts = ["All spectra were simulated; none is a measurement."] if dataset.simulated else []
+    parts.append(
+        f"After removing spectra with {rules}, the data comprised {n_labeled:,} labeled spectra of "
+        f"{len(dataset.peaks):,} peaks in {len(dataset.classes)} classes, and "
+        f"{f'{dataset.pool.sum():,}' if dataset.pool.any() else 'no'} unlabeled spectra."
+    )
+    if small := [str(name) for name in dataset.class_sizes.index[~dataset.class_sizes["usable"]]]:
+        parts.append(f"Further classes too small to split were set aside: {listed(small)}.")
+    together = "identical spectra" + (
+        f", and spectra in the same group ({dataset.grouped_by})," if dataset.grouped_by else ""
+    )
+    parts.append(
+        f"A stratified test fold of {current.n_test:,} spectra, none of which had been in an earlier test "
+        f"fold of the workspace, was sealed before any model was trained for this round; the other "
+        f"{current.n_development:,} formed the development set, in {N_FOLDS} stratified inner folds. "
+        f"Every split kept {together} together."
+    )
+    if withheld := int(dataset.pool.sum()) - current.n_pool:
+        parts.append(f"Unlabeled spectra tied to the test fold in this way (n = {withheld:,}) were withheld.")
+    return parts
+
+
+def _models(plan: Plan, current: Round) -> list[str]:
+    parts = [f"The {'models were' if len(plan.models) > 1 else 'model was'} {titles(plan.models)}."]
+    if "mean_teacher" in plan.models:
+        config = plan.models["mean_teacher"].config
+        parts.append(
+            f"Mean Teacher used a consistency loss ({setting_value(config['consistency_loss'])}) of weight "
+            f"{config['consistency_weight']:.3g}, ramped up over {counted(config['ramp_epochs'], 'epoch')} "
+            f"and gated at a teacher confidence of {config['confidence_threshold']:.2g}, with "
+            f"{_recipe(config)}."
+        )
+        if not current.n_pool:
+            parts.append("With no pool, consistency ran on labeled spectra, so no unlabeled data was tested.")
+    if "control" in plan.models:
+        parts.append(
+            "The control was trained by Mean Teacher's procedure with a consistency weight of zero, with "
+            f"{_recipe(plan.models['control'].config)}."
+        )
+    if arms := [plan.models[arm].config for arm in ARMS if arm in plan.models]:
+        parts.append(
+            f"{'Both arms' if len(arms) > 1 else 'This network'} had hidden layers of "
+            f"{listed(arms[0]['hidden'].split('-'))} units and the "
+            f"{setting_value(arms[0]['transform'])} peak transform."
+        )
+    if "twin" in plan.models:
+        parts.append("The twin was the selected Mean Teacher with only its consistency weight set to zero.")
+    if any(MODELS[model].network for model in plan.models):
+        parts.append(f"Networks trained for up to {counted(plan.budget.epochs, 'epoch')}.")
+    return parts
+
+
+def _recipe(config: Config) -> str:
+    return (
+        f"a learning rate of {config['learning_rate']:.2g}, batches of {config['batch_size']} spectra "
+        f"({config['unlabeled_fraction']:.0%} without labels), {setting_value(config['noise_kind'])} noise of "
+        f"{config['noise']:.2g} and a teacher decay of {config['ema_decay']:.3f}"
+    )
+
+
+def _tuning(plan: Plan) -> list[str]:
+    if not plan.tuning.trials:
+        return ["No model was tuned: each used its default recipe."]
+    but_twin = " except the twin" if "twin" in plan.models else ""
+    seeds = " (networks with two seeds each)" if any(MODELS[m].network for m in plan.models) else ""
+    rescored = (
+        f"up to {plan.finalists} finalists were rescored on all inner folds{seeds} and the best was selected"
+        if plan.finalists > 1
+        else f"the best trial was selected and rescored on all inner folds{seeds}"
+    )
+    parts = [
+        f"Each model{but_twin} was tuned on the development set alone with "
+        f"{counted(plan.tuning.trials, 'trial')} (Optuna), the first being its default recipe; {rescored}."
+    ]
+    if set(ARMS) & set(plan.models):
+        parts.append(
+            "Architecture and peak transform were tuned once, on a plain network without mixed batches, "
+            f"noise or a teacher, and copied to {titles(arm for arm in ARMS if arm in plan.models)}."
+        )
+    return parts
+
+
+def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
+    parts = ["Configurations, seeds and comparisons were frozen before the test fold was read, once."]
+    alike: dict[tuple[int, bool], list[str]] = {}
+    for model, planned in plan.models.items():
+        alike.setdefault((len(planned.members), _checkpointed(planned)), []).append(model)
+    for (n_seeds, checkpointed), models in alike.items():
+        times = f"with {n_seeds} seeds" if n_seeds > 1 else "once, being deterministic,"
+        where = (
+            f"on {N_FOLDS - 1} inner folds, keeping the checkpoint with the best macro-F1 on the remaining "
+            "one, which differed between seeds"
+            if checkpointed
+            else "on the whole development set"
+        )
+        parts.append(f"{titles(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
+    for row in scores.itertuples():
+        if departure := str(row.note).removeprefix("Deterministic, so fitted once.").strip(" ."):
+            parts.append(f"Note on {titles([str(row.model)])}: {departure}.")
+    return parts
+
+
+def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
+    unit = "whole groups" if dataset.grouped_by else "test particles (identical spectra together)"
+    parts = [
+        f"A score is the mean macro-F1 over seeds, with a 95% t interval from a bootstrap over {unit}.",
+    ]
+    if plan.comparisons:
+        parts += [
+            f"The planned comparisons were {_pairs(plan)}.",
+            "Each difference has a paired 95% t interval whose variance adds that of the bootstrap to that "
+            "of the mean over seeds, with Satterthwaite degrees of freedom and no correction for multiple "
+            "comparisons.",
+            f"A difference was judged to have no practical effect if its interval lay within ±{plan.margin:g}, "
+            "otherwise to help or hurt if the interval excluded zero, and otherwise, or with fewer than "
+            f"{MIN_GROUPS} test groups, to be inconclusive.",
+        ]
+    parts.append(
+        f"Calibration is the top-label expected calibration error over {N_BINS} equal-width bins, averaged over seeds."
+    )
+    return parts
+
+
+def _pairs(plan: Plan) -> str:
+    return listed(f"{titles([model])} against {titles([baseline])}" for model, baseline in plan.comparisons)
+
+
+def _checkpointed(planned: Planned) -> bool:
+    return planned.members[0].fold is not None

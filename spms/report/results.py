@@ -1,0 +1,182 @@
+"""One round's tidy tables, from the public views. Each is queried when it is first used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from spms.models import MODELS
+from spms.protocol.plan import ARMS, MARGIN
+from spms.protocol.rounds import Round
+from spms.report.terms import setting_title, setting_value
+from spms.workspace.database import Workspace
+
+TRIO = (*ARMS, "twin")  # Mean Teacher and its two baselines
+
+
+@dataclass(frozen=True)
+class Results:
+    workspace: Workspace
+    round: Round
+
+    def select(self, columns: str, view: str, rest: str = "", *parameters: object) -> pd.DataFrame:
+        """This round's rows of a view. `rest` continues the WHERE clause."""
+        sql = f"SELECT {columns} FROM {view} WHERE dataset = ? AND round = ? {rest}"
+        return self.workspace.query(sql, self.round.dataset, self.round.number, *parameters)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The models that were asked for. The plain network may be tuned beside them, for the arms' sake."""
+        return self.round.tuning.models if self.round.tuning else ()
+
+    @property
+    def compares_mean_teacher(self) -> bool:
+        return "mean_teacher" in self.models and len(set(TRIO) & set(self.models)) > 1
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Test scores, best first."""
+        return self.select(
+            "model, macro_f1, low, high, accuracy, balanced_accuracy, ece, ece_floor, dev_macro_f1, "
+            "dev_optimistic AS optimistic, seeds, note",
+            "scores",
+            "ORDER BY macro_f1 DESC, model",
+        )
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """The recorded comparisons in the plan's order, the headline first."""
+        found = self.select("round, model, baseline, difference, low, high, verdict, note", "comparisons")
+        return found.assign(margin=self.round.plan.margin if self.round.plan else MARGIN)
+
+    @cached_property
+    def development(self) -> pd.DataFrame:
+        """Every fit of each selected configuration on the inner folds."""
+        columns = "model, fold + 1 AS fold, seed, macro_f1, best_epoch, optimistic"
+        found = self.select(columns, "development_scores", "ORDER BY fold, seed")
+        return in_model_order(found[found["model"].isin(self.models)])
+
+    @cached_property
+    def development_means(self) -> pd.DataFrame:
+        means = self.development.groupby("model", as_index=False).agg(
+            dev_macro_f1=("macro_f1", "mean"), fits=("macro_f1", "size"), optimistic=("optimistic", "any")
+        )
+        return means.sort_values("dev_macro_f1", ascending=False)
+
+    @cached_property
+    def seed_pairs(self) -> pd.DataFrame:
+        """Mean Teacher and its baselines on the test fold, by seed."""
+        found = self.select("model, 'Seed ' || seed AS pair, macro_f1", "seed_scores", "ORDER BY seed")
+        return in_model_order(found[found["model"].isin(TRIO)])
+
+    @cached_property
+    def fold_pairs(self) -> pd.DataFrame:
+        """Mean Teacher and its baselines on the development set, by inner fold and seed."""
+        found = self.development[self.development["model"].isin(TRIO)]
+        pair = [f"Fold {run.fold}, seed {run.seed}" for run in found.itertuples()]
+        return found.assign(pair=pair)[["model", "pair", "macro_f1"]]
+
+    @cached_property
+    def networks(self) -> list[str]:
+        """The networks that have training curves by now, the arms first."""
+        return [model for model in self.development["model"].unique() if MODELS[model].network]
+
+    def curves(self, models: list[str]) -> pd.DataFrame:
+        found = self.select(
+            "model, fold + 1 AS fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight, gate_fraction",
+            "curves",
+            "AND list_contains(?, model) ORDER BY fold, seed, epoch",
+            models,
+        )
+        return in_model_order(found)
+
+    @cached_property
+    def replays(self) -> pd.DataFrame:
+        found = self.select(
+            "model, fold + 1 AS fold, seed, exact, recorded_macro_f1, replayed_macro_f1, "
+            "recorded_best_epoch, replayed_best_epoch, environment_change, replayed_at",
+            "replays",
+            "ORDER BY fold, seed",
+        )
+        return in_model_order(found)
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """ECE and its floor, best first."""
+        return self.scores[["model", "ece", "ece_floor", "accuracy"]].sort_values("ece", kind="stable")
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """The bins of confidence, with the models in the order of `calibration`."""
+        bins = self.select("model, bin, particles, confidence, accuracy", "reliability", "ORDER BY bin")
+        return self.calibration[["model"]].merge(bins)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return in_model_order(self.select("model, trial, state, macro_f1, seconds, error", "trials", "ORDER BY trial"))
+
+    @cached_property
+    def budgets(self) -> pd.DataFrame:
+        """For each model with a search: the trials that it was given, and what became of them."""
+        trials, allowed = self.trials, self.round.tuning.trials if self.round.tuning else 0
+        searched = [m for m in MODELS if m != "twin" and (m in self.models or m in set(trials["model"]))]
+        states = {state: trials["state"] == state for state in ("complete", "pruned", "failed")}
+        by_model = trials.assign(**states).groupby("model")
+        spent = by_model[[*states, "seconds"]].sum().reindex(searched, fill_value=0)
+        spent.insert(0, "trials_allowed", allowed)
+        spent.insert(1, "trials_run", spent[list(states)].sum(axis=1))
+        return spent.assign(best_macro_f1=by_model["macro_f1"].max()).reset_index()
+
+    @cached_property
+    def finalists(self) -> pd.DataFrame:
+        columns = "model, trial, dev_macro_f1, optimistic, selected"
+        return in_model_order(self.select(columns, "finalists", "ORDER BY dev_macro_f1 DESC"))
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """Each setting of each selected configuration, in words."""
+        found = in_model_order(self.select("model, name, value, searched, at_edge, importance", "settings"))
+        return found.assign(
+            name=found["name"].map(setting_title),
+            value=found["value"].map(setting_value),
+            searched=found["searched"].map(setting_value, na_action="ignore"),
+        ).rename(columns={"name": "setting"})
+
+    @cached_property
+    def configurations(self) -> pd.DataFrame:
+        """The settings of Mean Teacher and its baselines, side by side."""
+        found = self.settings[self.settings["model"].isin(TRIO)]
+        wide = _wide(found, "setting", "value")
+        return wide.assign(differs=wide.nunique(axis=1) > 1).reset_index()
+
+
+def in_model_order(table: pd.DataFrame) -> pd.DataFrame:
+    order = {name: position for position, name in enumerate(MODELS)}
+    return table.sort_values("model", key=lambda names: names.map(order), kind="stable", ignore_index=True)
+
+
+def side_by_side(pairs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each pair of fits, with Mean Teacher's lead over each baseline."""
+    wide = _wide(pairs, "pair", "macro_f1")
+    baselines = [model for model in TRIO[1:] if model in wide and "mean_teacher" in wide]
+    leads = {f"minus_{model}": wide["mean_teacher"] - wide[model] for model in baselines}
+    return wide.assign(**leads).reset_index()
+
+
+def best_epochs(curves: pd.DataFrame) -> pd.DataFrame:
+    """Each run at its best validation score, the first if there are several."""
+    best = curves.loc[curves.groupby(["model", "fold", "seed"], sort=False)["val_macro_f1"].idxmax()]
+    return best[["model", "fold", "seed", "epoch", "val_macro_f1"]].rename(columns={"epoch": "best_epoch"})
+
+
+def mean_teacher_by_round(workspace: Workspace, rounds: list[Round]) -> pd.DataFrame:
+    """Mean Teacher against its baselines on each test fold that has been read, the control first."""
+    found = pd.concat([Results(workspace, each).comparisons for each in rounds], ignore_index=True)
+    found = found[(found["model"] == "mean_teacher") & found["baseline"].isin(TRIO)]
+    return found.sort_values(["baseline", "round"], ignore_index=True)
+
+
+def _wide(table: pd.DataFrame, index: str, values: str) -> pd.DataFrame:
+    """A column for each model, with rows and columns in the table's order."""
+    wide = table.pivot(index=index, columns="model", values=values)
+    return wide.loc[table[index].unique(), table["model"].unique()].rename_axis(columns=None)
