@@ -11,7 +11,7 @@ from spms.data.chemistry import COMPONENTS, CONTAMINANTS, N_PEAKS, RECIPES
 N_DAYS = 40
 
 # Spreads are standard deviations of natural logarithms.
-_COMPONENT_SPREAD = 0.6
+_COMPONENT_SPREAD = 0.65
 _ION_SPREAD = 0.35
 _SIGNAL_SPREAD = 0.8
 _SIZE_SPREAD = 0.35
@@ -78,9 +78,7 @@ def _shoot(
     # A particle in the hot center of the beam breaks into lighter ions.
     fragmentation = rng.normal(0, 1.0, (n, 1))
     expected = amounts @ instrument.yields
-    expected *= np.exp(
-        drift * instrument.day_gain[day] + shift * instrument.field_gain - fragmentation * _MASS
-    )
+    expected *= np.exp(drift * instrument.day_gain[day] + shift * instrument.field_gain - fragmentation * _MASS)
     present = expected > 0
     expected[present] *= rng.lognormal(0, _ION_SPREAD, np.count_nonzero(present))
     signal = _MEDIAN_IONS * relative_size * rng.lognormal(0, _SIGNAL_SPREAD, n)
@@ -89,8 +87,6 @@ def _shoot(
     counts = np.zeros((n, N_PEAKS), np.int32)
     counts[present] = rng.poisson(expected[present])
     n_stray = rng.poisson(_BACKGROUND_PEAKS * n)
-    counts[rng.integers(n, size=n_stray), rng.integers(N_PEAKS, size=n_stray)] += 1 + rng.geometric(
-        0.4, n_stray
-    )
+    counts[rng.integers(n, size=n_stray), rng.integers(N_PEAKS, size=n_stray)] += 1 + rng.geometric(0.4, n_stray)
     counts[counts < _THRESHOLD] = 0
     return counts

@@ -92,9 +92,7 @@ def draw(
     counts, size_um = measure(rng, y, day, drift=drift, shift=shift)
     counts[originals.sum() :] = _misfire(rng, counts[originals.sum() :])
 
-    source = np.repeat(originals.cumsum() - originals, n_copies) + rng.integers(
-        np.repeat(originals, n_copies)
-    )
+    source = np.repeat(originals.cumsum() - originals, n_copies) + rng.integers(np.repeat(originals, n_copies))
     rows = np.concatenate([np.arange(len(y)), source])
     counts, clock = counts[rows], clock[rows]
     counts[len(y) :] = _copy(rng, counts[len(y) :])
@@ -107,7 +105,7 @@ def draw(
 
 
 def _class_sizes(n: int, shares: Mapping[str, float] | None) -> NDArray[np.int64]:
-    """Whole numbers that sum to n. The default shares give way to a floor; shares that were asked for do not."""
+    """Whole numbers that sum to n. The default shares give way to a floor; requested shares do not."""
     if shares is None:
         weights = np.array([recipe.share for recipe in RECIPES.values()])
         floor = min(_MIN_PER_CLASS, n // len(CLASSES))

@@ -21,6 +21,7 @@ from spms.stats.metrics import confusion, macro_f1
 
 MAX_ROUND_ROWS = 16_000
 _N_BINS = 32
+_MAX_NODES = 4096  # of a loaded tree; XGBoost recurses through it
 _N_CHECKPOINTS = 20
 _PATIENCE = 3  # checkpoints
 _PASSED_ON = ("learning_rate", "max_depth", "min_child_weight", "subsample", "colsample_bytree", "reg_lambda")
@@ -42,7 +43,7 @@ class Boosting(Family):
             "transform": Choice(TRANSFORMS),
             "learning_rate": Range(0.05, 0.6, log=True),
             "max_depth": Range(3, 8, integer=True),
-            "min_child_weight": Range(0.1, 10.0, log=True),
+            "min_child_weight": Range(0.05, 10.0, log=True),
             "subsample": Range(0.5, 1.0),
             "colsample_bytree": Range(0.1, 0.8, log=True),
             "reg_lambda": Range(0.1, 20.0, log=True),
@@ -54,11 +55,11 @@ class Boosting(Family):
             "transform": "raw",
             "learning_rate": round(min(0.5, max(0.05, 2.7 / budget.boosting_rounds**0.5)), 2),
             "max_depth": 6,
-            "min_child_weight": 0.5,
-            "subsample": 0.9,
+            "min_child_weight": 1.0,
+            "subsample": 0.8,
             "colsample_bytree": 0.3,
             "reg_lambda": 1.0,
-            "balance": 0.5,
+            "balance": 0.75,
         }
 
     def fit(
@@ -79,9 +80,7 @@ class Boosting(Family):
 
         return in_batches(proba, x, len(state["class_sizes"]), 16_384)
 
-    def _fit(
-        self, data: Development, config: Config, member: Member, n_rounds: int, bar: Sequence[float]
-    ) -> Fitted:
+    def _fit(self, data: Development, config: Config, member: Member, n_rounds: int, bar: Sequence[float]) -> Fitted:
         split = data.split(member.fold)
         if not len(split.validation):
             raise ValueError(f"boosting needs validation rows to choose its round, got fold {member.fold}")
@@ -121,7 +120,7 @@ class Boosting(Family):
             scores.append(float(macro_f1(confusion(truth, proba.argmax(axis=1), data.n_classes))))
             losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
-            best = int(np.lexsort((losses, np.negative(scores)))[0])
+            best = int(np.lexsort((np.array(losses), -np.array(scores)))[0])
             pruned = epoch < len(bar) and scores[best] < bar[epoch]
             if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
                 break
@@ -148,18 +147,19 @@ def _device() -> str:
 def _save(booster: xgboost.Booster) -> State:
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     return pack(
-        [
-            {ours: np.array(tree[theirs], kind) for theirs, (ours, kind) in _NODE_ARRAYS.items()}
-            for tree in trees
-        ]
+        [{ours: np.array(tree[theirs], kind) for theirs, (ours, kind) in _NODE_ARRAYS.items()} for tree in trees]
     )
 
 
 def _load(state: State, n_peaks: int) -> xgboost.Booster:
-    """Write checked trees in XGBoost's JSON format. Its loader trusts a file's indices, so none is kept as a file."""
+    """Hand checked trees to XGBoost as JSON. Its loader trusts a file's indices, so no file is stored."""
     trees = unpack(state, n_peaks, ("threshold", "zero_goes_left"))
     n_classes = len(state["class_sizes"])
     if n_classes < 2 or len(trees) % n_classes or not np.isfinite(state["threshold"]).all():
+        raise UserError(DAMAGED)
+    # XGBoost steps to a right child by adding one to the left child's index.
+    apart = (state["left"] != 0) & (state["right"] != state["left"].astype(np.int64) + 1)
+    if apart.any() or state["n_nodes"].max() > _MAX_NODES:
         raise UserError(DAMAGED)
     model = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},

@@ -1,4 +1,4 @@
-"""A random forest. Trees are grown and packed one at a time, since scikit-learn's own take 20 times the memory."""
+"""A random forest, packed tree by tree: scikit-learn's own forest takes many times the memory."""
 
 import warnings
 from collections.abc import Sequence
@@ -14,16 +14,16 @@ from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, compact, pack, unpack
 
-MAX_DRAWS = 32_000  # of one tree's bootstrap sample
+MAX_DRAWS = 24_000  # of one tree's bootstrap sample
 
 
 class Forest(Family):
     def space(self, budget: Budget) -> Space:
         return {
             "transform": Choice(TRANSFORMS),
-            "peaks_per_split": Range(0.5, 3.0, log=True),  # times the square root of the number of peaks
+            "peaks_per_split": Range(0.5, 2.5, log=True),  # times the square root of the number of peaks
             "min_samples_leaf": Range(1, 8, log=True, integer=True),
-            "sample_fraction": Range(0.3, 1.0),
+            "sample_fraction": Range(0.3, 1.0, log=True),
             "balance": Range(0.0, 1.0),
         }
 
@@ -32,7 +32,7 @@ class Forest(Family):
             "transform": "sqrt",
             "peaks_per_split": 1.0,
             "min_samples_leaf": 1,
-            "sample_fraction": 1.0,
+            "sample_fraction": 0.9,
             "balance": 0.75,
         }
 
@@ -58,12 +58,13 @@ class Forest(Family):
         trees = unpack(state, x.shape[1], ("threshold", "n_votes"))
         routers = [_router(tree, x.shape[1]) for tree in trees]
         n_classes = len(state["class_sizes"])
-        n_votes, voted = state["n_votes"].astype(np.int64), state["vote_class"]
-        if not n_votes.sum() == len(voted) == len(state["vote_share"]) or voted.max() >= n_classes:
+        # A leaf keeps only its nonzero class shares, its votes. They lie in order of tree and node.
+        edges = np.cumsum([0, *(int(tree["n_votes"].sum()) for tree in trees)])
+        voted = state["vote_class"]
+        if not edges[-1] == len(voted) == len(state["vote_share"]) or voted.max(initial=0) >= n_classes:
             raise UserError(DAMAGED)
-        edges = np.cumsum([0, *(tree["n_votes"].sum() for tree in trees)], dtype=np.int64)
 
-        def proba(batch: NDArray[np.float32]) -> NDArray[np.float32]:
+        def proba(batch: NDArray[np.float32]) -> NDArray[np.floating]:
             z = transform(batch, config["transform"])
             total = np.zeros((len(z), n_classes), np.float32)
             for tree, router, start, stop in zip(trees, routers, edges, edges[1:], strict=False):
@@ -80,11 +81,10 @@ def _grow(
     z: NDArray[np.float32], y: NDArray[np.int64], n_classes: int, config: Config, n_trees: int, seed: int
 ) -> State:
     rng = np.random.default_rng(seed)
-    # Balance acts on the bootstrap, since weights do next to nothing in a tree grown until its leaves are pure.
+    # Balance acts on the bootstrap, since weights do little in a tree grown until its leaves are pure.
     chances = class_weights(y, config["balance"]) / len(y)
     n_draws = min(int(np.ceil(config["sample_fraction"] * len(y))), MAX_DRAWS)
     n_peaks = int(np.clip(round(config["peaks_per_split"] * z.shape[1] ** 0.5), 1, z.shape[1]))
-    by_peak = np.asfortranarray(z)  # a split reads one peak of many rows
     trees, classes, shares = [], [], []
     for _ in range(n_trees):
         model = DecisionTreeClassifier(
@@ -92,10 +92,10 @@ def _grow(
             min_samples_leaf=config["min_samples_leaf"],
             random_state=int(rng.integers(2**31)),
         )
+        draws = rng.multinomial(n_draws, chances)
+        rows = np.flatnonzero(draws)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows
-            tree = model.fit(
-                by_peak, y, sample_weight=rng.multinomial(n_draws, chances), check_input=False
-            ).tree_
+            tree = model.fit(z[rows], y[rows], sample_weight=draws[rows], check_input=False).tree_
         leaves = np.flatnonzero(tree.children_left < 0)
         value = tree.value[leaves, 0]
         leaf, column = np.nonzero(value)

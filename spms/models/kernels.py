@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
@@ -49,6 +48,7 @@ def train(
         per_class = {label: z[landmarks[y[landmarks] == label]] for label in present}
         basis = {label: part[:: -(-len(part) // _CLASS_LANDMARKS)] for label, part in per_class.items()}
     coef = {label: np.zeros((len(basis[label]), n_classes), np.float32) for label in present}
+    # A class's kernel with itself serves all its pairs.
     own = {label: rbf(part, part, gamma) for label, part in basis.items() if len(part) < _MAX_PRECOMPUTED / 2}
     intercept = np.full((n_classes, n_classes), -_NO_RIVAL, np.float32)
     intercept[present] = _NO_RIVAL
@@ -86,7 +86,7 @@ def train(
 def margins(state: State, z: Floats) -> Floats:
     """Each class's decision value against its strongest rival, (n_rows, n_classes).
 
-    A class that wins all its pairs has the only positive margin, so it is both the argmax and the vote's winner.
+    A class that wins all its pairs has the only positive margin: it is the argmax, and wins the vote.
     """
     n_classes = len(state["intercept"])
     edges = np.cumsum(state["n_support"])[:-1]
@@ -100,9 +100,7 @@ def margins(state: State, z: Floats) -> Floats:
     return in_batches(worst, z, n_classes, int(np.clip(2**23 // n_classes**2, 1, 2048)))
 
 
-def _libsvm(
-    x: NDArray[np.floating], sign: NDArray[np.float64], cost: NDArray[np.float64], **kernel: object
-) -> Pair:
+def _libsvm(x: NDArray[np.floating], sign: NDArray[np.float64], cost: NDArray[np.float64], **kernel: object) -> Pair:
     with (
         config_context(assume_finite=True, skip_parameter_validation=True),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -118,20 +116,24 @@ def _nystroem(
 ) -> Pair:
     """Minimize w'Kw + sum(cost * hinge**2) over the landmarks' span, by Newton's method.
 
-    `features` is the kernel between all rows and the landmarks. A step reads only rows inside the margin.
+    `features` is the kernel between all rows and the landmarks. A step solves the least-squares problem
+    of the rows inside the margin, and reads only those that have crossed it since the last step.
     """
     m = len(kernel)
     penalty = np.pad(kernel, (0, 1)) + 1e-3 * np.eye(m + 1)  # the ridge outweighs float32's rounding
 
-    def minimize_over(rows: NDArray[np.intp], scale: float = 1.0) -> NDArray[np.float64]:
-        hessian, target = penalty.copy(), np.zeros(m + 1)
-        for part in np.array_split(rows, len(rows) // 8192 + 1):
-            root = np.sqrt(scale * cost[part])
-            design = np.column_stack([features[part], np.ones(len(part))]) * root[:, None]
-            hessian += design.T @ design
-            target += (sign[part] * root) @ design
-        with warnings.catch_warnings(action="ignore"):  # near-duplicate landmarks make it ill-conditioned
-            return solve(hessian, target, assume_a="pos", check_finite=False)
+    hessian, target = penalty.copy(), np.zeros(m + 1)
+    counted = np.zeros(len(sign), bool)
+
+    def minimize_over(inside: NDArray[np.bool_]) -> NDArray[np.float64]:
+        for change, crossed in ((np.add, inside & ~counted), (np.subtract, counted & ~inside)):
+            for rows in np.array_split(np.flatnonzero(crossed), crossed.sum() // 8192 + 1):
+                root = np.sqrt(cost[rows])
+                design = np.column_stack([features[rows] * root[:, None], root])
+                change(hessian, design.T @ design, out=hessian)
+                change(target, (sign[rows] * root) @ design, out=target)
+        counted[:] = inside
+        return np.asarray(np.linalg.solve(hessian, target), np.float64)
 
     def slack_of(w: NDArray[np.float64]) -> NDArray[np.float64]:
         return 1 - sign * (features @ w[:-1].astype(np.float32) + w[-1])
@@ -139,11 +141,11 @@ def _nystroem(
     def loss(w: NDArray[np.float64], slack: NDArray[np.float64]) -> float:
         return float(w @ penalty @ w + cost @ np.maximum(slack, 0) ** 2)
 
-    stride = max(1, len(sign) // (2 * m))
-    w = minimize_over(np.arange(0, len(sign), stride), stride)
+    # Starting from a sample's solution spares the one step in which every row is inside the margin.
+    w = minimize_over(np.arange(len(sign)) % max(1, len(sign) // (2 * m)) == 0)
     slack = slack_of(w)
     for _ in range(_NEWTON_STEPS):
-        goal = minimize_over(np.flatnonzero(slack > 0))
+        goal = minimize_over(slack > 0)
         goal_slack, before = slack_of(goal), loss(w, slack)
         line = [(w + t * (goal - w), slack + t * (goal_slack - slack)) for t in (1, 0.5, 0.25, 0.1, 0.02, 0)]
         w, slack = min(line, key=lambda point: loss(*point))

@@ -13,7 +13,7 @@ def class_weights(y: NDArray[np.int64], balance: float) -> NDArray[np.float64]:
 
 
 def thin(y: NDArray[np.int64], limit: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Positions of about `limit` rows at most, and how many rows each stands for. Large classes give way first."""
+    """Positions of at most `limit` rows, and how many rows each stands for. Large classes shrink first."""
     sizes = np.bincount(y)
     ascending = np.sort(sizes)
     # The largest cap on a class that keeps the total within the limit.

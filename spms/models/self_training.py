@@ -8,6 +8,8 @@ from spms.models.rows import class_weights, thin
 from spms.models.svm import Svm, probabilities
 from spms.models.transforms import transform
 
+_MAX_PSEUDO_LABELS = 12_000  # beyond it, a weighted sample stands in for them
+
 
 class SelfTrainingSvm(Svm):
     def space(self, budget: Budget) -> Space:
@@ -29,9 +31,10 @@ class SelfTrainingSvm(Svm):
         if not len(taken):
             return state
         y, guessed = data.y[split.train], margins[taken].argmax(axis=1)
-        kept, stands_for = thin(guessed, len(y) if len(y) > 4000 else 4000)
+        kept, stands_for = thin(guessed, _MAX_PSEUDO_LABELS)
         taken, guessed = taken[kept], guessed[kept]
 
+        # Class weights, gamma and calibration stay those of the labeled rows: only the pool differs from Svm.
         by_class = np.zeros(data.n_classes)
         by_class[y] = config["C"] * class_weights(y, config["balance"])
         cost = np.concatenate([by_class[y], config["pseudo_weight"] * stands_for * by_class[guessed]])

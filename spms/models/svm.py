@@ -41,7 +41,7 @@ class Svm(Family):
         }
 
     def default(self, budget: Budget) -> Config:
-        return {"transform": "cbrt", "C": 4.0, "gamma": 1.0, "balance": 1.0}
+        return {"transform": "cbrt", "C": 8.0, "gamma": 0.5, "balance": 1.0}
 
     def fit(
         self,
@@ -71,25 +71,21 @@ class Svm(Family):
         cost = config["C"] * class_weights(y, config["balance"])
         gamma = config["gamma"] / _total_variance(z)
 
+        def machines(rows: NDArray[np.intp], stands_for: NDArray[np.float64] | float = 1.0) -> State:
+            return kernels.train(z[rows], y[rows], cost[rows] * stands_for, data.n_classes, gamma, exact=exact)
+
         # The training rows' own folds keep groups whole, so these margins are those of unseen groups.
         folds = data.fold[split.train]
-        margins, truth = [np.zeros((0, data.n_classes), np.float32)], [y[:0]]
+        margins, truth = np.zeros((0, data.n_classes), np.float32), y[:0]
         for fold in np.unique(folds):
             rest = np.flatnonzero(folds != fold)
             held = np.flatnonzero((folds == fold) & np.isin(y, y[rest]))
-            if not len(held) or sum(map(len, truth)) >= _CALIBRATION_ROWS:
-                continue
-            kept, stands_for = thin(y[rest], _CALIBRATION_TRAIN_ROWS)
-            rest, held = rest[kept], held[:: -(-len(held) // 4000)]
-            model = kernels.train(
-                z[rest], y[rest], cost[rest] * stands_for, data.n_classes, gamma, exact=exact
-            )
-            margins.append(kernels.margins(model, z[held]))
-            truth.append(y[held])
-        sharpness = _sharpness(np.concatenate(margins), np.concatenate(truth))
-        return kernels.train(z, y, cost, data.n_classes, gamma, exact=exact) | {
-            "sharpness": np.array([sharpness])
-        }
+            if len(held) and len(truth) < _CALIBRATION_ROWS:
+                held = held[:: max(1, len(held) // _CALIBRATION_ROWS)]
+                kept, stands_for = thin(y[rest], _CALIBRATION_TRAIN_ROWS)
+                margins = np.concatenate([margins, kernels.margins(machines(rest[kept], stands_for), z[held])])
+                truth = np.concatenate([truth, y[held]])
+        return machines(np.arange(len(y))) | {"sharpness": np.array([_sharpness(margins, truth)])}
 
 
 def probabilities(state: State, margins: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -97,14 +93,14 @@ def probabilities(state: State, margins: NDArray[np.float32]) -> NDArray[np.floa
 
 
 def _total_variance(z: NDArray[np.float32]) -> float:
-    """Mean squared distance from the mean. The farthest twentieth is pulled in, as raw peaks have long tails."""
+    """Mean squared distance from the mean, with the top twentieth pulled in: raw peaks have long tails."""
     centered = z - z.mean(axis=0, dtype=np.float64).astype(np.float32)
     squares = np.einsum("ij,ij->i", centered, centered)
     return max(float(np.minimum(squares, np.quantile(squares, 0.95)).mean()), 1e-4)
 
 
 def _sharpness(margins: NDArray[np.float32], y: NDArray[np.int64]) -> float:
-    """The factor on the margins with the least log loss. A weak prior keeps it finite when no row is wrong."""
+    """The factor on the margins with the least log loss. A weak prior keeps it finite if no row is wrong."""
 
     def loss(log_factor: float) -> float:
         log_proba = log_softmax(np.exp(log_factor) * margins, axis=1)

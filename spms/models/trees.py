@@ -42,9 +42,7 @@ def unpack(state: State, n_peaks: int, others: Sequence[str]) -> list[State]:
     own = (np.arange(total) - root)[inner]
     if not (
         ((own < children) & (children < size[inner])).all()
-        and np.array_equal(
-            np.bincount((children + root[inner]).ravel(), minlength=total), np.arange(total) != root
-        )
+        and np.array_equal(np.bincount((children + root[inner]).ravel(), minlength=total), np.arange(total) != root)
         and 0 <= nodes["peak"].min() <= nodes["peak"].max() < n_peaks
     ):
         raise UserError(DAMAGED)
