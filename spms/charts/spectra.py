@@ -69,7 +69,7 @@ def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.Lay
     ]
     base = alt.Chart().encode(x=x, y=y, tooltip=tooltip)
     return alt.LayerChart(
-        found.drop(columns="spectrum"),
+        data=found.drop(columns="spectrum"),
         layer=[
             base.mark_rule(color=_STICK, strokeWidth=2 if len(rows) > 60 else 6).encode(y2=alt.datum(0)),
             base.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13)

@@ -23,6 +23,12 @@ PAGES = {  # script in pages/: title and icon
     "classify": ("Classify", "label"),
 }
 
+# Inline, because the browser would fetch a Material icon for its tab from Google.
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
+    '<path d="M2 15V8M6 15V1M10 15v-4M14 15V5" stroke="#3893D0" stroke-width="2"/></svg>'
+)
+
 
 def run() -> None:
     """Run the page that the browser asks for."""
@@ -44,7 +50,7 @@ def page(title: str, *, shows_trials: bool = True) -> View:
     if "navigation" not in st.session_state:
         _navigation()
         st.rerun()
-    st.set_page_config(f"{title} · spms", ":material/bar_chart:", layout="wide")
+    st.set_page_config(f"{title} · spms", _ICON, layout="wide")
     st.title(title, anchor=False)
     with st.sidebar:
         view = sidebar(Workspace(wait=False), shows_trials=shows_trials)

@@ -41,6 +41,7 @@ def forget() -> None:
 def format_options() -> ReadOptions:
     """Widgets for the choices that need no look at the columns. Each help names the option of the CLI."""
     left, middle, right = st.columns(3)
+    marks = {".": "Point (1.5)", ",": "Comma (1,5)"}
     dates = {"dmy": "Day first (31/12/2010)", "mdy": "Month first (12/31/2010)"}
     chosen: dict[str, Any] = {
         "polarity": left.selectbox(
@@ -48,11 +49,11 @@ def format_options() -> ReadOptions:
             help="Of m/z values without a sign (`--polarity`).",
         ),
         "decimal": middle.selectbox(
-            "Decimal mark", [".", ","], None, {".": "Point (1.5)", ",": "Comma (1,5)"}.get, placeholder=_AUTOMATIC,
+            "Decimal mark", marks, None, marks.__getitem__, placeholder=_AUTOMATIC,
             help="For numbers such as 1,234 (`--decimal`).",
         ),
         "date_order": right.selectbox(
-            "Dates", dates, None, dates.get, placeholder=_AUTOMATIC,
+            "Dates", dates, None, dates.__getitem__, placeholder=_AUTOMATIC,
             help="For dates such as 03/04/2010 (`--date-order`).",
         ),
         "first_mz": left.number_input(

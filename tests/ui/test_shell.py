@@ -1,0 +1,145 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from spms.charts.spectra import spectrum_table, sticks
+from spms.data.dataset import build
+from spms.data.filter import Filter
+from spms.data.reading import Upload, read_spectra
+from spms.paths import ROOT
+from spms.protocol.rounds import TEST, open_round, stored_folds
+from spms.ui.shell import PAGES
+from spms.ui.spectra import averages
+from spms.ui.text import duration
+from spms.workspace.datasets import load_dataset, save_dataset
+from spms.workspace.jobs import add_job
+
+
+def imported(table):
+    return build(read_spectra([Upload("lab.csv", table.to_csv(index=False).encode())]), Filter())
+
+
+def dataset(n=70):
+    """Salt is chloride and nitrate, soot is carbon clusters; every fifth soot particle has a third peak."""
+    height = np.arange(1.0, n + 1)
+    salt = pd.DataFrame({"label": "salt", "-35": height, "-62": 100.0})
+    soot = pd.DataFrame({"label": "soot", "-24": height, "-36": 100.0, "-62": 50.0 * (height % 5 == 0)})
+    table = pd.concat([salt, soot], ignore_index=True).fillna(0)
+    return imported(table.assign(size_um=np.tile(height / 10, 2)))
+
+
+def opened(stem, **query):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
+    app.query_params.update(query)
+    app.switch_page(f"pages/{stem}.py").run()
+    assert not app.exception
+    return app
+
+
+def text(app):
+    return " ".join(element.value for element in (*app.markdown, *app.caption, *app.info, *app.warning, *app.error))
+
+
+def labeled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def test_every_script_is_in_the_navigation():
+    assert {path.stem for path in (ROOT / "pages").glob("*.py")} == set(PAGES)
+
+
+@pytest.mark.parametrize("stem", PAGES)
+def test_an_empty_workspace_says_what_to_do(stem):
+    assert "Import a file" in text(opened(stem))
+
+
+def test_the_url_selects_the_dataset_and_an_unknown_one_falls_back(workspace):
+    for name in ("old", "new"):
+        save_dataset(workspace, name, dataset())
+    assert "“old”" in text(opened("data", dataset="old"))
+    assert "“new”" in text(opened("data", dataset="gone"))
+
+
+def test_a_sealed_fold_is_in_no_list_and_no_average(workspace):
+    save_dataset(workspace, "lab", dataset())
+    folds = stored_folds(workspace, open_round(workspace, "lab"))
+    save_dataset(workspace, "copy", dataset())
+    test = folds.loc[folds["fold"] == TEST, "row"]
+    app = opened("data", dataset="copy", tab="Spectra")
+    assert f"{len(test)} spectra of a sealed test fold are hidden" in text(app)
+    assert f"**{140 - len(test)}** of 140" in text(app)
+    app.session_state["spectra"] = "Single particles"
+    listed = set(app.run().dataframe[0].value["particle_id"])
+    assert listed == set(load_dataset(workspace, "copy").particles["particle_id"].drop(test))
+
+
+def test_particles_are_chosen_by_class_peak_and_size(workspace):
+    save_dataset(workspace, "lab", dataset())
+    app = opened("data", tab="Spectra")
+    assert "**70** of 140" in text(labeled(app.multiselect, "Classes").set_value(["soot"]).run())
+    assert "**14** of 140" in text(labeled(app.multiselect, "With these peaks").set_value(["-62"]).run())
+    assert "**2** of 140" in text(app.select_slider[0].set_range(0.1, 1.0).run())
+
+
+def test_the_funnel_is_live_and_saves_a_new_dataset(workspace):
+    save_dataset(workspace, "lab", dataset())
+    app = opened("data", tab="Filter")
+    labeled(app.number_input, "Fewest nonzero peaks").set_value(3).run()
+    assert "would keep **14 of 140**" in text(app)
+    assert "leaves 0 of 70 salt" in text(app)
+    labeled(app.button, "Save as a new dataset").click().run()
+    assert workspace.rows("SELECT name, labeled FROM datasets") == [("lab", 140), ("lab refiltered", 14)]
+    assert labeled(app.selectbox, "Dataset").value == "lab refiltered"
+
+
+@pytest.mark.parametrize(
+    ("state", "says", "offers"), [("failed", "no room", "Try again"), ("running", "Interrupted", "Resume")]
+)
+def test_a_job_that_stopped_says_why(state, says, offers, workspace):
+    save_dataset(workspace, "lab", dataset())
+    add_job(workspace, "tune", "lab", {})
+    workspace.execute("UPDATE store.jobs SET state = ?, message = 'no room'", state)
+    app = opened("overview")
+    assert says in text(app)
+    assert offers in [button.label for button in app.button]
+
+
+def test_a_frozen_round_offers_only_its_read(workspace):
+    save_dataset(workspace, "lab", dataset())
+    open_round(workspace, "lab")
+    workspace.execute("UPDATE store.rounds SET state = 'frozen'")
+    assert [button.label for button in opened("overview").sidebar.button] == ["Resume the read"]
+
+
+def test_a_held_database_is_explained(workspace):
+    hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen(
+        [sys.executable, "-c", hold, workspace.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as notebook:
+        notebook.stdout.readline()
+        assert "such as a notebook" in text(opened("data"))
+
+
+def test_an_average_counts_a_bright_particle_once():
+    table = pd.DataFrame({"label": ["a", "a", "b"], "-16": [1.0, 300, 5], "-46": [3.0, 100, 15]})
+    found = averages(imported(table), np.arange(2), ["b", "a"])
+    assert found["spectrum"].unique().tolist() == ["a · mean of 2"]
+    assert found["share"].tolist() == [0.5, 0.5]
+    assert found["intensity"].tolist() == [150.5, 51.5]
+
+
+def test_sticks_name_their_ions_and_keep_polarities_apart():
+    table = spectrum_table([3, 1], ["-62", "+39"], "particle")
+    assert table["mz"].tolist() == [-62, 39]
+    assert sticks(table).data["note"].tolist() == ["NO₃⁻\n62", "K⁺\n39"]
+    channels = sticks(spectrum_table([[1, 0], [0, 0]], ["Ti", "Fe"], ["rutile", "blank"])).to_dict()
+    assert channels["vconcat"][0]["layer"][0]["encoding"]["x"]["scale"]["domain"] == ["Ti", "Fe"]
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(0, "5 s"), (42, "40 s"), (58, "1 min"), (3720, "1 h 2 min")])
+def test_durations(seconds, said):
+    assert duration(seconds) == said
