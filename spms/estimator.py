@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spms.models.base import POOL
-from spms.models.networks import network_inputs, predict_members
+from spms.models.networks import fitting_ramp, network_inputs, predict_members
 from spms.neural.device import detect
 from spms.neural.parallel import train_on_all_cores
 from spms.neural.recipe import Recipe, Run
@@ -36,6 +36,7 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
     noise, noise_kind : level and kind ("additive", "multiplicative" or "dropout") of the input noise.
     ema_decay : the share of the teacher's weights that survives a step.
     consistency_weight, ramp_epochs : the final weight, and the epochs that it takes to get there.
+        None is the study's 35, shortened in proportion where `epochs` is under 75.
     consistency_loss, confidence_threshold : "kl" or "mse", on rows where the teacher is this confident.
     n_members : networks that train side by side, each from its own seed; their probabilities are averaged.
     device, precision : "auto", or a torch device and "bfloat16" or "float32".
@@ -54,7 +55,7 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         hidden: tuple[int, ...] = (256, 128),
         *,
         dropout: float = 0.1,
-        epochs: int = 60,
+        epochs: int = 75,
         min_steps: int = 20,
         batch_size: int = 256,
         unlabeled_fraction: float = 0.5,
@@ -66,7 +67,7 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         noise_kind: str = "dropout",
         ema_decay: float = 0.974,
         consistency_weight: float = 1.37,
-        ramp_epochs: float = 35,
+        ramp_epochs: float | None = None,
         consistency_loss: str = "kl",
         confidence_threshold: float = 0.5,
         n_members: int = 1,
@@ -147,6 +148,8 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         if not (isinstance(self.n_members, int | np.integer) and self.n_members >= 1):
             raise ValueError(f"n_members must be an integer of at least 1, got {self.n_members!r}")
         parameters = self.get_params() | {"hidden": tuple(np.atleast_1d(self.hidden).tolist())}
+        if self.ramp_epochs is None:
+            parameters["ramp_epochs"] = fitting_ramp(self.epochs)
         return Recipe(**{field.name: parameters[field.name] for field in fields(Recipe) if field.name in parameters})
 
     def _validated(self, X: ArrayLike, **arguments: Any) -> Any:

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,10 @@ def test_bad_input_is_refused_with_its_cause(spectra):
         small(n_members=0).fit(x, y)
     with pytest.raises(FloatingPointError, match="diverged"):
         small(learning_rate=1e30).fit(x, y)
+
+
+def test_the_example_in_the_docs_runs(request):
+    page = (request.config.rootpath / "docs" / "networks.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert np.mean(names["proba"].argmax(1)[::2] == names["sample"].y[::2]) > 0.7

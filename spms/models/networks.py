@@ -19,7 +19,7 @@ from spms.neural.train import train
 SHARED = ("transform", "hidden", "dropout", "weight_decay")  # tuned on the plain network, copied to both arms
 
 _STUDY_RAMP = 35  # epochs
-_LONGEST_RAMP = 50
+_SHORTEST_RAMP, _LONGEST_RAMP = 5, 50
 _RAMP_SHARE = 2 / 3  # of training, at most, so that every trial also trains at its full weight
 _MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
 _CHUNK = 2**14  # rows transformed at once in predict
@@ -27,6 +27,7 @@ _CHUNK = 2**14  # rows transformed at once in predict
 
 def network_inputs(x: NDArray[np.float32], kind: str) -> NDArray[np.float32]:
     """Transformed spectra whose entries have a root mean square near 1, the unit of additive noise."""
+    x = np.ascontiguousarray(x)  # a DataFrame's values come column by column
     signed = x.min(initial=0) < 0  # as in baseline-subtracted spectra, which the estimator accepts
     z = np.copysign(transform(np.abs(x), kind), x) if signed else transform(x, kind)
     return z * np.float32(math.sqrt(x.shape[1]))
@@ -48,9 +49,15 @@ def predict_members(
 
 def recipe_of(config: Config, budget: Budget) -> Recipe:
     """Any field of Recipe may be a key of the configuration."""
-    values = {field.name: config[field.name] for field in fields(Recipe) if field.name in config}
+    values: Config = {"epochs": budget.epochs, "min_steps": budget.min_steps}
+    values |= {field.name: config[field.name] for field in fields(Recipe) if field.name in config}
     values["hidden"] = tuple(int(width) for width in config["hidden"].split("-"))
-    return Recipe(**{"epochs": budget.epochs, "min_steps": budget.min_steps} | values)
+    return Recipe(**values)
+
+
+def fitting_ramp(n_epochs: int, ramp: int = _STUDY_RAMP) -> int:
+    """A ramp's length, shortened in proportion where training is too short for the longest ramp."""
+    return max(1, round(ramp * min(1, _RAMP_SHARE * n_epochs / _LONGEST_RAMP)))
 
 
 class Plain(Family):
@@ -132,21 +139,22 @@ class Control(Plain):
             "consistency_weight": 0.0,
             "consistency_loss": "kl",
             "confidence_threshold": 0.5,
-            "ramp_epochs": _ramp(_STUDY_RAMP, budget),
+            "ramp_epochs": fitting_ramp(budget.epochs),
         }
 
     def _grace(self, budget: Budget) -> int:
         # The same for both arms: consistency cannot be judged before it is fully on.
-        return _ramp(_LONGEST_RAMP, budget)
+        return fitting_ramp(budget.epochs, _LONGEST_RAMP)
 
 
 class MeanTeacher(Control):
     def space(self, budget: Budget) -> Space:
+        shortest, longest = (fitting_ramp(budget.epochs, ramp) for ramp in (_SHORTEST_RAMP, _LONGEST_RAMP))
         return super().space(budget) | {
             "consistency_weight": Range(0.25, 10.0, log=True),
             "consistency_loss": Choice(LOSSES),
             "confidence_threshold": Range(0.0, 0.95),
-            "ramp_epochs": Range(_ramp(5, budget), _ramp(_LONGEST_RAMP, budget), integer=True),
+            "ramp_epochs": Range(shortest, longest, integer=True),
         }
 
     def default(self, budget: Budget) -> Config:
@@ -157,11 +165,6 @@ class MeanTeacher(Control):
         if config["consistency_loss"] == "mse":
             return config | {"consistency_weight": config["consistency_weight"] * _MSE_WEIGHT}
         return config
-
-
-def _ramp(epochs: int, budget: Budget) -> int:
-    """A ramp's length, shortened in proportion where the budget is too short for the longest one."""
-    return max(1, round(epochs * min(1, _RAMP_SHARE * budget.epochs / _LONGEST_RAMP)))
 
 
 def _fitted(record: Record) -> Fitted:

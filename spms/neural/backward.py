@@ -29,15 +29,16 @@ class Optimizer:
             if index == 0:
                 break
             saved, layer, gradient = tape[index - 1], layers[index - 1], gradients[index - 1]
-            d_out = where_active(product(d_linear, layers[index]["weight"]), saved.out)
-            torch.sum(d_out, 1, keepdim=True, out=gradient["shift"]).mul_(saved.scale)
-            torch.sum(d_out * saved.normed, 1, keepdim=True, out=gradient["gain"]).mul_(saved.scale)
-            d_normed = d_out.mul_(layer["gain"] * saved.scale)
+            d_out = where_active(product(d_linear * saved.scale, layers[index]["weight"]), saved.out)
+            torch.sum(d_out, 1, keepdim=True, out=gradient["shift"])
+            torch.sum(d_out * saved.normed, 1, keepdim=True, out=gradient["gain"])
+            d_normed = d_out.mul_(layer["gain"])
             d_linear, _, _ = _layer_norm_backward(
                 d_normed, saved.linear, d_normed.shape[-1:], saved.mean, saved.inverse_std, *_INPUT_ONLY
             )
 
     def step(self) -> None:
+        """AdamW as torch.optim runs it, less the per-call bookkeeping and a second or two of imports."""
         self._n_steps += 1
         first, second = self._moments
         torch._fused_adamw_(

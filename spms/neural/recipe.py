@@ -48,7 +48,7 @@ class Recipe:
         }
         for name in ("epochs", "min_steps", "batch_size"):
             value = getattr(self, name)
-            rules[name] = (isinstance(value, int | np.integer) and value >= 1, "an integer of at least 1")
+            rules[name] = (isinstance(value, int | np.integer) and int(value) >= 1, "an integer of at least 1")
         for name in ("weight_decay", "noise", "consistency_weight", "ramp_epochs"):
             rules[name] = (0 <= getattr(self, name) < math.inf, "finite and at least 0")
         shares = ["dropout", "unlabeled_fraction", "ema_decay"] + ["noise"] * (self.noise_kind == "dropout")

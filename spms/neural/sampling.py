@@ -40,7 +40,7 @@ class Batches:
         self._unlabeled = [
             (run.pool if recipe.use_pool and len(run.pool) else run.train, run.random("unlabeled rows")) for run in runs
         ]
-        self.n_steps = max(recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled))
+        self._n_steps = max(recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled))
         self._class_shares = np.ones((len(runs), y.max() + 1), np.float32) / recipe.n_labeled
         if recipe.balanced:
             for shares, run in zip(self._class_shares, runs, strict=True):
@@ -62,8 +62,8 @@ class Batches:
 
     def _draw(self, sources: list[tuple[NDArray[np.intp], np.random.Generator]], size: int) -> NDArray[np.intp]:
         """Row numbers, (n_steps, n_members, size)."""
-        drawn = [shuffled(rows, self.n_steps * size, random) for rows, random in sources]
-        return np.stack([rows.reshape(self.n_steps, size) for rows in drawn], axis=1)
+        drawn = [shuffled(rows, self._n_steps * size, random) for rows, random in sources]
+        return np.stack([rows.reshape(self._n_steps, size) for rows in drawn], axis=1)
 
 
 class Bank:

@@ -29,22 +29,23 @@ def mean_teacher(
     steps = count()
     for epoch in range(recipe.epochs):
         weight = recipe.weight_at(epoch)
-        totals = torch.zeros(len(CURVES), len(start), device=hardware.device)
+        measured: list[Tensor] = []
+        disagreement = passed = torch.zeros(len(start), device=hardware.device)
         for x, labels, shares in batches.epoch():  # x: (n_members, batch_size, n_peaks), labeled rows first
             tape: list[Saved] = []
             log_p = student.forward(noise.perturb(x), noise.dropout(), tape).log_softmax(1)
-            loss, d_logits = cross_entropy(log_p, labels, shares)
-            totals[0] += loss
+            error, d_logits = cross_entropy(log_p, labels, shares)
             if recipe.consistency_loss:  # both arms come here; the control's weight is zero
                 log_q = teacher.forward(noise.perturb(x)).log_softmax(1)
-                loss, passed, gradient = consistency(log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold)
+                disagreement, passed, gradient = consistency(
+                    log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold
+                )
                 d_logits.add_(gradient, alpha=weight)
-                totals[1] += loss
-                totals[2] += passed
             optimizer.backward(tape, d_logits)
             optimizer.step()
             teacher.follow(student, recipe.decay_at(next(steps)))
-        yield teacher, totals / batches.n_steps
+            measured += (error, disagreement, passed)
+        yield teacher, torch.stack(measured).view(-1, len(CURVES), len(start)).mean(0)
 
 
 @torch.inference_mode()
