@@ -96,7 +96,7 @@ def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     stream.seek(0)
     if any(member.endswith(".npy") for member in members):
         return read_numpy(stream, options, notes)
-    if "content.xml" in members or any(member.startswith("xl/") for member in members):
+    if any(member.startswith("xl/") for member in members):
         return read_workbook(stream, options, notes)
     raise UserError(f"{notes.file} is a zip archive. Unpack it and give the files inside: {_FORMATS}.")
 

@@ -115,10 +115,12 @@ def _lines(lines: list[str], separator: str) -> list[str]:
 
 def _separator(lines: list[str]) -> str:
     """The separator that leaves most of the text in cells that are numbers."""
-    tail = [line[:2000] for line in lines if re.search(r"\w", line)][-20:]
+    tail = [line[-500:] for line in lines if re.search(r"\w", line)][-20:]
 
     def fit(separator: str) -> tuple[float, int]:
-        rows = list(csv.reader(_lines(tail, separator), delimiter=separator, skipinitialspace=True))
+        # Line by line, since a line may have been cut inside a quote.
+        readers = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in _lines(tail, separator))
+        rows = [row for reader in readers for row in reader]
         cells = [cell for row in rows if len(row) > 1 for cell in row]
         digits = sum(len(cell.strip()) for cell in cells if is_number(cell))
         # Spaces also occur inside labels and times, so they must win clearly.

@@ -31,7 +31,7 @@ class Header:
 
 def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Header:
     """Peak names are often numbers, so the header is the row that names most columns, not the first with text."""
-    filled = [(index, [cell.strip() for cell in row]) for index, row in enumerate(rows) if "".join(row).strip()]
+    filled = [(index, list(map(str.strip, row))) for index, row in enumerate(rows) if "".join(row).strip()]
     if not filled:
         return Header([], len(rows), False)
     body = [row for _, row in filled[len(filled) // 2 :]]
@@ -43,12 +43,14 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
     numeric = {index for index, cells in enumerate(columns) if mostly_numbers(cells)}
 
     best, best_score, first_data = None, 0.0, None
+    numbers_above = False
     for position, (_, row) in enumerate(filled):
         # A particle's row may be mostly blank; a header may not, though an index often has no name.
         if sum(bool(cell) and index in used for index, cell in enumerate(row)) < 0.5 * len(used):
             continue
         later = [row for _, row in filled[position + 1 : position + 31]]
-        score = _score(row, later, numeric, options, first=best is None)
+        score = _score(row, later, numeric, options, first=best is None and not numbers_above)
+        numbers_above |= len(row) == width and sum(map(is_number, row)) > 1
         if len(row) != width:
             score *= min(len(row) / width, width / len(row)) ** 2
         if score > best_score:
@@ -101,7 +103,7 @@ def _score(row: Row, later: Sequence[Row], numeric: set[int], options: ReadOptio
     if not numbers:
         return score
     distinct = len(set(numbers)) >= min(0.9 * len(numbers), len(numbers) - 1)
-    if roles and distinct:
+    if distinct and (roles or (first and over_numbers and options.first_mz is None)):
         return score + len(numbers)
     if first and _are_masses(numbers, later, options):
         return score + len(numbers)

@@ -40,7 +40,7 @@ class Roles:
         return [index for index in range(len(self.names)) if index not in self._claims]
 
     def claim(self, columns: Iterable[int], role: str, reason: str) -> list[int]:
-        claimed = [index for index in columns if index not in self._claims]
+        claimed = [index for index in dict.fromkeys(columns) if index not in self._claims]
         self._claims |= dict.fromkeys(claimed, (role, reason))
         return claimed
 
@@ -130,6 +130,11 @@ def claim_peaks(roles: Roles) -> dict[int, str]:
     expected = set(options.expect)
     found = roles.claim((i for i, name in written.items() if name in expected), "peak", "a peak of the model")
     masses = _mz_columns(written)
+    if not masses and not found and (axis := roles.find(("mz", "mq"))):
+        raise UserError(
+            f"{table.file} has its m/z values down the column {roles.names[axis[0]]!r}. Transpose it to a row for "
+            "each particle; or, if it is a peak list, name the column of signals 'area'."
+        )
     channels, reason = _channels(roles, {i: name for i, name in written.items() if i not in masses})
     if masses and (len(masses) >= len(channels) or set(masses) & set(found)):
         found += roles.claim(masses, "peak", "named by its m/z")
@@ -178,7 +183,14 @@ def _mz_columns(written: dict[int, str]) -> list[int]:
 
 def _channels(roles: Roles, written: dict[int, str]) -> tuple[dict[int, str], str]:
     """The largest family of named channels, and what makes it one."""
-    numeric = {index: name for index, name in written.items() if roles.is_numeric(index)}
+    # A channel with text in it is still a channel, so that the text is reported. B or S may be anything.
+    numeric = {
+        index: name
+        for index, name in written.items()
+        if roles.is_numeric(index)
+        or any(map(is_number, roles.table.texts[index]))
+        or (len(name) > 1 and names.is_element(name))
+    }
     chemical = {index: name for index, name in numeric.items() if names.is_chemical(name)}
     recased = {index: name.capitalize() for index, name in numeric.items() if names.is_element(name.capitalize())}
     if recased.keys() > chemical.keys() and all(numeric[i].isupper() or numeric[i].islower() for i in recased):

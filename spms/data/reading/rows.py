@@ -11,7 +11,8 @@ from spms.data.reading.values import number
 
 TOTALS = (
     r"(?i)^\s*(grand |sub-?|column )?"
-    r"(totals?|sums?|summe|gesamt|mean|average|avg|median|std\.? ?dev\.?|std|min|max)\s*:?\s*$"
+    r"(totals?|sums?|summe|gesamt|mean|average|avg|median|std\.? ?dev\.?|std|min|max)"
+    r"( (counts?|signal|area|intensity|of .*))?\s*(\(.*\))?\s*:?\s*$"
 )
 
 

@@ -28,6 +28,8 @@ def _tidy(cell: str) -> str:
 
 def number(cell: str, decimal: str | None = ".") -> float | None:
     """NaN for a blank and None for text. Only forms such as 1,234 depend on `decimal`."""
+    if cell.isdecimal():
+        return float(cell)
     text = _tidy(cell)
     if text in BLANKS:
         return np.nan

@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,11 +39,16 @@ def check_extent(archive: zipfile.ZipFile, file: str) -> None:
 
 def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     with CalamineWorkbook.from_filelike(stream) as book:
-        sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet, notes))
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet, notes), load_merged_cells=True)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     header = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], options, notes)
     if not header.names:
         raise UserError(f"{notes.file}: the sheet {sheet.name!r} is empty.")
+    # A label is often one merged cell beside all its particles.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if header.start <= top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     body, width = rows[header.start :], len(header.names)
 
     def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[Batch]:
@@ -70,7 +75,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notes: Notes) -> s
         return visible[0]
 
     def n_numbers(name: str) -> int:
-        rows = book.get_sheet_by_name(name).to_python(nrows=100)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=100)
         return sum(is_number(_text(cell)) for row in rows for cell in row)
 
     counts = {name: n_numbers(name) for name in visible}
