@@ -56,5 +56,8 @@ def show_results(view: View, results: pd.DataFrame, *, file: str) -> None:
         results.head(MAX_ROWS)[[*inputs[:1], *_ANSWER, *inputs[1:]]],
         hide_index=True,
         placeholder="–",
-        column_config={"confidence": st.column_config.NumberColumn(format="%.3f")},
+        column_config={
+            "confidence": st.column_config.NumberColumn(format="%.3f"),
+            "reason": st.column_config.Column(width=190),
+        },
     )

@@ -24,10 +24,13 @@ SAVED = "saved_dataset"  # a key of the session state, set for the run after a s
 
 
 def summary(dataset: Dataset, subject: str) -> None:
-    """The dataset in a sentence, and all that a user must know before trusting it."""
-    sentence, warnings = _described(dataset)
-    st.markdown(f"{plain(subject)} {sentence}")
-    if warnings:
+    """The dataset in a sentence."""
+    st.markdown(f"{plain(subject)} {_described(dataset)[0]}")
+
+
+def cautions(dataset: Dataset) -> None:
+    """All that a user must know before trusting a score on the dataset."""
+    if warnings := _described(dataset)[1]:
         st.warning("  \n".join(map(plain, warnings)), icon=":material/warning:")
     if dataset.reading_notes:
         st.info("  \n".join(map(plain, dataset.reading_notes)), icon=":material/info:")
@@ -60,6 +63,7 @@ def particle_table(particles: pd.DataFrame) -> pd.DataFrame:
 
 
 def classes_tab(view: View, dataset: Dataset) -> None:
+    cautions(dataset)
     sizes = dataset.class_sizes.sort_values("spectra", ascending=False, kind="stable")
     if sizes.empty:
         st.info("This dataset has no labeled spectra.")
@@ -85,9 +89,9 @@ def filter_tab(view: View, dataset: Dataset) -> None:
     funnel = funnel_table(counts)
     imported, left = funnel["particles"].iloc[[0, -1]]
     st.markdown(f"This filter {'would keep' if changed else 'keeps'} **{left:,} of {imported:,}** particles.")
-    if changed:  # the summary above has the alerts of the dataset's own filter
-        if found := alerts(counts):
-            st.warning("  \n".join(map(plain, found)), icon=":material/warning:")
+    if found := alerts(counts):
+        st.warning("  \n".join(map(plain, found)), icon=":material/warning:")
+    if changed:
         with errors_inline():
             name = f"{view.dataset} refiltered"
             if save_as(view, lambda: refilter(dataset, rules), name, button="Save as a new dataset"):
@@ -136,8 +140,8 @@ def duplicates_tab(view: View, dataset: Dataset) -> None:
     conflicts = dataset.conflicts()
     st.markdown(
         f"**{repeated.sum():,} particles** share their spectrum with another, in {(copies > 1).sum():,} sets; "
-        f"**{len(conflicts):,}** of them carry conflicting labels. Spectra count as identical after scaling and "
-        "rounding, and a split never parts them."
+        f"**{f'{len(conflicts):,}' if len(conflicts) else 'none'}** of them carry conflicting labels. "
+        "Spectra count as identical after scaling and rounding, and a split never parts them."
     )
     table = kept.loc[repeated, "label"].replace("", POOL).value_counts().reset_index(name="particles")
     show.chart(count_bars(table), table, name="duplicates by class", view=view)

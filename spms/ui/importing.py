@@ -14,7 +14,7 @@ from spms.data.peaks import listed
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Column, Spectra
 from spms.errors import UserError
-from spms.ui.dataset import save_as, summary
+from spms.ui.dataset import cautions, save_as, summary
 from spms.ui.text import plain
 from spms.ui.uploads import column_options, forget, format_options, identity, remembered, sources
 from spms.ui.view import View, errors_inline
@@ -103,12 +103,13 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     dataset = remembered(
         "dataset", (files, options, group, min_peaks), lambda: build(spectra, Filter(min_peaks), group)
     )
-    st.subheader("What will be imported", anchor=False)
-    summary(dataset, "The dataset")
     if dataset.class_sizes.empty:
         raise UserError("No labels were found. Choose the label column, or label each file by its name.")
+    st.subheader("What will be imported", anchor=False)
+    summary(dataset, "The new dataset")
     sizes = dataset.class_sizes["spectra"].sort_values(ascending=False)
     st.caption(plain(f"Classes: {listed([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
+    cautions(dataset)
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
 
 

@@ -30,7 +30,8 @@ def _select(workspace: Workspace) -> View:
         st.caption("No dataset yet.")
         return View(workspace, None, False, [], None, jobs)
     name = url_choice("Dataset", reversed(simulated), key="dataset", on_change=lambda: choose("round", None))
-    rounds = list_rounds(workspace, name)
+    if not (rounds := list_rounds(workspace, name)):
+        st.query_params.pop("round", None)
     return View(workspace, name, simulated[name], rounds, _round(rounds) if rounds else None, jobs)
 
 

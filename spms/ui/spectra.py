@@ -1,6 +1,7 @@
 """The Data page's spectra: choosing particles, their class averages, and one particle at a time."""
 
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from spms.charts.spectra import spectrum_table, sticks
 from spms.data.dataset import Dataset
 from spms.data.ions import candidate_ions
 from spms.data.peaks import mass
+from spms.report.catalog import Figure
 from spms.ui import show
 from spms.ui.dataset import MAX_ROWS, POOL, particle_table, visible
 from spms.ui.view import View
@@ -34,7 +36,7 @@ def spectra_tab(view: View, dataset: Dataset) -> None:
         st.markdown(f"**{len(rows):,}** of {dataset.kept.sum():,} particles match.")
     if mode == _AVERAGES:
         table = averages(dataset, rows, labels)
-        show.chart(sticks(table), table, name="average spectra", view=view)
+        show.figure(Figure("average spectra", table, partial(sticks, table)), view=view)
         st.caption("Each spectrum is scaled to a sum of 1 before averaging, so a bright particle counts once.")
     else:
         _single(view, dataset, rows)
@@ -59,16 +61,16 @@ def averages(dataset: Dataset, rows: NDArray[np.intp], labels: list[str]) -> pd.
 
 
 def _single(view: View, dataset: Dataset, rows: NDArray[np.intp]) -> None:
-    number = st.number_input(f"Particle, 1 to {len(rows):,}", 1, len(rows), width=220)
+    number = st.number_input(f"Number in the list, 1 to {len(rows):,}", 1, len(rows), width=220)
     row = rows[number - 1 : number]
     particle = dataset.particles.iloc[row[0]]
-    about = [particle["label"] or POOL, particle["particle_id"]]
+    about = [particle["label"] or POOL, f"particle {particle['particle_id']}"]
     if pd.notna(particle["size"]):
         about.append(f"size {particle['size']:.3g}")
     if pd.notna(particle["time"]):
         about.append(f"{particle['time']:%Y-%m-%d %H:%M:%S}")
     table = spectrum_table(dataset.dense(row), dataset.peaks, " · ".join(about))
-    show.chart(sticks(table), table, name="spectrum", view=view)
+    show.figure(Figure("spectrum", table, partial(sticks, table)), view=view)
     first = (number - 1) // MAX_ROWS * MAX_ROWS
     listing = particle_table(dataset.particles.iloc[rows[first : first + MAX_ROWS]])
     listing.insert(0, "number", np.arange(len(listing)) + first + 1)
