@@ -1,7 +1,6 @@
 """Runs a round's tasks side by side, and never one that is already stored."""
 
 import asyncio
-from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Self
@@ -10,7 +9,7 @@ from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.models.base import Budget, Config, Development, Member
 from spms.protocol.progress import Progress
-from spms.protocol.tasks import Outcome, Task, stacks
+from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
 from spms.protocol.workers import Placement, Workers, start_workers
 from spms.workspace.database import Workspace
 from spms.workspace.fits import Record, finished, save_fits
@@ -48,14 +47,19 @@ class Runner:
 
     async def compute(self, task: Task) -> Outcome:
         """Train, whether or not the task is stored, and store nothing."""
+        workers = self._workers
         try:
-            outcome = await asyncio.wrap_future(self._workers.submit(task))
-        except (BrokenExecutor, MemoryError) as error:
+            outcome = await asyncio.wrap_future(workers.submit(task))
+        except FitFailed:
+            raise
+        except (Exception, asyncio.CancelledError) as error:  # Dask cancels the tasks of a lost scheduler
+            if (running := asyncio.current_task()) and running.cancelling():
+                raise
             raise UserError(
-                "A worker process died, most likely for lack of memory. Finished fits are kept: "
-                "run the same command again, with a smaller --workers."
+                f"The workers were lost ({type(error).__name__}: {error}). Finished fits are kept: run the same "
+                "command again, with a smaller --workers if memory ran out."
             ) from error
-        self.progress.advance(task.model, len(task.members), outcome.seconds, self._workers.size)
+        self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size)
         return outcome
 
     async def _stored(self, task: Task) -> Record:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -71,7 +72,8 @@ def _cluster(data: Development, address: str) -> Iterator[Workers]:
         raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
         # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
-        handle = client.submit(_identity, data, pure=False)
+        with warnings.catch_warnings(action="ignore"):  # that the task is large
+            handle = client.submit(_identity, data, pure=False)
         yield Workers(client.get_executor(pure=False), max(1, sum(client.nthreads().values())), handle)
 
 
