@@ -81,7 +81,11 @@ def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
     axis = value_axis("ece", "Expected calibration error, ECE (lower is better)", [0, top])
     tooltip = [tip("model", "Model"), tip("ece", "ECE", ".4f"), tip("ece_floor", "ECE floor", ".4f")]
     base = alt.Chart().encode(y=model_rows(scores["model"]), tooltip=tooltip)
-    key = alt.Shape("floor:N", scale=alt.Scale(range=[TICK]), legend=top_legend(symbolSize=70, labelLimit=400))
+    key = alt.Shape(
+        "floor:N",
+        scale=alt.Scale(range=[TICK]),
+        legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400),
+    )
     layers = [
         base.mark_bar(size=14).encode(x=alt.X(**axis), color=model_color(scores["model"])),
         base.mark_point(stroke=INK, size=200, opacity=1).encode(

@@ -100,7 +100,7 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
     layers = [
         base.mark_rect(cursor="pointer", stroke="#D55E00").encode(color=color, strokeWidth=outline).add_params(chosen),
         base.mark_text(fontSize=10 if cell < 40 else 12, cursor="pointer").encode(
-            text="count:N", color=_ink("datum.share > 0.25")
+            text="count:N", color=_ink("datum.share > 0.3")
         ),
     ]
     matrix = alt.LayerChart(
@@ -118,7 +118,14 @@ def _column_axis(names: list[str], cell: int, *, steep: bool = False) -> alt.Axi
     turned = {"labelAngle": -90 if steep else -40, "labelAlign": "left", "labelBaseline": "middle"}
     angle = {"labelAngle": 0} if extent <= cell + 8 else turned | {"maxExtent": extent}
     return alt.Axis(
-        orient="top", ticks=False, domain=False, labelPadding=6, labelLimit=LABEL_LIMIT, labelOverlap=False, **angle
+        orient="top",
+        ticks=False,
+        domain=False,
+        labelPadding=6,
+        labelLimit=LABEL_LIMIT,
+        labelOverlap=False,
+        labelFlush=False,
+        **angle,
     )
 
 

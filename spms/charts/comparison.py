@@ -27,7 +27,7 @@ def differences(comparisons: pd.DataFrame) -> alt.LayerChart:
         rows["pair"] = "v" + rows["round"].astype(str) + ": " + rows["pair"]
     rows["lower_margin"] = -rows["margin"]
     shown = rows[["difference", "low", "high", "margin", "lower_margin"]].stack()
-    axis = value_axis("difference", "Difference in test macro-F1", padded(shown, share=0.1), format="+~f")
+    axis = value_axis("difference", "Difference in test macro-F1", padded(shown, share=0.1))
     y = alt.Y("pair:N", title=None, scale=alt.Scale(domain=rows["pair"].tolist()), axis=row_axis())
     tooltip = [
         tip("pair", "Comparison"),

@@ -5,7 +5,7 @@ import math
 import altair as alt
 import pandas as pd
 
-from spms.charts.style import AXIS, GRAY, INK, NARROW, SPACING, model_color, padded, tip, titled, value_axis
+from spms.charts.style import AXIS, GRAY, HANDLERS, INK, NARROW, SPACING, model_color, padded, tip, titled, value_axis
 
 _PANELS = {
     "cross_entropy": "Cross-entropy",
@@ -32,22 +32,18 @@ def training_curves(curves: pd.DataFrame, width: int) -> alt.VConcatChart:
     below = [_loss_panel(means, name, color, last, small) for name in panels]
     top = _validation_panel(runs, means, color, last, width - AXIS, 260 if width > NARROW else 200)
     rows = [top, alt.HConcatChart(hconcat=below, spacing=SPACING)]
-    chart = alt.VConcatChart(runs.round(5), vconcat=rows, spacing=SPACING)
-    chart.params = _scrubber(last)  # the constructor would check them against the schema
-    return chart
-
-
-def _scrubber(last: int) -> list[alt.VariableParameter]:
-    # Vega-Lite's schema has no `on` for a variable, but it hands the handler to Vega's signal unchanged.
+    slider = alt.BindRange(input="range", min=1, max=last, step=1, name="Epoch ")
+    controls = [
+        alt.VariableParameter(name="play", value=False, bind=alt.BindCheckbox(input="checkbox", name="Play ")),
+        alt.VariableParameter(name="epoch", value=last, bind=slider),
+    ]
     step = {
         "events": {"type": "timer", "throttle": min(500, max(80, _PLAY_MILLISECONDS // last))},
         "update": f"play ? epoch % {last} + 1 : epoch",
     }
-    slider = alt.BindRange(input="range", min=1, max=last, step=1, name="Epoch ")
-    return [
-        alt.VariableParameter(name="play", value=False, bind=alt.BindCheckbox(input="checkbox", name="Play ")),
-        alt.VariableParameter(name="epoch", value=last, bind=slider, on=[step]),
-    ]
+    return alt.VConcatChart(
+        runs.round(5), vconcat=rows, spacing=SPACING, params=controls, usermeta={HANDLERS: {"epoch": [step]}}
+    )
 
 
 def _epochs(last: int, ticks: int) -> alt.X:

@@ -19,6 +19,7 @@ INK = "currentColor"  # follows the page's text, so one chart serves the light a
 GRAY = "#888888"
 ACCENT = "#0072B2"
 SIMULATED = "Simulated data"
+HANDLERS = "handlers"  # key of a chart's usermeta: Vega event handlers, by the name of their variable
 LABEL_LIMIT = 260  # pixels; a longer class name ends in an ellipsis, and the tooltip has it whole
 
 # Altair checks every object against the schema as it is built, which takes longer than a page may.
@@ -88,15 +89,17 @@ def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) 
 
 
 def row_axis() -> alt.Axis:
-    return alt.Axis(ticks=False, domain=False, labelPadding=8, labelLimit=LABEL_LIMIT, labelOverlap=False)
+    return alt.Axis(
+        ticks=False, domain=False, labelPadding=8, labelLimit=LABEL_LIMIT, labelOverlap=False, labelFlush=False
+    )
 
 
-def value_axis(field: str, title: str, domain: list[float], **axis: Any) -> dict[str, Any]:
+def value_axis(field: str, title: str, limits: list[float], **axis: Any) -> dict[str, Any]:
     """Arguments for a numeric x or y channel with a fixed domain."""
     return {
         "shorthand": f"{field}:Q",
         "title": title,
-        "scale": alt.Scale(domain=domain, nice=False, zero=False),
+        "scale": alt.Scale(domain=limits, nice=False, zero=False),
         "axis": alt.Axis(**{"tickCount": 6, "grid": True} | axis),
     }
 
@@ -127,6 +130,9 @@ def is_single_view(spec: Spec) -> bool:
 def to_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
     """The spec for a page that brings its own theme. A single view is fitted to `width`, axes included."""
     spec: Spec = chart.to_dict(validate=False)
+    # Altair refuses `on` for a variable, but Vega-Lite hands it to Vega's signal unchanged.
+    for name, handlers in spec.pop("usermeta", {}).get(HANDLERS, {}).items():
+        next(variable for variable in spec["params"] if variable["name"] == name)["on"] = handlers
     own = spec.get("config", {})
     spec["config"] = own | {part: values | own.get(part, {}) for part, values in _CONFIG.items()}
     if is_single_view(spec):

@@ -38,7 +38,7 @@ def trial_history(trials: pd.DataFrame, budget: int, width: int) -> alt.FacetCha
     shape = alt.Shape(
         "outcome:N",
         scale=alt.Scale(domain=list(_STATES.values()), range=["circle", "cross"]),
-        legend=top_legend(symbolFillColor=GRAY),
+        legend=top_legend(symbolFillColor=GRAY, symbolStrokeWidth=0),
     )
     tooltip = [
         tip("model", "Model"),
@@ -57,10 +57,10 @@ def trial_history(trials: pd.DataFrame, budget: int, width: int) -> alt.FacetCha
 
 def importances(settings: pd.DataFrame, width: int) -> alt.FacetChart:
     """Each `setting`'s `importance`, a panel for each model."""
-    columns = min(settings["model"].nunique(), 3 if width > NARROW else 1)
+    columns = min(settings["model"].nunique(), 2 if width > NARROW else 1)
     bars = alt.Chart(
         width=max(80, (width + SPACING) // columns - SPACING - label_width(settings["setting"])),
-        height=alt.Step(17),
+        height=alt.Step(16),
     )
     panel = bars.mark_bar().encode(
         x=alt.X(**value_axis("importance", "Importance", [0, 1], values=[0, 0.5, 1], format="~%", labelFlush=True)),

@@ -9,7 +9,7 @@ import pandas as pd
 import vl_convert
 
 from spms import __version__
-from spms.charts.style import SIMULATED, WIDE, titled, to_paper_spec
+from spms.charts.style import SIMULATED, WIDE, to_paper_spec
 from spms.report import sentences, terms
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
@@ -65,14 +65,12 @@ def _vega() -> str:
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    return [[_text(column, value) for column, value in row.items()] for row in titled(table).to_dict("records")]
+    return [[_text(column, value) for column, value in row.items()] for row in terms.readable(table).to_dict("records")]
 
 
 def _text(column: Any, value: Any) -> str:
     if pd.isna(value):
         return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if isinstance(value, int | float):
         style = terms.NUMBER_FORMATS.get(column)
         return (style % value if style else f"{value:,}").replace("-", "−")

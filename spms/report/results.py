@@ -52,7 +52,7 @@ class Results:
     @cached_property
     def development(self) -> pd.DataFrame:
         """Every fit of each selected configuration on the inner folds."""
-        columns = "model, fold + 1 AS fold, seed, macro_f1, best_epoch, optimistic"
+        columns = "model, fold, seed, macro_f1, best_epoch, optimistic"
         found = self.select(columns, "development_scores", "ORDER BY fold, seed")
         return in_model_order(found[found["model"].isin(self.models)])
 
@@ -83,7 +83,7 @@ class Results:
 
     def curves(self, models: list[str]) -> pd.DataFrame:
         found = self.select(
-            "model, fold + 1 AS fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight, gate_fraction",
+            "model, fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight, gate_fraction",
             "curves",
             "AND list_contains(?, model) ORDER BY fold, seed, epoch",
             models,
@@ -93,7 +93,7 @@ class Results:
     @cached_property
     def replays(self) -> pd.DataFrame:
         found = self.select(
-            "model, fold + 1 AS fold, seed, exact, recorded_macro_f1, replayed_macro_f1, "
+            "model, fold, seed, exact, recorded_macro_f1, replayed_macro_f1, "
             "recorded_best_epoch, replayed_best_epoch, environment_change, replayed_at",
             "replays",
             "ORDER BY fold, seed",

@@ -197,7 +197,7 @@ def edge_sentence(settings: pd.DataFrame) -> str:
     n = int(settings["at_edge"].sum())
     return (
         f"{counted(n, 'chosen value')} {'lies' if n == 1 else 'lie'} at the edge of the range searched, "
-        "so a better value may lie beyond it."
+        "so a wider search might do better."
     )
 
 

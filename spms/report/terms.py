@@ -2,6 +2,9 @@
 
 import re
 
+import pandas as pd
+
+from spms.charts.style import titled
 from spms.models import MODELS
 
 _TITLES = {
@@ -54,7 +57,7 @@ HELP = {
     "excludes zero; else inconclusive.",
     "seed": "The number that fixes a fit's random choices.",
     "seeds": "A number of fits, each with other random choices.",
-    "fold": "The fifth of the development set that was held out to score a fit.",
+    "fold": "The fifth of the development set that was held out to score a fit, numbered from 0.",
     "support": "How many particles of the test fold have this label.",
     "epoch": "One pass over the labeled training spectra.",
     "best_epoch": "The epoch with the highest validation macro-F1. Its network is the one that is kept.",
@@ -123,6 +126,12 @@ _VALUES = {
 def title(column: str) -> str:
     """A column's heading. An identifier without one is spelled out, and any other name stays as it is."""
     return MODELS[column].title if column in MODELS else _TITLES.get(column) or _spelled(column)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """The table for the eye: models by their titles, and truth values as words."""
+    words = {column: table[column].map({True: "yes", False: "no"}) for column in table.select_dtypes(bool)}
+    return titled(table).assign(**words)
 
 
 def setting_title(name: str) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
-from spms.charts.style import WIDE, Chart, is_single_view, titled, to_spec
+from spms.charts.style import WIDE, Chart, is_single_view, to_spec
 from spms.report.catalog import Figure
 from spms.report.files import csv_bytes, file_stem
-from spms.report.terms import HELP, NUMBER_FORMATS, title
+from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
 from spms.ui.text import plain
 from spms.ui.view import View
 
@@ -73,7 +73,7 @@ def table(frame: pd.DataFrame, *, name: str, view: View) -> None:
         else:
             columns[column] = st.column_config.Column(title(column), help=HELP.get(column))
     st.dataframe(
-        titled(frame),
+        readable(frame),
         column_config=columns,
         hide_index=True,
         placeholder="–",
