@@ -77,7 +77,7 @@ def _candidate_sets(classes: Sequence[str], judged: Judgement) -> tuple[list[str
     packed = np.ascontiguousarray(keys).view(f"V{keys.shape[1]}")[:, 0]
     _, rows, index = np.unique(packed, return_index=True, return_inverse=True)
     ordered = ([best[row], *(k for k in np.flatnonzero(judged.candidates[row]) if k != best[row])] for row in rows)
-    return ["|".join(classes[k] for k in members) for members in ordered], index
+    return ["|".join(classes[int(k)] for k in members) for members in ordered], index
 
 
 def _spelled(words: Sequence[str], index: NDArray[np.integer]) -> Any:

@@ -69,8 +69,9 @@ class Run:
         """Results in the order of the input. Reading and judging each run a chunk ahead of the caller."""
         return _ahead(self._judged())
 
-    def composition(self, categories: Mapping[str, str] | None = None) -> pd.DataFrame:
-        table = self.tally.table(categories, withheld(self.findings))
+    def composition(self, categories: Mapping[str, str] | None = None, tally: Tally | None = None) -> pd.DataFrame:
+        """`tally` counts the same spectra in other bins of time."""
+        table = (tally or self.tally).table(categories, withheld(self.findings))
         return table.assign(**self.record(()))
 
     def record(self, inputs: Sequence[str]) -> dict[str, str | float]:

@@ -1,7 +1,9 @@
 """What the page and the command line say of a classification, in plain sentences."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from spms.classify.checks import MASS_AXIS, FileReport
 from spms.classify.model import TrainedModel
@@ -28,17 +30,16 @@ def check_sentence(report: FileReport) -> str:
 def detection_sentence(model: TrainedModel) -> str:
     rates = model.reference.left_out_detection
     return (
-        f"A label is no proof of a known type: of a class left out of training, {percent(np.nanmean(rates))} came "
+        f"A label is no proof of a known type: of a class left out of training, {percent(float(np.nanmean(rates)))} came "
         f"out unknown on average ({percent(np.nanmin(rates))} to {percent(np.nanmax(rates))} by class)."
     )
 
 
-def composition_sentence(composition: pd.DataFrame) -> str:
-    whole = composition[composition["by"] == "all"]
-    labeled = whole[(whole["status"] == "ok") & (whole["particles"] > 0)].nlargest(3, "particles")
-    commonest = ", ".join(f"{percent(row.fraction)} {row.name}" for row in labeled.itertuples()) or "none has a label"
-    unknown, rejected = whole["fraction"].iloc[-2:]
+def composition_sentence(classes: Sequence[str], counts: NDArray[np.int64]) -> str:
+    """From a Tally's counts."""
+    *shares, unknown, rejected = counts / counts.sum()
+    commonest = [f"{percent(shares[k])} {classes[k]}" for k in np.argsort(shares)[::-1][:3] if shares[k]]
     return (
-        f"Of {whole['total'].iloc[0]:,} particles: {commonest}. "
-        f"{percent(unknown)} are unknown, and {percent(rejected)} were rejected by the filter."
+        f"Of {counts.sum():,} particles, {counts[:-2].sum():,} were given a class{': ' if commonest else ''}"
+        f"{', '.join(commonest)}. {percent(unknown)} are unknown, and {percent(rejected)} were rejected by the filter."
     )

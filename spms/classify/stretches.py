@@ -14,7 +14,7 @@ class Stretches:
         self._shift = 0
         self.first = np.zeros(0, np.int64)  # the least position in each bin, ascending
         self.last = np.zeros(0, np.int64)
-        self.sums = np.zeros((0, n_values))
+        self.sums: NDArray[np.floating] = np.zeros((0, n_values))
 
     def add(self, positions: NDArray[np.int64], values: NDArray[np.floating]) -> None:
         if not len(positions):

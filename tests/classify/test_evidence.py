@@ -1,0 +1,103 @@
+"""Clusters of unknowns, the explanation of a call, the example file, and their charts."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+
+from spms.charts import composition
+from spms.charts.mirror import mirrored
+from spms.charts.spectra import spectrum_table
+from spms.classify.clusters import NO_CLUSTER, art2a, with_clusters
+from spms.classify.example import example
+from spms.classify.explanation import Library, deciding_peaks
+from spms.classify.model import load_model
+from spms.classify.run import Run, Settings
+from spms.classify.sample import collect
+from spms.data.reading import ReadOptions
+from spms.workspace.datasets import load_dataset, save_dataset
+
+
+@pytest.fixture(scope="module")
+def dataset(audited):
+    return load_dataset(audited, "demo")
+
+
+@pytest.fixture(scope="module")
+def pool(audited, dataset):
+    """The example of a model of real data: its dataset's pool."""
+    model = replace(load_model(audited, "demo", "logistic"), simulated=False)
+    return collect(Run(model, [example(model, dataset)], ReadOptions(), Settings()), lambda n: None)
+
+
+def test_art2a_finds_planted_clusters_whatever_their_brightness():
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(np.repeat([0, 1, 2, 3], [60, 30, 10, 1]))
+    shapes = np.array([[9, 4, 0, 0, 0], [0, 4, 9, 0, 0], [0, 0, 3, 9, 0], [0, 0, 0, 0, 9]])
+    x = (shapes[truth] + rng.random((len(truth), 5))) * rng.lognormal(0, 2, (len(truth), 1))
+    assert art2a(csr_array(x)).tolist() == np.where(truth == 3, NO_CLUSTER, truth).tolist()
+
+
+@pytest.mark.parametrize(("cosine", "expected"), [(0.82, [0, 0]), (0.78, [NO_CLUSTER] * 2)])
+def test_the_vigilance_is_a_cosine_of_0_8(cosine, expected):
+    assert art2a(csr_array([[1, 0], [cosine, np.sqrt(1 - cosine**2)]])).tolist() == expected
+
+
+def test_the_example_of_a_real_dataset_is_its_pool(pool, dataset):
+    np.testing.assert_array_equal(pool.x.toarray(), dataset.dense(np.flatnonzero(dataset.pool)))
+    assert pool.particles["particle_id"].tolist() == dataset.particles["particle_id"][dataset.pool].tolist()
+
+
+def test_a_named_cluster_leaves_the_pool_and_is_marked(pool, dataset, workspace):
+    save_dataset(workspace, "new", with_clusters(dataset, pool, {"Sea salt": np.arange(12), " soot": np.array([20])}))
+    new = load_dataset(workspace, "new")
+    marked = new.particles[new.metadata["label_source"] == "assigned from a cluster"]
+    assert marked["label"].tolist() == ["Sea salt"] * 12 + ["Soot"]
+    assert marked["particle_id"].tolist() == pool.particles["particle_id"][[*range(12), 20]].tolist()
+    assert not new.particles["duplicate"][new.pool].isin(marked["duplicate"]).any()
+    assert (new.y >= 0).sum() == (dataset.y >= 0).sum() + 13
+    assert "assigned from a cluster" in new.reading_notes[-1]
+
+
+def test_the_nearest_labeled_spectrum_is_never_a_hidden_one(dataset):
+    row = np.flatnonzero(dataset.y >= 0)[5]
+    spectrum, hidden = 3 * dataset.dense([row])[0], np.zeros(len(dataset.y), bool)
+    assert Library.of_dataset(dataset, hidden).nearest(spectrum)[1] == pytest.approx(1)
+    hidden = (dataset.particles["duplicate"] == dataset.particles["duplicate"][row]).to_numpy()
+    assert Library.of_dataset(dataset, hidden).nearest(spectrum)[1] < 0.9999
+
+
+def test_the_deciding_peaks_are_those_that_the_model_uses_not_the_tallest():
+    def proba(x):
+        first = 1 / (1 + np.exp(-x @ [0, 1, 3, -1]))
+        return np.c_[first, 1 - first]
+
+    model = SimpleNamespace(proba=proba, peaks=("-16", "-46", "-62", "-97"), classes=("nitrate", "sulfate"))
+    table = deciding_peaks(model, np.array([50.0, 1, 1, 2]))
+    assert table["peak"].tolist() == ["-62", "-46"]
+    assert table["likeliest_without"].tolist() == ["sulfate", "nitrate"]
+    np.testing.assert_allclose(table["log_odds_lost"], [3, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("by", ["time", "size"])
+def test_each_stack_reaches_one(pool, by):
+    chart = composition.stacked(pool.composition(None, None).query("by == @by"))
+    (rows,) = chart.to_dict()["datasets"].values()
+    np.testing.assert_allclose(pd.DataFrame(rows).groupby("start")["top"].max(), 1)
+
+
+def test_withheld_fractions_are_not_drawn(pool):
+    for reason, drawn in (("", 2), ("Drift.", 1)):
+        chart = composition.overall(pool.run.tally.table(withheld=reason).query("by == 'all'"))
+        (rows,) = chart.to_dict()["datasets"].values()
+        assert len({row["estimate"] for row in rows}) == drawn
+
+
+@pytest.mark.parametrize("peaks", [("-46", "-62"), ("Ti", "Fe")])
+def test_the_other_spectrum_points_down(peaks):
+    chart = mirrored(spectrum_table([[3, 1], [1, 1]], peaks, ["mine", "theirs"]), peaks[:1])
+    (rows,) = chart.to_dict()["datasets"].values()
+    assert [row["height"] for row in rows] == [0.75, 0.25, -0.5, -0.5]
