@@ -37,7 +37,7 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
         count=[f"{n:,.0f}" if n >= 1 else "<1" for n in bins["particles"]],
     )
     ticks = [0, 0.25, 0.5, 0.75, 1]
-    x = value_axis("confidence", "Confidence", [0, 1], values=ticks, format="~%", grid=False, labelFlush=True)
+    x = value_axis("confidence", "Confidence", [0, 1], values=ticks[::2], format="~%", grid=False, labelFlush=True)
     y = value_axis(
         "accuracy",
         "Share correct",

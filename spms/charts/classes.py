@@ -1,15 +1,17 @@
 """Per-class F1 of every model, and one model's confusion matrix."""
 
 import math
+from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from spms.charts.style import GRAY, INK, LABEL_LIMIT, label_width, row_axis, tip, titled
+from spms.charts.style import GRAY, label_width, row_axis, tip, titled
 
 PRINTED_BELOW = 0.9
 CELL = "cell"  # the confusion matrix's selection
 _DARK, _LIGHT = "#08306B", "#EAF2FB"
+_GRID: dict[str, Any] = {"grid": True, "tickBand": "extent"}  # lines between cells
 _BARS = 120  # pixels for the bars of support, with their numbers
 
 
@@ -73,13 +75,12 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
     labels = list(dict.fromkeys([*cells["label"], *cells["predicted"]]))
     cell = min(110, max(24, (width - label_width(labels) - 40) // len(labels)))
     order = alt.Scale(domain=labels)
-    margin = label_width(labels)
-    rows_axis = row_axis()
-    rows_axis.minExtent = rows_axis.maxExtent = margin
     rows = cells.assign(count=[f"{n:.0f}" if n >= 1 else "<1" for n in cells["particles"]])
     base = alt.Chart().encode(
-        x=alt.X("predicted:N", title="Predicted class", scale=order, axis=_column_axis(labels, cell, steep=True)),
-        y=alt.Y("label:N", title="True class", scale=order, axis=rows_axis),
+        x=alt.X(
+            "predicted:N", title="Predicted class", scale=order, axis=_column_axis(labels, cell, angle=-90, **_GRID)
+        ),
+        y=alt.Y("label:N", title="True class", scale=order, axis=row_axis(maxExtent=label_width(labels), **_GRID)),
         tooltip=[
             tip("label", "True class"),
             tip("predicted", "Predicted class"),
@@ -107,25 +108,17 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
         layer=layers,
         width=cell * len(labels),
         height=min(cell, 22 if len(labels) > 10 else 40) * len(labels),
-        view=alt.ViewBackground(stroke=INK, strokeOpacity=0.2),
     )
     return alt.HConcatChart(rows, hconcat=[matrix])  # a panel keeps its size, where a chart would stretch
 
 
-def _column_axis(names: list[str], cell: int, *, steep: bool = False) -> alt.Axis:
+def _column_axis(names: list[str], cell: int, *, angle: int = -40, **options: Any) -> alt.Axis:
     """Names above their columns: level where they fit, else turned."""
     extent = label_width(names)
-    turned = {"labelAngle": -90 if steep else -40, "labelAlign": "left", "labelBaseline": "middle"}
-    angle = {"labelAngle": 0} if extent <= cell + 8 else turned | {"maxExtent": extent}
-    return alt.Axis(
-        orient="top",
-        ticks=False,
-        domain=False,
-        labelPadding=6,
-        labelLimit=LABEL_LIMIT,
-        labelOverlap=False,
-        labelFlush=False,
-        **angle,
+    if extent <= cell + 8:
+        return row_axis(orient="top", labelAngle=0, **options)
+    return row_axis(
+        orient="top", labelAngle=angle, labelAlign="left", labelBaseline="middle", maxExtent=extent, **options
     )
 
 

@@ -47,7 +47,10 @@ def training_curves(curves: pd.DataFrame, width: int) -> alt.VConcatChart:
 
 
 def _epochs(last: int, ticks: int) -> alt.X:
-    return alt.X(**value_axis("epoch", "Epoch", [1, last], format="d", tickCount=min(ticks, last - 1), grid=False))
+    limits = [1, last + 0.02 * last]  # room for the dot in the last epoch
+    return alt.X(
+        **value_axis("epoch", "Epoch", limits, format="d", tickCount=min(ticks, last), tickMinStep=1, grid=False)
+    )
 
 
 def _validation_panel(

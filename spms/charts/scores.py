@@ -28,7 +28,7 @@ def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
     color = model_color(scores["model"])
     test, development = "Test fold, with 95% interval", "Development set"
     key = alt.Scale(domain=[test, development], range=["circle", TICK])
-    legend = top_legend(symbolFillColor=GRAY, symbolStrokeColor=INK, symbolSize=70, symbolStrokeWidth=1.5, offset=12)
+    legend = top_legend(symbolFillColor=GRAY, symbolStrokeColor=INK, symbolSize=70, symbolStrokeWidth=1.5, offset=30)
     tooltip = [
         tip("model", "Model"),
         tip("macro_f1", "Test macro-F1", ".4f"),

@@ -88,9 +88,15 @@ def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) 
     return alt.FacetChart(rows, spec=panel, facet=facet, columns=columns, spacing=SPACING, resolve=resolve)
 
 
-def row_axis() -> alt.Axis:
+def row_axis(**options: Any) -> alt.Axis:
     return alt.Axis(
-        ticks=False, domain=False, labelPadding=8, labelLimit=LABEL_LIMIT, labelOverlap=False, labelFlush=False
+        ticks=False,
+        domain=False,
+        labelPadding=8,
+        labelLimit=LABEL_LIMIT,
+        labelOverlap=False,
+        labelFlush=False,
+        **options,
     )
 
 
