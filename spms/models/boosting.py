@@ -55,7 +55,7 @@ class Boosting(Family):
             "transform": "raw",
             "learning_rate": round(min(0.5, max(0.05, 2.7 / budget.boosting_rounds**0.5)), 2),
             "max_depth": 6,
-            "min_child_weight": 1.0,
+            "min_child_weight": 0.5,
             "subsample": 0.8,
             "colsample_bytree": 0.3,
             "reg_lambda": 1.0,

@@ -41,7 +41,7 @@ class Svm(Family):
         }
 
     def default(self, budget: Budget) -> Config:
-        return {"transform": "cbrt", "C": 8.0, "gamma": 0.5, "balance": 1.0}
+        return {"transform": "cbrt", "C": 16.0, "gamma": 0.5, "balance": 0.75}
 
     def fit(
         self,
