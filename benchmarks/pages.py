@@ -32,7 +32,8 @@ _DRAWN = """title => {
         && all('[data-test-script-state="notRunning"]').length > 0
         && all('[data-stale="true"], [data-testid="stSkeleton"]').length === 0
         && all('[data-testid="stVegaLiteChart"], [data-testid="stDataFrame"]')
-            .every(element => !element.offsetParent || element.querySelector('canvas, svg.marks'));
+            .filter(element => element.checkVisibility() && !element.closest('details:not([open])'))
+            .every(element => element.querySelector('canvas, svg.marks'));
 }"""
 
 
@@ -80,7 +81,7 @@ def wait_until_drawn(page: Page, title: str) -> None:
 
 def measure(browser: Browser, workspace: Path, stem: str, query: dict[str, str], repeats: int) -> list[float]:
     """Seconds cold, warm and on reload."""
-    title, elsewhere = PAGES[stem][0], PAGES["classify" if stem != "classify" else "protocol"][0]
+    title, elsewhere = PAGES[stem], PAGES["classify" if stem != "classify" else "protocol"]
     with dashboard(workspace) as server, browser.new_context(viewport=LAPTOP) as context:
         page = context.new_page()
         load = partial(page.goto, f"{server.url}/{stem}?{urlencode(query)}", wait_until="commit")
@@ -121,7 +122,7 @@ def main() -> None:
     if not (chromium := find_chromium()):
         parser.error("there is no Chromium on PATH")
     dataset = {"dataset": arguments.dataset} if arguments.dataset else {}
-    cases = [(title, stem, dataset) for stem, (title, _) in PAGES.items()]
+    cases = [(title, stem, dataset) for stem, title in PAGES.items()]
     cases += [(f"Data: {tab}", "data", dataset | {"tab": tab}) for tab in _DATA_TABS]
     print(f"{'page':<26}{'cold s':>8}{'warm s':>8}{'reload s':>10}")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:

@@ -11,19 +11,19 @@ from spms.workspace.database import Workspace, WorkspaceBusy
 
 __all__ = ["PAGES", "View", "page", "run", "url_choice"]
 
-PAGES = {  # script in pages/: title and icon
-    "overview": ("Overview", "dashboard"),
-    "data": ("Data", "database"),
-    "comparison": ("Mean Teacher vs control", "compare_arrows"),
-    "curves": ("Training curves", "show_chart"),
-    "calibration": ("Calibration", "target"),
-    "classes": ("Classes", "grid_on"),
-    "tuning": ("Tuning", "tune"),
-    "protocol": ("Protocol", "fact_check"),
-    "classify": ("Classify", "label"),
+PAGES = {  # script in pages/: title
+    "overview": "Overview",
+    "data": "Data",
+    "comparison": "Mean Teacher vs control",
+    "curves": "Training curves",
+    "calibration": "Calibration",
+    "classes": "Classes",
+    "tuning": "Tuning",
+    "protocol": "Protocol",
+    "classify": "Classify",
 }
 
-# Inline, because the browser would fetch a Material icon for its tab from Google.
+# Inline, and the pages have no icons of their own: a browser fetches a Material icon for its tab from Google.
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
     '<path d="M2 15V8M6 15V1M10 15v-4M14 15V5" stroke="#3893D0" stroke-width="2"/></svg>'
@@ -70,11 +70,10 @@ def _navigation() -> st.Page:
         st.Page(
             ROOT / "pages" / f"{stem}.py",
             title=title,
-            icon=f":material/{icon}:",
             url_path="home" if stem == "overview" else stem,
             default=stem == "overview",
         )
-        for stem, (title, icon) in PAGES.items()
+        for stem, title in PAGES.items()
     )
 
     def overview() -> None:  # Streamlit serves the default page at / alone

@@ -1,0 +1,55 @@
+import os
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.pages import LAPTOP, PATIENCE, dashboard, find_chromium
+from spms.workspace.jobs import cancel_job, list_jobs
+
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := find_chromium()):
+        reason = "there is no Chromium on PATH"
+        pytest.fail(f"{reason}, and CI must run the browser tests") if os.environ.get("CI") else pytest.skip(reason)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A tab whose requests to anything but this machine are blocked, and fail the test."""
+    outside = []
+
+    def block(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    with browser.new_context(viewport=LAPTOP) as context:
+        context.set_default_timeout(1000 * PATIENCE)
+        context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", block)
+        yield context.new_page()
+    assert outside == []
+
+
+@pytest.fixture
+def serve(capfd):
+    """Starts a fresh server on a workspace. Its jobs end with the test, and a traceback fails the test."""
+
+    def stop_jobs(workspace):
+        for job in list_jobs(workspace):
+            if job.active:
+                cancel_job(workspace, job.id)
+
+    with ExitStack() as stack:
+
+        def start(workspace):
+            stack.callback(stop_jobs, workspace)
+            return stack.enter_context(dashboard(workspace.root))
+
+        yield start
+    assert "Traceback" not in capfd.readouterr().err
