@@ -14,6 +14,8 @@ class Model:
     network: bool = False
 
 
+ENSEMBLE = "ensemble"
+
 MODELS = {
     "mean_teacher": Model("Mean Teacher", "#009E73", "networks:MeanTeacher", network=True),
     "control": Model("Control", "#E69F00", "networks:Control", network=True),
@@ -25,6 +27,7 @@ MODELS = {
     "svm": Model("SVM", "#AA4499", "svm:Svm"),
     "self_training_svm": Model("Self-training SVM", "#8877DD", "self_training:SelfTrainingSvm"),
     "logistic": Model("Logistic regression", "#888888", "logistic:Logistic"),
+    ENSEMBLE: Model("Ensemble", "#AA3344", "ensemble:Ensemble"),
 }
 
 

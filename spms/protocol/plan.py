@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from spms.errors import UserError
-from spms.models import MODELS
+from spms.models import ENSEMBLE, MODELS
 from spms.models.base import Budget, Config, Member
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
@@ -71,7 +71,7 @@ class Planned:
 
     config: Config
     members: tuple[Member, ...]  # its reporting fits
-    trials: int
+    trials: int  # none for the twin and the ensemble, which are made from other fits
     dev_macro_f1: float
 
 
@@ -123,4 +123,5 @@ def planned_comparisons(dev_scores: dict[str, float]) -> tuple[tuple[str, str], 
     pairs = list(COMPARISONS)
     if networks := [model for model in dev_scores if MODELS[model].network]:
         pairs.append((max(networks, key=dev_scores.__getitem__), "xgboost"))
+    pairs.append((ENSEMBLE, "xgboost"))
     return tuple(pair for pair in pairs if set(pair) <= set(dev_scores))

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
-from spms.models import family
+from spms.models import ENSEMBLE, family
 from spms.protocol.development import in_unit
+from spms.protocol.out_of_fold import fit_safeguards
 from spms.protocol.plan import Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
@@ -26,8 +27,11 @@ _USE_THE_POOL = ("mean_teacher", "self_training_svm", "autoencoder")
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
     """No fit sees the fold, and nothing of it is stored before the last statement: stop this anywhere."""
     workspace = runner.workspace
-    trained = await asyncio.gather(*(_train(runner, plan, model) for model in plan.models))
-    records = dict(zip(plan.models, trained, strict=True))
+    # The ensemble is the longest task, so it starts first.
+    models = sorted(plan.models, key=lambda model: model != ENSEMBLE)
+    training = asyncio.gather(*(_train(runner, plan, model) for model in models))
+    trained, _ = await asyncio.gather(training, _calibrate(runner, current, plan))
+    records = dict(zip(models, trained, strict=True))
 
     runner.progress.step("Scoring the test fold")
     dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
@@ -87,6 +91,13 @@ async def _train(runner: Runner, plan: Plan, model: str) -> list[Record]:
         return await runner.fit(model, planned.config, list(planned.members), plan.budget, keep=True)
     except FitFailed as error:
         raise UserError(f"A reporting fit of {model} failed, so the test fold stays unread: {error}") from error
+
+
+async def _calibrate(runner: Runner, current: Round, plan: Plan) -> None:
+    try:
+        await fit_safeguards(runner, current, plan)
+    except FitFailed as error:
+        raise UserError(f"A calibration fit failed, so the test fold stays unread: {error}") from error
 
 
 def _predictions(particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]) -> pd.DataFrame:

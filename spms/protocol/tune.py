@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
-from spms.models import MODELS, family
+from spms.models import ENSEMBLE, MODELS, family
 from spms.models.base import N_FOLDS, POOL, Config, Development, Member
+from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import ARMS, MARGIN, PRESETS, Plan, Planned, Tuning, planned_comparisons
 from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
@@ -65,6 +66,7 @@ class Tuner:
             if model == "twin"
             else self.tuning.trials * self.n_trial_folds + n_finalists * len(development_members(model))
             for model in self.models
+            if model != ENSEMBLE  # which announces its own
         }
 
     async def run(self, intensity_unit: float, dataset_fingerprint: str) -> Plan:
@@ -79,7 +81,7 @@ class Tuner:
             model: Planned(
                 config=self.selected[model].config,
                 members=tuple(reporting_members(model)),
-                trials=0 if model == "twin" else self.tuning.trials,
+                trials=0 if model in ("twin", ENSEMBLE) else self.tuning.trials,
                 dev_macro_f1=self.selected[model].score,
             )
             for model in self.tuning.models
@@ -95,7 +97,7 @@ class Tuner:
             expected_half_width=self._half_width(comparisons[0] if comparisons else self.tuning.models[:1]),
             intensity_unit=intensity_unit,
             dataset_fingerprint=dataset_fingerprint,
-            environment=environment(network=any(MODELS[model].network for model in models)),
+            environment=environment(network=any(MODELS[model].network or model == ENSEMBLE for model in models)),
         )
         self.runner.workspace.execute(
             "UPDATE store.rounds SET plan = ? WHERE id = ? AND state = 'sealed'",
@@ -116,6 +118,8 @@ class Tuner:
             fixed = {name: self.selected["plain"].config[name] for name in SHARED}
 
         search = Search(self.runner, self.round.id, model, self.budget, fixed)
+        if model == ENSEMBLE:
+            return await self._pool(search)
         candidates: list[Trial | None] = [None]
         if self.tuning.trials and model != "twin":
             members = development_members(model)[: self.n_trial_folds]
@@ -128,6 +132,14 @@ class Tuner:
         self.selected[model] = max(finalists, key=lambda finalist: finalist.score)
         self._record(search, finalists)
 
+    async def _pool(self, search: Search) -> None:
+        try:
+            config, record = await fit_ensemble(self.runner, development_members(ENSEMBLE), self.budget)
+        except FitFailed as error:
+            raise UserError(f"The ensemble could not be trained: {error} Leave it out of --models.") from error
+        self.selected[ENSEMBLE] = Finalist(None, config, float(np.mean(record.scores)), [record.key])
+        self._record(search, [self.selected[ENSEMBLE]])
+
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
         try:
@@ -135,7 +147,8 @@ class Tuner:
         except FitFailed as error:
             if trial:
                 self.runner.workspace.execute(
-                    "UPDATE store.trials SET state = 'failed', error = ? WHERE round_id = ? AND model = ? AND trial = ?",
+                    "UPDATE store.trials SET state = 'failed', error = ? "
+                    "WHERE round_id = ? AND model = ? AND trial = ?",
                     f"As a finalist: {error}", self.round.id, search.model, trial.number,
                 )  # fmt: skip
             return error

@@ -1,0 +1,85 @@
+"""What a round fits on out-of-fold predictions: the ensemble's weights, and every model's safeguards."""
+
+import asyncio
+import math
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from spms.data.dataset import FINGERPRINTS
+from spms.data.fingerprint import digest
+from spms.models import ENSEMBLE, family
+from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Fitted, Member
+from spms.models.safeguards import Calibrator
+from spms.protocol.plan import Plan
+from spms.protocol.rounds import TEST, Round, stored_folds
+from spms.protocol.runner import Runner
+from spms.protocol.tasks import Outcome, Task, environment
+from spms.stats.metrics import confusion, macro_f1
+from spms.workspace.datasets import load_dataset
+from spms.workspace.fits import Record, load_probas, save_fits
+from spms.workspace.models import save_safeguards
+
+_CALIBRATION_ROWS = 3000  # a checkpointed model is fitted again on as many inner folds as it takes to reach these
+_CALIBRATION_SEED = 200
+
+
+async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) -> tuple[Config, Record]:
+    """The ensemble's weights, and its five development fits. Each fold is scored by weights from the other four."""
+    from spms.models.ensemble import PARTS, weigh
+
+    runner.progress.expect({ENSEMBLE: len(PARTS) * len(members)})
+    parts = await asyncio.gather(*(runner.fit(ENSEMBLE, {"part": part}, members, budget) for part in PARTS))
+    keys = [[record.key for record in records] for records in parts]
+    start = time.perf_counter()
+    with threadpool_limits(1):
+        config, probas = weigh(runner.data, [_probas(runner, part) for part in keys])
+    data = runner.data
+    scores = [
+        float(macro_f1(confusion(data.y[data.fold == fold], proba.argmax(axis=1), data.n_classes)))
+        for fold, proba in enumerate(probas)
+    ]
+    seconds = time.perf_counter() - start
+    outcome = Outcome([Fitted({}, proba) for proba in probas], scores, seconds, environment(network=True))
+    task = Task(ENSEMBLE, config, tuple(members), budget)
+    return config, save_fits(runner.workspace, digest(str(keys), task.identity()), task, outcome)
+
+
+async def fit_safeguards(runner: Runner, current: Round, plan: Plan) -> None:
+    """Store what `classify` needs beside each model's weights. It comes from the development set alone."""
+    workspace, data = runner.workspace, runner.data
+    dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
+    fingerprints = dataset.particles[FINGERPRINTS].to_numpy(np.uint64)[folds.loc[folds["fold"] != TEST, "row"]]
+    keys = await asyncio.gather(*(_honest_fits(runner, current, plan, model) for model in plan.models))
+    with threadpool_limits(1):
+        calibrator = Calibrator(data, fingerprints)
+        safeguards = {
+            model: calibrator.fit(*joined(data, _probas(runner, fits)[:N_FOLDS]), calibrated=model == ENSEMBLE)
+            for model, fits in zip(plan.models, keys, strict=True)
+        }
+    save_safeguards(workspace, current.id, safeguards)
+
+
+def joined(data: Development, probas: list[NDArray[np.float32]]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+    """The first folds' probabilities as one array, and the place of its rows among the labeled ones."""
+    fold = data.fold[data.y != POOL]
+    return np.concatenate(probas), np.concatenate([np.flatnonzero(fold == k) for k in range(len(probas))])
+
+
+async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -> list[str]:
+    """Keys of fits that hold out fold 0, 1, and so on. Tuning's will not do if they chose a checkpoint there."""
+    if not family(model).checkpointed:
+        query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
+        keys: list[str] = runner.workspace.rows(query, current.id, model)[0][0]
+        return keys
+    n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
+    runner.progress.expect({ENSEMBLE: n_folds})
+    members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]
+    records = await runner.fit(ENSEMBLE, {"alone": model} | plan.models[model].config, members, plan.budget)
+    return [record.key for record in records]
+
+
+def _probas(runner: Runner, keys: list[str]) -> list[NDArray[np.float32]]:
+    return [proba for key in keys for proba in load_probas(runner.workspace, key)]
