@@ -7,7 +7,7 @@ from spms.report.results import Results
 from spms.ui import show
 from spms.ui.shell import page
 
-view = page("Calibration")
+view = page("Calibration", shows_trials=False)
 results = Results(view.workspace, view.require_read())
 
 show.answer(sentences.calibration_sentence(results.calibration, results.reliability))

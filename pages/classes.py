@@ -12,13 +12,13 @@ from spms.ui import show
 from spms.ui.confusions import cached_counts, cell_spectra, map_editor
 from spms.ui.shell import page, url_choice
 
-view = page("Classes")
+view = page("Classes", shows_trials=False)
 current = view.require_read()
 results, maps = Results(view.workspace, current), category_maps(view.workspace, current.dataset)
 
 opening = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    rows = url_choice("Rows", ["", *maps], key="map", format_func=lambda name: name or "Every class", width=280)
+    rows = url_choice("Show", ["", *maps], key="map", format_func=lambda name: name or "Every class", width=280)
     confusions = Confusions(cached_counts(results, current.id), maps.get(rows, {}))
     map_editor(view, confusions, rows)
 with opening:

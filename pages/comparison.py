@@ -7,7 +7,7 @@ from spms.report.results import Results, mean_teacher_by_round, side_by_side
 from spms.ui import show
 from spms.ui.shell import page
 
-view = page("Mean Teacher vs control")
+view = page("Mean Teacher vs control", shows_trials=False)
 current = view.require_round()
 results, prefix = Results(view.workspace, current), f"v{current.number}"
 by_round = mean_teacher_by_round(view.workspace, view.rounds)

@@ -10,7 +10,7 @@ from spms.ui import show
 from spms.ui.shell import page, url_choice
 from spms.ui.text import plain
 
-view = page("Training curves")
+view = page("Training curves", shows_trials=False)
 current = view.require_round()
 results, prefix = Results(view.workspace, current), f"v{current.number}"
 if not results.networks:
@@ -43,12 +43,9 @@ if set(ARMS) & set(results.networks):
         (st.success if replays["exact"].all() else st.warning)(plain(sentences.replay_sentence(replays)))
     replaying = any(job.active and (job.kind, job.dataset) == ("replay", view.dataset) for job in view.jobs)
     unread = current.state != "read"
-    st.button(
-        "Replay",
-        icon=":material/replay:",
-        disabled=unread or replaying,
-        on_click=lambda: view.start_job("replay", round=current.number),
-    )
+    if st.button("Replay", icon=":material/replay:", disabled=unread or replaying):
+        view.start_job("replay", round=current.number)
+        st.rerun()
     if unread or replaying:
         st.caption("A round can be replayed once it has been read." if unread else "A replay is under way.")
     if len(replays):

@@ -11,7 +11,7 @@ from spms.report.results import Results
 from spms.ui import show
 from spms.ui.shell import page
 
-view = page("Overview")
+view = page("Overview", shows_trials=False)
 current = view.require_round()
 results, prefix = Results(view.workspace, current), f"v{current.number}"
 

@@ -11,7 +11,7 @@ from spms.ui.shell import page
 from spms.ui.text import plain
 from spms.workspace.datasets import dataset_id, load_dataset
 
-view = page("Protocol")
+view = page("Protocol", shows_trials=False)
 name = view.require_dataset()
 ledger = ledger_table(view.workspace)
 

@@ -1,5 +1,7 @@
 """Reliability diagrams with their bin counts, and ECE beside its floor."""
 
+import math
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -26,7 +28,9 @@ _STRIP = 0.42  # the counts stand in a strip under the diagram, this tall on the
 
 def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
     """Rows of the view `reliability`: a panel for each model, in the table's order."""
-    columns = min(bins["model"].nunique(), 4 if width > NARROW else 2)
+    n_models = bins["model"].nunique()
+    n_rows = math.ceil(n_models / (4 if width > NARROW else 2))
+    columns = math.ceil(n_models / n_rows)
     side = min(320, (width - 90 + SPACING) // columns - SPACING)
     height = np.log1p(bins["particles"]) / np.log1p(bins["particles"].max())
     rows = titled(bins).assign(
@@ -37,9 +41,8 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
         count=[f"{n:,.0f}" if n >= 1 else "<1" for n in bins["particles"]],
     )
     ticks = [0, 0.25, 0.5, 0.75, 1]
-    x = value_axis("confidence", "Confidence", [0, 1], values=ticks[::2], format="~%", grid=False, labelFlush=True)
+    x = value_axis("Confidence", [0, 1], values=ticks[::2], format="~%", grid=False, labelFlush=True)
     y = value_axis(
-        "accuracy",
         "Share correct",
         [-_STRIP, 1.03],
         values=[-0.8 * _STRIP, *ticks],
@@ -56,19 +59,15 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
         tip("particles", "Particles, mean over seeds", ",.1~f"),
     ]
     color = model_color(bins["model"])
-    curve = alt.Chart().encode(x=alt.X(**x), y=alt.Y(**y), color=color, tooltip=tooltip)
-    counts = alt.Chart().encode(y=alt.Y(**y | {"shorthand": "top:Q"}), tooltip=tooltip)
+    curve = alt.Chart().encode(x=alt.X("confidence:Q", **x), y=alt.Y("accuracy:Q", **y), color=color, tooltip=tooltip)
+    counts = alt.Chart().encode(y=alt.Y("top:Q", **y), tooltip=tooltip)
     layers = [
         alt.Chart()
         .transform_aggregate(rows="count()", groupby=["model"])
         .mark_rule(color=GRAY, strokeDash=[4, 3])
         .encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)),
-        counts.mark_rect(opacity=0.55).encode(
-            x=alt.X(**x | {"shorthand": "start:Q"}), x2="end:Q", y2=alt.datum(-_STRIP), color=color
-        ),
-        counts.mark_text(angle=270, align="left", dx=3, fontSize=10).encode(
-            x=alt.X(**x | {"shorthand": "middle:Q"}), text="count:N"
-        ),
+        counts.mark_rect(opacity=0.55).encode(x=alt.X("start:Q", **x), x2="end:Q", y2=alt.datum(-_STRIP), color=color),
+        counts.mark_text(angle=270, align="left", dx=3, fontSize=10).encode(x=alt.X("middle:Q", **x), text="count:N"),
         curve.mark_line(strokeWidth=1.5),
         curve.mark_point(filled=True, size=36, opacity=1),
     ]
@@ -78,7 +77,7 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
 def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
     """A bar for each `model`'s `ece`, with a tick at its `ece_floor`."""
     top = 1.05 * float(scores[["ece", "ece_floor"]].max(axis=None))
-    axis = value_axis("ece", "Expected calibration error, ECE (lower is better)", [0, top])
+    axis = value_axis("Expected calibration error, ECE (lower is better)", [0, top])
     tooltip = [tip("model", "Model"), tip("ece", "ECE", ".4f"), tip("ece_floor", "ECE floor", ".4f")]
     base = alt.Chart().encode(y=model_rows(scores["model"]), tooltip=tooltip)
     key = alt.Shape(
@@ -87,11 +86,9 @@ def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
         legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400),
     )
     layers = [
-        base.mark_bar(size=14).encode(x=alt.X(**axis), color=model_color(scores["model"])),
-        base.mark_point(stroke=INK, size=200, opacity=1).encode(
-            x=alt.X(**axis | {"shorthand": "ece_floor:Q"}), shape=key
-        ),
+        base.mark_bar(size=14).encode(x=alt.X("ece:Q", **axis), color=model_color(scores["model"])),
+        base.mark_point(stroke=INK, size=200, opacity=1).encode(x=alt.X("ece_floor:Q", **axis), shape=key),
         base.mark_text().encode(x=beside(26), text=alt.Text("ece:Q", format=".3f")),
     ]
     rows = titled(scores).assign(floor="Floor: a perfectly calibrated model on a fold of this size")
-    return alt.LayerChart(rows, layer=layers, height=26 * len(scores))
+    return alt.LayerChart(data=rows, layer=layers, height=26 * len(scores))

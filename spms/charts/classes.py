@@ -37,7 +37,7 @@ def class_heatmap(scores: pd.DataFrame, width: int) -> alt.HConcatChart:
         "f1:Q",
         title="F1 (darker is worse)",
         scale=alt.Scale(domain=[lowest, 1], range=[_DARK, _LIGHT], interpolate="lab"),
-        legend=alt.Legend(orient="bottom", gradientLength=160, gradientThickness=10, format=".1f", offset=10),
+        legend=_swatches([lowest + (1 - lowest) * step / 4 for step in range(5)], ".2f"),
     )
     cells = [
         base.mark_rect(stroke=GRAY, strokeWidth=0.3).encode(color=color),
@@ -67,7 +67,7 @@ def class_heatmap(scores: pd.DataFrame, width: int) -> alt.HConcatChart:
         alt.LayerChart(layer=cells, width=cell * len(models), height=height),
         alt.LayerChart(layer=bars, width=_BARS - 40, height=height),
     ]
-    return alt.HConcatChart(rows, hconcat=panels, spacing=8)
+    return alt.HConcatChart(data=rows, hconcat=panels, spacing=8)
 
 
 def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
@@ -92,9 +92,7 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
         "share:Q",
         title="Share of the true class",
         scale=alt.Scale(type="sqrt", domain=[0, 1], range=[_LIGHT, _DARK], interpolate="lab"),
-        legend=alt.Legend(
-            orient="bottom", gradientLength=200, gradientThickness=10, format="~%", values=[0, 0.1, 0.5, 1], offset=10
-        ),
+        legend=_swatches([0.01, 0.1, 0.25, 0.5, 1], "~%"),
     )
     chosen = alt.selection_point(name=CELL, fields=["label", "predicted"], toggle=False)
     outline = {"condition": {"param": CELL, "empty": False, "value": 3}, "value": 0}
@@ -109,7 +107,7 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
         width=cell * len(labels),
         height=min(cell, 22 if len(labels) > 10 else 40) * len(labels),
     )
-    return alt.HConcatChart(rows, hconcat=[matrix])  # a panel keeps its size, where a chart would stretch
+    return alt.HConcatChart(data=rows, hconcat=[matrix])  # a panel keeps its size, where a chart would stretch
 
 
 def _column_axis(names: list[str], cell: int, *, angle: int = -40, **options: Any) -> alt.Axis:
@@ -119,6 +117,20 @@ def _column_axis(names: list[str], cell: int, *, angle: int = -40, **options: An
         return row_axis(orient="top", labelAngle=0, **options)
     return row_axis(
         orient="top", labelAngle=angle, labelAlign="left", labelBaseline="middle", maxExtent=extent, **options
+    )
+
+
+def _swatches(values: list[float], number_format: str) -> alt.Legend:
+    """Not a gradient: Vega finds that through the page's address, which changes with the selection."""
+    return alt.Legend(
+        type="symbol",
+        symbolType="square",
+        symbolStrokeWidth=0,
+        symbolSize=200,
+        values=values,
+        format=number_format,
+        orient="bottom",
+        offset=10,
     )
 
 

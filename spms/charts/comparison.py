@@ -27,7 +27,7 @@ def differences(comparisons: pd.DataFrame) -> alt.LayerChart:
         rows["pair"] = "v" + rows["round"].astype(str) + ": " + rows["pair"]
     rows["lower_margin"] = -rows["margin"]
     shown = rows[["difference", "low", "high", "margin", "lower_margin"]].stack()
-    axis = value_axis("difference", "Difference in test macro-F1", padded(shown, share=0.1))
+    axis = value_axis("Difference in test macro-F1", padded(shown, share=0.1))
     y = alt.Y("pair:N", title=None, scale=alt.Scale(domain=rows["pair"].tolist()), axis=row_axis())
     tooltip = [
         tip("pair", "Comparison"),
@@ -41,16 +41,14 @@ def differences(comparisons: pd.DataFrame) -> alt.LayerChart:
     band = alt.Chart().transform_aggregate(lower_margin="min(lower_margin)", margin="max(margin)")
     margin = f"Margin of no practical effect, ±{rows['margin'].max():g}"
     layers = [
-        band.mark_rect(color=GRAY, opacity=0.2).encode(
-            x=alt.X(**axis | {"shorthand": "lower_margin:Q"}), x2="margin:Q"
-        ),
+        band.mark_rect(color=GRAY, opacity=0.2).encode(x=alt.X("lower_margin:Q", **axis), x2="margin:Q"),
         band.mark_text(text=margin, baseline="bottom", fontSize=11).encode(x=alt.datum(0), y=alt.value(-4)),
         band.mark_rule(color=INK, opacity=0.7).encode(x=alt.datum(0)),
-        base.mark_rule(strokeWidth=3).encode(x=alt.X(**axis | {"shorthand": "low:Q"}), x2="high:Q", color=color),
-        base.mark_point(filled=True, size=120, opacity=1).encode(x=alt.X(**axis), color=color),
+        base.mark_rule(strokeWidth=3).encode(x=alt.X("low:Q", **axis), x2="high:Q", color=color),
+        base.mark_point(filled=True, size=120, opacity=1).encode(x=alt.X("difference:Q", **axis), color=color),
         base.mark_text(align="left").encode(x=beside(12), text="verdict:N"),
     ]
-    return alt.LayerChart(rows, layer=layers, height=34 * len(rows))
+    return alt.LayerChart(data=rows, layer=layers, height=34 * len(rows))
 
 
 def pairs(fits: pd.DataFrame, title: str) -> alt.LayerChart:
@@ -58,7 +56,7 @@ def pairs(fits: pd.DataFrame, title: str) -> alt.LayerChart:
     color = model_color(fits["model"], legend=True)
     models = color["scale"]["domain"]
     order = fits["pair"].unique().tolist()
-    axis = value_axis("macro_f1", title, padded(fits["macro_f1"]))
+    axis = value_axis(title, padded(fits["macro_f1"]))
     y = alt.Y("pair:N", title=None, scale=alt.Scale(domain=order), axis=row_axis())
     shape = alt.Shape(
         "model:N",
@@ -67,15 +65,15 @@ def pairs(fits: pd.DataFrame, title: str) -> alt.LayerChart:
         legend=top_legend(symbolOpacity=1),
     )
     layers = [
-        alt.Chart().mark_line(color=GRAY, strokeWidth=1.5).encode(x=alt.X(**axis), y=y, detail="pair:N"),
+        alt.Chart().mark_line(color=GRAY, strokeWidth=1.5).encode(x=alt.X("macro_f1:Q", **axis), y=y, detail="pair:N"),
         alt.Chart()
         .mark_point(filled=True, size=110, opacity=0.85)
         .encode(
-            x=alt.X(**axis),
+            x=alt.X("macro_f1:Q", **axis),
             y=y,
             color=color,
             shape=shape,
             tooltip=[tip("model", "Model"), tip("pair", "Fit"), tip("macro_f1", "Macro-F1", ".4f")],
         ),
     ]
-    return alt.LayerChart(titled(fits), layer=layers, height=24 * len(order))
+    return alt.LayerChart(data=titled(fits), layer=layers, height=24 * len(order))

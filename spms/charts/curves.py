@@ -42,14 +42,14 @@ def training_curves(curves: pd.DataFrame, width: int) -> alt.VConcatChart:
         "update": f"play ? epoch % {last} + 1 : epoch",
     }
     return alt.VConcatChart(
-        runs.round(5), vconcat=rows, spacing=SPACING, params=controls, usermeta={HANDLERS: {"epoch": [step]}}
+        data=runs.round(5), vconcat=rows, spacing=SPACING, params=controls, usermeta={HANDLERS: {"epoch": [step]}}
     )
 
 
 def _epochs(last: int, ticks: int) -> alt.X:
     limits = [1, last + 0.02 * last]  # room for the dot in the last epoch
     return alt.X(
-        **value_axis("epoch", "Epoch", limits, format="d", tickCount=min(ticks, last), tickMinStep=1, grid=False)
+        "epoch:Q", **value_axis("Epoch", limits, format="d", tickCount=min(ticks, last), tickMinStep=1, grid=False)
     )
 
 
@@ -59,7 +59,8 @@ def _validation_panel(
     # The first tenth of training may leave the axis, or it would squeeze the rest into a line.
     settled = runs.loc[(runs["epoch"] >= math.ceil(last / 10)) | runs["best"], "val_macro_f1"]
     x = _epochs(last, 10)
-    y = alt.Y(**value_axis("val_macro_f1", "Validation macro-F1", padded(settled, share=0.1)))
+    limits = [padded(settled, share=0.25)[0], padded(settled)[1]]  # the readout stands under the curves
+    y = alt.Y("val_macro_f1:Q", **value_axis("Validation macro-F1", limits))
     tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip("val_macro_f1", "Validation macro-F1", ".4f")]
     single = alt.Chart().transform_filter(_SO_FAR).encode(x=x, y=y, color=color)
     readout = means.assign(line=means.groupby("model").ngroup())
@@ -97,8 +98,8 @@ def _ramp(means: pd.DataFrame, x: alt.X) -> list[alt.Chart]:
 
 def _loss_panel(means: pd.DataFrame, name: str, color: alt.Color, last: int, width: int) -> alt.LayerChart:
     share = name == "gate_fraction"
-    top = 1.0 if share else 1.05 * float(means[name].max())
-    y = alt.Y(**value_axis(name, _PANELS[name], [0, top], tickCount=4, format="~%" if share else "~g"))
+    top = 1.05 * (1 if share else float(means[name].max()))
+    y = alt.Y(f"{name}:Q", **value_axis(_PANELS[name], [0, top], tickCount=4, format="~%" if share else "~g"))
     tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip(name, _PANELS[name], ".1%" if share else ".4f")]
     layers = _mean_layers(means, _epochs(last, max(2, width // 50)), y, color, tooltip)
     return alt.LayerChart(layer=layers, width=width, height=140)

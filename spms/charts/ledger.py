@@ -18,4 +18,4 @@ def spending(parts: pd.DataFrame) -> alt.LayerChart:
         base.mark_bar(size=16).encode(color=color),
         base.mark_text(align="left", dx=5).encode(text=alt.Text("spectra:Q", format=",d")),
     ]
-    return alt.LayerChart(parts, layer=layers, height=28 * len(parts))
+    return alt.LayerChart(data=parts, layer=layers, height=28 * len(parts))

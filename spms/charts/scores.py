@@ -24,7 +24,7 @@ _COLUMNS = {"macro_f1": "Macro-F1", "balanced_accuracy": "Balanced\naccuracy", "
 def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
     """Rows of the view `scores`: mean, interval and development tick, with three columns of numbers."""
     shown = scores[["macro_f1", "low", "high", "dev_macro_f1"]].stack()
-    axis = value_axis("macro_f1", "Macro-F1 (higher is better)", padded(shown))
+    axis = value_axis("Macro-F1 (higher is better)", padded(shown))
     color = model_color(scores["model"])
     test, development = "Test fold, with 95% interval", "Development set"
     key = alt.Scale(domain=[test, development], range=["circle", TICK])
@@ -39,13 +39,11 @@ def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
     ]
     base = alt.Chart().encode(y=model_rows(scores["model"]), tooltip=tooltip)
     layers = [
-        base.mark_rule(strokeWidth=3).encode(x=alt.X(**axis | {"shorthand": "low:Q"}), x2="high:Q", color=color),
+        base.mark_rule(strokeWidth=3).encode(x=alt.X("low:Q", **axis), x2="high:Q", color=color),
         base.mark_point(filled=True, size=120, opacity=1).encode(
-            x=alt.X(**axis), color=color, shape=alt.Shape("test:N", scale=key, legend=legend)
+            x=alt.X("macro_f1:Q", **axis), color=color, shape=alt.Shape("test:N", scale=key, legend=legend)
         ),
-        base.mark_point(stroke=INK, size=150, opacity=1, shape=TICK).encode(
-            x=alt.X(**axis | {"shorthand": "dev_macro_f1:Q"})
-        ),
+        base.mark_point(stroke=INK, size=150, opacity=1, shape=TICK).encode(x=alt.X("dev_macro_f1:Q", **axis)),
     ]
     for index, (column, heading) in enumerate(_COLUMNS.items()):
         x = beside(40 + 60 * index)
@@ -56,14 +54,14 @@ def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
             .mark_text(text=heading.split("\n"), fontSize=11, lineHeight=12, baseline="bottom")
             .encode(x=x, y=alt.value(-12 * heading.count("\n"))),
         ]
-    return alt.LayerChart(titled(scores).assign(test=test), layer=layers, height=_ROW * len(scores))
+    return alt.LayerChart(data=titled(scores).assign(test=test), layer=layers, height=_ROW * len(scores))
 
 
 def development_scores(runs: pd.DataFrame) -> alt.LayerChart:
     """Rows of the view `development_scores`: a dot for each fit and a tick at each model's mean."""
     means = runs.groupby("model")["macro_f1"].mean().sort_values(ascending=False)
-    axis = value_axis("macro_f1", "Macro-F1 on the development set (not a test score)", padded(runs["macro_f1"]))
-    base = alt.Chart().encode(y=model_rows(means.index), x=alt.X(**axis))
+    axis = value_axis("Macro-F1 on the development set (not a test score)", padded(runs["macro_f1"]))
+    base = alt.Chart().encode(y=model_rows(means.index), x=alt.X("macro_f1:Q", **axis))
     mean = base.transform_aggregate(macro_f1="mean(macro_f1)", groupby=["model"]).encode(
         tooltip=[tip("model", "Model"), tip("macro_f1", "Mean macro-F1", ".4f")]
     )
@@ -75,4 +73,4 @@ def development_scores(runs: pd.DataFrame) -> alt.LayerChart:
         mean.mark_point(stroke=INK, size=150, opacity=1, shape=TICK),
         mean.mark_text().encode(x=beside(30), text=alt.Text("macro_f1:Q", format=".3f")),
     ]
-    return alt.LayerChart(titled(runs), layer=layers, height=_ROW * len(means))
+    return alt.LayerChart(data=titled(runs), layer=layers, height=_ROW * len(means))

@@ -85,7 +85,7 @@ def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) 
     header = alt.Header(labelFontSize=13, labelFontWeight=600, labelPadding=4, labelColor=INK)
     facet = alt.Facet("model:N", sort=rows["model"].unique().tolist(), title=None, header=header)
     resolve = alt.Resolve(scale=scales, axis={"x": "independent"})
-    return alt.FacetChart(rows, spec=panel, facet=facet, columns=columns, spacing=SPACING, resolve=resolve)
+    return alt.FacetChart(data=rows, spec=panel, facet=facet, columns=columns, spacing=SPACING, resolve=resolve)
 
 
 def row_axis(**options: Any) -> alt.Axis:
@@ -100,13 +100,14 @@ def row_axis(**options: Any) -> alt.Axis:
     )
 
 
-def value_axis(field: str, title: str, limits: list[float], **axis: Any) -> dict[str, Any]:
-    """Arguments for a numeric x or y channel with a fixed domain."""
+def value_axis(
+    title: str, limits: list[float], *, tickCount: int = 6, grid: bool = True, **axis: Any
+) -> dict[str, Any]:
+    """Keyword arguments for a numeric x or y channel with a fixed domain."""
     return {
-        "shorthand": f"{field}:Q",
         "title": title,
         "scale": alt.Scale(domain=limits, nice=False, zero=False),
-        "axis": alt.Axis(**{"tickCount": 6, "grid": True} | axis),
+        "axis": alt.Axis(tickCount=tickCount, grid=grid, **axis),
     }
 
 
@@ -149,7 +150,7 @@ def to_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
         title = spec["title"] if isinstance(spec["title"], dict) else {"text": spec["title"]}
         spec["title"] = title | {"subtitle": SIMULATED, "subtitleColor": GRAY}
     elif simulated:
-        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontWeight": 400}
+        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontWeight": 400, "offset": 2}
     return spec
 
 

@@ -29,11 +29,10 @@ def trial_history(trials: pd.DataFrame, budget: int, width: int) -> alt.FacetCha
     )
     columns = min(trials["model"].nunique(), 3 if width > NARROW else 2)
     x = alt.X(
-        **value_axis(
-            "trial", "Trial", [0.5, budget + 0.5], format="d", tickCount=min(6, budget), tickMinStep=1, grid=False
-        )
+        "trial:Q",
+        **value_axis("Trial", [0.5, budget + 0.5], format="d", tickCount=min(6, budget), tickMinStep=1, grid=False),
     )
-    y = value_axis("macro_f1", "Validation macro-F1", padded(trials["macro_f1"], share=0.08), tickCount=4)
+    y = value_axis("Validation macro-F1", padded(trials["macro_f1"], share=0.08), tickCount=4)
     base = alt.Chart().encode(x=x, color=model_color(trials["model"]))
     shape = alt.Shape(
         "outcome:N",
@@ -48,8 +47,10 @@ def trial_history(trials: pd.DataFrame, budget: int, width: int) -> alt.FacetCha
         tip("seconds", "Seconds", ".1f"),
     ]
     layers = [
-        base.mark_line(interpolate="step-after", strokeWidth=1.5).encode(y=alt.Y(**y | {"shorthand": "best:Q"})),
-        base.mark_point(filled=True, size=50, opacity=0.9).encode(y=alt.Y(**y), shape=shape, tooltip=tooltip),
+        base.mark_line(interpolate="step-after", strokeWidth=1.5).encode(y=alt.Y("best:Q", **y)),
+        base.mark_point(filled=True, size=50, opacity=0.9).encode(
+            y=alt.Y("macro_f1:Q", **y), shape=shape, tooltip=tooltip
+        ),
     ]
     panel = alt.LayerChart(layer=layers, width=(width - AXIS + SPACING) // columns - SPACING, height=120)
     return model_panels(rows, panel, columns)
@@ -63,7 +64,7 @@ def importances(settings: pd.DataFrame, width: int) -> alt.FacetChart:
         height=alt.Step(16),
     )
     panel = bars.mark_bar().encode(
-        x=alt.X(**value_axis("importance", "Importance", [0, 1], values=[0, 0.5, 1], format="~%", labelFlush=True)),
+        x=alt.X("importance:Q", **value_axis("Importance", [0, 1], values=[0, 0.5, 1], format="~%", labelFlush=True)),
         y=alt.Y("setting:N", title=None, sort="-x", axis=row_axis()),
         color=model_color(settings["model"]),
         tooltip=[tip("model", "Model"), tip("setting", "Setting"), tip("importance", "Importance", ".0%")],

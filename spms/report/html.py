@@ -61,7 +61,8 @@ def report_html(workspace: Workspace, name: str) -> str:
 @cache
 def _vega() -> str:
     """Vega, Vega-Lite and Vega-Embed, written so that nothing in them ends the script element early."""
-    return vl_convert.javascript_bundle().replace("</script", r"<\/script").replace("<!--", r"\x3C!--")
+    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    return bundle.replace("</script", r"<\/script").replace("<!--", r"\x3C!--")
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:

@@ -35,11 +35,11 @@ def map_editor(view: View, confusions: Confusions, name: str) -> None:
 
 
 @st.dialog("Categories", width="medium")
-def _edit_map(view: View, name: str, categories: dict[str, str]) -> None:
+def _edit_map(view: View, opened: str, categories: dict[str, str]) -> None:
     dataset = view.require_dataset()
     classes = load_dataset(view.workspace, dataset).classes
     with st.form("categories", border=False, enter_to_submit=False):
-        name = st.text_input("Name of the map", name, max_chars=MAX_NAME, placeholder="Broad types").strip()
+        name = st.text_input("Name of the map", opened, max_chars=MAX_NAME, placeholder="Broad types").strip()
         st.caption(
             "Give classes the same category, such as soil or mineral, to count them as one. A class left "
             "blank stays on its own. Saving under an existing name replaces that map."
@@ -57,7 +57,7 @@ def _edit_map(view: View, name: str, categories: dict[str, str]) -> None:
     if save and not (name and chosen):
         st.error("Name the map, and give at least one class a category.")
     elif save or delete:
-        save_categories(view.workspace, dataset, name, chosen)
+        save_categories(view.workspace, dataset, opened if delete else name, chosen)
         choose("map", name if chosen else "")
         st.rerun()
 

@@ -22,10 +22,10 @@ _PANELS_STYLE = """<style>
 [data-testid="stVegaLiteChart"] { max-width: 100%; }
 [data-testid="stVegaLiteChart"] svg.marks { max-width: 100%; height: auto; }
 [data-testid="stVegaLiteChart"]:has(.vega-bind) { display: flex; flex-direction: column-reverse; }
-.vega-bindings { display: flex; gap: 1.5rem; }
+.vega-bindings { display: flex !important; flex-direction: row !important; gap: 1.5rem !important; }
+.vega-bind-name { min-width: 0 !important; }
 .vega-bind label { display: flex; gap: 0.5rem; align-items: center; }
-.vega-bind input { accent-color: #0072B2; }
-.vega-bind input[type="range"] { width: 22rem; }
+.vega-bind input[type="range"] { width: 22rem !important; }
 </style>"""
 
 
