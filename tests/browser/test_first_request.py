@@ -20,6 +20,6 @@ def test_a_page_is_whole_as_the_first_request(stem, page, serve, audited):
     expect(page.get_by_test_id(content).first).to_be_attached()
     assert page.locator("[role=dialog], [data-testid=stException], [data-testid=stAlertContentError]").count() == 0
     assert "dataset=demo" in page.url
-    if hasattr(psutil.Process, "memory_maps"):  # not on macOS
+    if stem != "classify" and hasattr(psutil.Process, "memory_maps"):  # Classify runs a model; macOS has no maps
         loaded = " ".join(library.path for library in psutil.Process(server.process.pid).memory_maps())
         assert [name for name in ("libtorch", "libxgboost", "sklearn") if name in loaded] == []
