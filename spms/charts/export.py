@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import vl_convert
 
-from spms.charts.style import NARROW, WIDE, Chart, to_paper_spec
+from spms.charts.style import NARROW, WIDE, Chart, Spec, to_paper_spec
 
 DPI = 300
 FORMATS = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}
 _MM_PER_INCH = 25.4
+_PADDING = 5  # Vega-Lite's own, in pixels
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')  # first found on the root element
 
 
@@ -27,8 +28,11 @@ def chart_files(chart: Chart, column: Column, *, simulated: bool) -> dict[str, b
     spec = to_paper_spec(chart, simulated=simulated, width=column.pixels)
     for parameter in spec.get("params", ()):
         parameter.pop("on", None)  # a file is a still picture
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-    width, height = map(float, _SIZE.findall(svg)[0])
+    svg, width, height = _render(spec)
+    if width < 0.9 * column.pixels:  # a small heatmap gets margins, where stretching would blow up its text
+        side = (column.pixels - width) / 2 + _PADDING
+        padding = {"left": side, "right": side, "top": _PADDING, "bottom": _PADDING}
+        svg, width, height = _render(spec | {"padding": padding})
 
     def sized(new_width: float, unit: str = "") -> str:
         return _SIZE.sub(f'width="{new_width:g}{unit}" height="{new_width * height / width:g}{unit}"', svg, count=1)
@@ -40,3 +44,10 @@ def chart_files(chart: Chart, column: Column, *, simulated: bool) -> dict[str, b
         "pdf": vl_convert.svg_to_pdf(sized(72 * inches)),
         "png": vl_convert.svg_to_png(sized(72 * (round(DPI * inches) + 0.1) / DPI), ppi=DPI),
     }
+
+
+def _render(spec: Spec) -> tuple[str, float, float]:
+    """The SVG, with its width and height in pixels."""
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    width, height = map(float, _SIZE.findall(svg)[0])
+    return svg, width, height

@@ -22,8 +22,9 @@ from spms.charts.style import (
 _STATES = {"complete": "Trained to the end", "pruned": "Stopped early"}
 
 
-def trial_history(trials: pd.DataFrame, budget: int, width: int) -> alt.FacetChart:
-    """Trials that have a score, a panel for each model. Every axis runs to the `budget` that all share."""
+def trial_history(trials: pd.DataFrame, width: int) -> alt.FacetChart:
+    """Trials that have a score, a panel for each model. Every axis runs to `trials_allowed`."""
+    budget = int(trials["trials_allowed"].max())
     rows = titled(trials).assign(
         best=trials.groupby("model")["macro_f1"].cummax(), outcome=trials["state"].map(_STATES)
     )

@@ -142,11 +142,11 @@ def confusion_figure(confusions: Confusions, model: str, name: str) -> Figure:
 
 
 def trials_figure(results: Results) -> Figure:
-    table, budget = results.trials.dropna(subset="macro_f1"), int(results.budgets["trials_allowed"].max())
+    table = results.trials.dropna(subset="macro_f1").merge(results.budgets[["model", "trials_allowed"]])
     return Figure(
         f"v{results.round.number}-trials",
         table,
-        lambda width: tuning.trial_history(table, budget, width),
+        lambda width: tuning.trial_history(table, width),
         "A mark is one trial and the line the best so far. Each model's first trial is its default recipe.",
         ("trial", "macro_f1", "pruned"),
     )

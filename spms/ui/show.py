@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
-from spms.charts.style import WIDE, Chart, is_single_view, to_spec
+from spms.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
 from spms.report.catalog import Figure
 from spms.report.files import csv_bytes, file_stem
 from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
@@ -24,8 +24,8 @@ _PANELS_STYLE = """<style>
 [data-testid="stVegaLiteChart"]:has(.vega-bind) { display: flex; flex-direction: column-reverse; }
 .vega-bindings { display: flex !important; flex-direction: row !important; gap: 1.5rem !important; }
 .vega-bind-name { min-width: 0 !important; }
-.vega-bind label { display: flex; gap: 0.5rem; align-items: center; }
-.vega-bind input[type="range"] { width: 22rem !important; }
+.vega-bind, .vega-bind label { flex: none !important; width: auto !important; flex-wrap: nowrap !important; }
+.vega-bind input[type="range"] { flex: none !important; width: 22rem !important; }
 </style>"""
 
 
@@ -45,12 +45,21 @@ def notes(sentences: Iterable[str]) -> None:
 
 def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: View) -> None:
     """Draw a chart with its export menu. `name` names its files, and is unique on the page."""
-    figure(Figure(name, table, lambda width: chart), view=view)
+    _draw(Figure(name, table, lambda width: chart), to_spec(chart, simulated=view.simulated, width=WIDE), view)
 
 
 def figure(shown: Figure, *, view: View, **options: Any) -> Any:
     """Draw a figure with its caption, export menu and terms. `options` go to Streamlit's chart."""
-    spec = to_spec(shown.draw(WIDE), simulated=view.simulated, width=WIDE)
+    return _draw(shown, _spec(shown, shown.name, shown.table, view.simulated), view, **options)
+
+
+@st.cache_data(max_entries=64, show_spinner=False)
+def _spec(_shown: Figure, name: str, table: pd.DataFrame, simulated: bool) -> Spec:
+    """A figure's name and table determine its chart, and Altair takes up to 0.3 s to build one."""
+    return to_spec(_shown.draw(WIDE), simulated=simulated, width=WIDE)
+
+
+def _draw(shown: Figure, spec: Spec, view: View, **options: Any) -> Any:
     if not is_single_view(spec):
         st.html(_PANELS_STYLE)
     event = st.vega_lite_chart(spec=spec, width="stretch" if is_single_view(spec) else "content", **options)

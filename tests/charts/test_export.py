@@ -4,6 +4,7 @@ import struct
 import pandas as pd
 import pytest
 
+from spms.charts.classes import class_heatmap
 from spms.charts.export import COLUMNS, chart_files
 from spms.charts.ledger import spending
 
@@ -28,3 +29,10 @@ def test_a_figure_says_whether_it_is_simulated_and_names_stay_text(simulated):
     assert (">Simulated data<" in svg) is simulated
     assert "&lt;b&gt;soot&lt;/b&gt; &amp;" in svg
     assert "<b>" not in svg
+
+
+def test_a_small_heatmap_is_not_magnified_to_fill_two_columns():
+    scores = pd.DataFrame({"label": ["dust"], "support": [9], "model": ["svm"], "f1": [0.5]})
+    column = COLUMNS["double"]
+    svg = chart_files(class_heatmap(scores, column.pixels), column, simulated=False)["svg"]
+    assert float(re.search(rb'viewBox="0 0 ([\d.]+)', svg)[1]) == pytest.approx(column.pixels, abs=2)
