@@ -24,7 +24,7 @@ _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _FORMATS = "CSV or other text (gzipped too), xlsx, Parquet, .npz or .mat"
 
 
-def open_table(source: Source | pd.DataFrame, options: ReadOptions) -> Table:
+def open_table(source: Source, options: ReadOptions) -> Table:
     if isinstance(source, pd.DataFrame):
         with _parsing("table", "a table"):
             return frame_table(source, Notes("table"))

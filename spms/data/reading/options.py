@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
+
 from spms.errors import UserError
 
 MAX_UPLOAD_BYTES = 500 * 2**20
@@ -20,7 +22,11 @@ class Upload:
     data: bytes
 
 
-Source = Path | Upload
+Source = Path | Upload | pd.DataFrame
+
+
+def source_name(source: Source) -> str:
+    return "table" if isinstance(source, pd.DataFrame) else source.name
 
 
 @dataclass(frozen=True)

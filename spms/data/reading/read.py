@@ -11,7 +11,7 @@ from spms.data.peaks import in_order, listed, place, respell, sign
 from spms.data.reading.containers import open_table
 from spms.data.reading.labels import merge_spellings
 from spms.data.reading.names import key
-from spms.data.reading.options import DEFAULTS, ReadOptions, Source, Upload, check_unpacked, check_width
+from spms.data.reading.options import DEFAULTS, ReadOptions, Source, Upload, check_unpacked, check_width, source_name
 from spms.data.reading.peak_list import find_peak_list, read_peak_list
 from spms.data.reading.roles import Roles
 from spms.data.reading.wide import read_wide
@@ -19,7 +19,7 @@ from spms.data.spectra import Spectra
 from spms.errors import UserError
 
 
-def iter_spectra(source: Source | pd.DataFrame, options: ReadOptions = DEFAULTS) -> Iterator[Spectra]:
+def iter_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Iterator[Spectra]:
     """One file in chunks, each with the same peaks and columns. The last chunk carries the file's notes."""
     roles = Roles(open_table(source, options), options)
     layout = find_peak_list(roles)
@@ -48,7 +48,7 @@ def read_spectra(
             if position >= len(sources):
                 chunk.particles["label"] = ""
             counts.update(chunk.particles["label"].value_counts(sort=False).to_dict())
-            spellings = merge_spellings(counts, source.name)
+            spellings = merge_spellings(counts, source_name(source))
             files[-1].append(chunk)
 
     peaks, names, notes = _shared_peaks([file[0] for file in files], options)
