@@ -9,7 +9,7 @@ from spms.charts.style import AXIS, GRAY, WIDE, Chart, tip, top_legend
 
 _OWN, _DECIDING, _OTHER = "This particle", "Peaks that decided the call", "Mirrored"
 _COLORS = {_OWN: "#3B8BC2", _DECIDING: "#CC6677", _OTHER: GRAY}
-_LABEL_ROOM = 34  # pixels
+_LABEL_ROOM = 14  # pixels
 
 
 def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) -> Chart:
@@ -27,9 +27,9 @@ def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) ->
     kinds = [_OWN, *([_DECIDING] if len(deciding) else [])]
     base = alt.Chart().encode(
         x=x,
-        y=alt.Y("height:Q", title="Share of signal")
-        .scale(domain=[-1.05 * table["share"].max(), 1.45 * table["share"].max()], nice=False)
-        .axis(labelExpr="format(abs(datum.value), '~%')", tickCount=6),
+        y=alt.Y("height:Q", title="Share of signal, square-root scale")
+        .scale(type="sqrt", domain=[-1.05 * table["share"].max(), 1.3 * table["share"].max()], nice=False)
+        .axis(labelExpr="format(abs(datum.value), '~%')", values=[-0.8, -0.4, -0.1, 0, 0.1, 0.4, 0.8]),
         tooltip=[
             tip("spectrum", "Spectrum"),
             tip("peak", "m/z" if on_mz else "Channel"),
@@ -42,7 +42,7 @@ def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) ->
         base.mark_rule(strokeWidth=2 if len(own) > 60 else 6).encode(
             y2=alt.datum(0), color=color.scale(domain=list(_COLORS), range=list(_COLORS.values()))
         ),
-        base.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13)
+        base.mark_text(baseline="bottom", dy=-3, fontSize=11)
         .encode(text="note:N")
         .transform_filter("datum.note != ''"),
     ]
@@ -56,10 +56,9 @@ def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) ->
 
 
 def _notes(own: pd.DataFrame, deciding: Sequence[str], room: float) -> dict[str, str]:
-    """Labels for the deciding peaks that have room, the weightiest first."""
-    notes, taken = {}, list[float]()
-    for row in own.set_index("peak").loc[list(deciding)].itertuples():
-        if all(abs(row.mz - mz) > room for mz in taken):
-            notes[row.Index] = f"{row.ions.split(' / ')[0]}\n{abs(row.mz):.0f}"
-            taken.append(row.mz)
-    return notes
+    """The m/z of each deciding peak that no taller stick stands beside."""
+    return {
+        row.peak: f"{abs(row.mz):.0f}"
+        for row in own[own["peak"].isin(deciding)].itertuples()
+        if row.share >= own["share"][(own["mz"] - row.mz).abs() < room].max()
+    }

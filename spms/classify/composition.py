@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.model import TrainedModel
+from spms.classify.model import Reference, TrainedModel
 from spms.errors import UserError
 from spms.stats.composition import interval, unmix, wilson
 from spms.workspace.database import Workspace
@@ -100,11 +100,10 @@ class Tally:
         if withheld:
             return {"withheld": withheld}
         reference = self._model.reference
-        called_unknown = np.maximum(reference.class_counts - reference.confusion.sum(axis=1), 0)
         estimate, draws = unmix(
             self.counts[:-1],
-            np.c_[reference.confusion, called_unknown],
-            independent=min(1.0, reference.n_groups / reference.class_counts.sum()),
+            np.c_[reference.confusion, _false_unknowns(reference)],
+            independent=min(1.0, reference.n_groups / reference.confusion.sum()),
             n_rejected=int(self.counts[-1]),
         )
         low, high = interval(estimate @ merge, draws @ merge)
@@ -147,6 +146,14 @@ class _Bins:
         counts = np.zeros((len(keys), self.counts.shape[1]), np.int64)
         counts[keys.searchsorted(self.keys)] = self.counts
         return keys, counts
+
+
+def _false_unknowns(reference: Reference) -> NDArray[Any]:
+    """For each class, the training spectra that were called unknown and so are not in its row of the confusions."""
+    labeled, share = reference.confusion.sum(axis=1), reference.familiar_unknown_share
+    if labeled.sum() < round((1 - share) * reference.class_counts.sum()):
+        return labeled * share / (1 - share)  # only some folds were predicted, so the classes' own rates are not known
+    return reference.class_counts - labeled
 
 
 def _shares(by: str, counts: NDArray[np.int64], labels: pd.DataFrame, **edges: NDArray[Any]) -> pd.DataFrame:

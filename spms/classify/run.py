@@ -1,7 +1,7 @@
 """From files of new spectra to one labeled row for each input row, in a single streaming pass."""
 
 import math
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -145,11 +145,6 @@ _UNLIKE = {
     "missing-peaks": "peaks are missing",
     "extra-peaks": "much of its signal is in other peaks",
 }
-
-
-def classify(model: TrainedModel, sources: Sequence[Source], options: ReadOptions) -> Iterator[pd.DataFrame]:
-    """Results in chunks, in the order of the input."""
-    return (batch.table for batch in Run(model, sources, options, Settings()).batches())
 
 
 def _name(source: Source | pd.DataFrame) -> str:

@@ -29,17 +29,19 @@ def check_sentence(report: FileReport) -> str:
 
 def detection_sentence(model: TrainedModel) -> str:
     rates = model.reference.left_out_detection
+    mean, least, most = (percent(float(summary(rates))) for summary in (np.nanmean, np.nanmin, np.nanmax))
     return (
-        f"A label is no proof of a known type: of a class left out of training, {percent(float(np.nanmean(rates)))} came "
-        f"out unknown on average ({percent(np.nanmin(rates))} to {percent(np.nanmax(rates))} by class)."
+        f"A label is no proof of a known type: when a class was left out of training, {mean} of its spectra came "
+        f"out unknown ({least} to {most}, by class) and the rest got another class's label."
     )
 
 
 def composition_sentence(classes: Sequence[str], counts: NDArray[np.int64]) -> str:
     """From a Tally's counts."""
     *shares, unknown, rejected = counts / counts.sum()
-    commonest = [f"{percent(shares[k])} {classes[k]}" for k in np.argsort(shares)[::-1][:3] if shares[k]]
+    commonest = [f"{classes[k]} ({percent(shares[k])})" for k in np.argsort(shares)[::-1][:3] if shares[k]]
     return (
-        f"Of {counts.sum():,} particles, {counts[:-2].sum():,} were given a class{': ' if commonest else ''}"
-        f"{', '.join(commonest)}. {percent(unknown)} are unknown, and {percent(rejected)} were rejected by the filter."
+        f"{counts[:-2].sum():,} of {counts.sum():,} particles were given a class"
+        f"{', most often ' if commonest else ''}{', '.join(commonest)}. "
+        f"{percent(unknown)} are unknown, and {percent(rejected)} were rejected by the filter."
     )

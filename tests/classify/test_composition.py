@@ -13,7 +13,9 @@ RATES = np.array([[0.78, 0.2, 0.0, 0.02], [0.1, 0.83, 0.05, 0.02], [0.0, 0.0, 0.
 
 
 def model(confusion, n_groups=10**6):
-    reference = SimpleNamespace(confusion=confusion, class_counts=confusion.sum(axis=1), n_groups=n_groups)
+    reference = SimpleNamespace(
+        confusion=confusion, class_counts=confusion.sum(axis=1), n_groups=n_groups, familiar_unknown_share=0
+    )
     return SimpleNamespace(classes=("clay", "feldspar", "soot"), reference=reference)
 
 
@@ -58,6 +60,17 @@ def test_unknown_and_rejected_are_shares_and_categories_add_up():
     assert table["name"].tolist() == ["dust", "soot", "unknown", "rejected"]
     assert table["fraction"].tolist() == [0.5, 0.25, 0.15, 0.1]
     np.testing.assert_allclose(table["corrected"], table["fraction"])
+
+
+@pytest.mark.parametrize(
+    ("class_counts", "expected"), [([480, 400, 400], [540, 450, 0]), ([2400, 2000, 2000], [480, 480, 0])]
+)
+def test_false_unknowns_go_back_to_their_classes_also_when_one_fold_gave_the_confusions(class_counts, expected):
+    trained = model(np.diag([400] * 3))
+    trained.reference.class_counts, trained.reference.familiar_unknown_share = np.array(class_counts), 1 / 16
+    counted = Tally(trained)
+    counted.counts[:] = [450, 450, 0, 100, 0]
+    np.testing.assert_allclose(1000 * counted.table()["corrected"][:3], expected, atol=1e-6)
 
 
 def test_a_gap_in_time_or_size_is_blank_not_zero():

@@ -1,0 +1,107 @@
+"""The model that the Classify page uses: choosing it, what it misses, and its file."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePath
+from threading import Thread
+
+import pandas as pd
+import streamlit as st
+
+from spms.charts.composition import detection
+from spms.classify.model import TrainedModel, import_model, load_model, model_bytes, model_sources
+from spms.classify.sentences import detection_sentence
+from spms.data.dataset import Dataset
+from spms.models import ENSEMBLE, MODELS, family
+from spms.report.files import file_stem
+from spms.ui import show
+from spms.ui.progress import revision
+from spms.ui.selection import choose, url_choice
+from spms.ui.text import plain
+from spms.ui.view import View, errors_inline
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import MAX_NAME, load_dataset
+
+_IMPORTED = "imported:"
+
+
+@dataclass(frozen=True)
+class Classifier:
+    view: View  # names the model's source, which for an imported model is not the sidebar's dataset
+    model: TrainedModel
+    dataset: Dataset | None  # None for an imported model
+    key: tuple[str, ...]  # differs between models
+
+
+def choose_classifier(view: View) -> Classifier | None:
+    """A model of the selected round, or else of the latest that was read, or an imported one."""
+    read = [each for each in view.rounds if each.state == "read"]
+    source = view.round if view.round in read else next(reversed(read), None)
+    planned = source.plan.models if source and source.plan else {}
+    ranked = sorted(planned, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
+    titles = {name: f"{MODELS[name].title} · macro-F1 {planned[name].dev_macro_f1:.3f}" for name in ranked}
+    titles |= {f"{_IMPORTED}{name}": f"{name} · imported" for name in model_sources(view.workspace)}
+    if not titles:
+        return None
+    chosen = url_choice(
+        f"Model of round {source.number}" if source else "Model",
+        titles,
+        key="classifier",
+        default=next(iter(titles)),
+        format_func=titles.__getitem__,
+        help="Macro-F1, the mean of the classes' F1, is that of the development set: test scores choose nothing.",
+    )
+    if source and chosen in planned:
+        model = _load(view, source.dataset, chosen, source.number)
+        return Classifier(view, model, load_dataset(view.workspace, source.dataset), (source.id, chosen))
+    name = chosen.removeprefix(_IMPORTED)
+    model = _load(view, name)
+    return Classifier(replace(view, dataset=name, simulated=model.simulated), model, None, (chosen,))
+
+
+def model_tab(classifier: Classifier) -> None:
+    view, model = classifier.view, classifier.model
+    st.markdown(plain(detection_sentence(model)))
+    table = pd.DataFrame({"label": model.classes, "detected": model.reference.left_out_detection})
+    show.chart(detection(table), table, name="left-out classes", view=view)
+    st.caption(
+        "Each class was left out in turn. A short bar means that a material as close to the other classes as this "
+        "one would mostly get one of their labels."
+    )
+
+    st.download_button(
+        "Download this model",
+        partial(model_bytes, model),
+        f"{file_stem(view.dataset, model.name)}.spms",
+        icon=":material/download:",
+        on_click="ignore",
+        help="One file, without code, that another workspace can load. It holds a sample of the training spectra.",
+    )
+
+
+def import_form(view: View) -> None:
+    panel = st.expander("Use a model from another workspace", key="import_model", on_change="rerun")
+    if not panel.open:
+        return
+    with panel, errors_inline():
+        if not (file := st.file_uploader("Model file", key="model_file")):
+            return
+        name = st.text_input("Name", PurePath(file.name).stem[:MAX_NAME], max_chars=MAX_NAME, width=360).strip()
+        if st.button("Add the model", type="primary"):
+            import_model(view.workspace, name, file.getvalue(), file.name)
+            choose("classifier", f"{_IMPORTED}{name}")
+            del st.session_state["import_model"]
+            st.rerun()
+
+
+def _load(view: View, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:
+    # A newly sealed fold changes the revision, and takes its spectra out of the model's examples.
+    return _loaded(view.workspace, name, model, number, (str(view.workspace.root), revision(view.workspace).results))
+
+
+@st.cache_resource(max_entries=3, show_spinner="Loading the model")
+def _loaded(_workspace: Workspace, name: str, model: str | None, number: int | None, key: object) -> TrainedModel:
+    trained = load_model(_workspace, name, model, number)
+    # Its libraries take seconds to load, which they do while the user looks for a file.
+    Thread(target=family, args=(trained.name,), daemon=True).start()
+    return trained
