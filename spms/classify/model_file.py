@@ -1,4 +1,4 @@
-"""A trained model as one safetensors file: numeric arrays and a JSON description. Reading it runs no code of its."""
+"""A trained model as one safetensors file: numeric arrays and a JSON description. It holds no code."""
 
 import hashlib
 import json
@@ -73,7 +73,7 @@ def check_model(model: TrainedModel, source: str) -> None:
     try:
         problem = next((problem for problem, sound in _rules(model).items() if not sound), None)
         if problem is None:
-            # Each single peak, and spectra of all: the sure and the unsure, which take different paths.
+            # Single peaks and class averages: an ensemble takes one path where it is unsure and another where sure.
             n_peaks = len(model.peaks)
             probes = np.concatenate([np.eye(min(n_peaks, 500), n_peaks), model.reference.class_means])
             proba = model.judge(probes * model.intensity_unit).proba
@@ -89,7 +89,7 @@ def _rules(model: TrainedModel) -> dict[str, Any]:
     """Each possible problem, with whether the model is free of it."""
     known, safeguards = model.reference, model.safeguards
     n_classes, n_peaks, n_examples = len(model.classes), len(model.peaks), len(known.examples)
-    shapes = [
+    shapes: list[tuple[Any, tuple[int, ...]]] = [
         (known.class_means, (n_classes, n_peaks)),
         (known.confusion, (n_classes, n_classes)),
         (known.examples, (n_examples, n_peaks)),

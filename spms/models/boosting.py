@@ -4,12 +4,13 @@ import ctypes
 import json
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
+from safetensors.numpy import load, save
 from scipy.sparse import csr_matrix
 
 from spms.errors import UserError
@@ -73,7 +74,7 @@ class Boosting(Family):
         return [self._fit(data, config, member, budget.boosting_rounds, bar) for member in members]
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        booster = _load(state, x.shape[1])
+        booster = _loaded(save({name: np.ascontiguousarray(array) for name, array in state.items()}), x.shape[1])
 
         def proba(batch: NDArray[np.float32]) -> NDArray[np.float32]:
             return booster.inplace_predict(transform(batch, config["transform"]), missing=0.0)
@@ -149,6 +150,12 @@ def _save(booster: xgboost.Booster) -> State:
     return pack(
         [{ours: np.array(tree[theirs], kind) for theirs, (ours, kind) in _NODE_ARRAYS.items()} for tree in trees]
     )
+
+
+@lru_cache(maxsize=2)
+def _loaded(state: bytes, n_peaks: int) -> xgboost.Booster:
+    """A long file is classified in many calls, and loading the trees takes as long as using them once."""
+    return _load(load(state), n_peaks)
 
 
 def _load(state: State, n_peaks: int) -> xgboost.Booster:
