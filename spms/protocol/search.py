@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,8 +72,9 @@ class Search:
             self.trials += batch
         scores = [trial.score for trial in self.trials if trial.state != "failed"]
         if len(set(scores)) >= ASKS:
-            with warnings.catch_warnings(action="ignore"):  # Optuna warns that few trials give a rough answer
-                self.importance = optuna.importance.get_param_importances(study)
+            # Not Optuna's default estimator, which at these budgets gives every choice among options no weight.
+            fanova = optuna.importance.FanovaImportanceEvaluator(n_trees=16, seed=0)
+            self.importance = optuna.importance.get_param_importances(study, evaluator=fanova)
 
     def best(self, n: int) -> list[Trial]:
         """The best complete trials that differ from one another; the earlier wins a tie."""
@@ -140,11 +140,11 @@ def _distribution(values: Range | Choice) -> BaseDistribution:
 
 
 def _at_edge(value: float, searched: Range) -> bool:
-    """Whether a wider range might hold a better value. Zero is a natural end, with nothing beyond it."""
-    low, high, at = (
-        np.log([searched.low, searched.high, value]) if searched.log else (searched.low, searched.high, value)
-    )
-    return bool(high - at <= _EDGE * (high - low) or (searched.low != 0 and at - low <= _EDGE * (high - low)))
+    """Whether a wider range might hold a better value. Nothing lies beyond zero, a share of 1 or a count of 1."""
+    points = np.array([searched.low, searched.high, value])
+    low, high, at = np.log(points) if searched.log else points
+    open_below, open_above = searched.low > (1 if searched.integer else 0), searched.high != 1
+    return bool((open_below and at - low <= _EDGE * (high - low)) or (open_above and high - at <= _EDGE * (high - low)))
 
 
 def _describe(searched: Range | Choice) -> str:

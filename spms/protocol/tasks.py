@@ -6,11 +6,13 @@ import time
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spms import __version__
+from spms.data.fingerprint import digest
 from spms.models import MODELS, family
 from spms.models.base import Budget, Config, Development, Fitted, Member
 from spms.stats.metrics import confusion, macro_f1
@@ -29,7 +31,7 @@ class Task:
 
     def identity(self) -> str:
         """All that the result depends on, besides the data."""
-        return json.dumps({**asdict(self), "spms": __version__}, sort_keys=True)
+        return json.dumps({**asdict(self), "code": _training_code()}, sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,18 @@ def run_task(data: Development, task: Task) -> Outcome:
 def environment(*, network: bool) -> dict[str, str]:
     """What must be the same for a fit to repeat exactly."""
     found = {"spms": __version__, "python": platform.python_version(), "system": platform.system()}
+    found["training code"] = _training_code()
     found |= {library: version(library) for library in LIBRARIES}
     if network:
         from spms.neural import device
 
         found |= device.environment()
     return found
+
+
+@cache
+def _training_code() -> str:
+    """A digest of the models' source, which can change while the version does not."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for folder in ("models", "neural") for path in (package / folder).glob("*.py"))
+    return digest(*(path.read_text(encoding="utf-8") for path in files))[:12]
