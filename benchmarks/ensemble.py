@@ -74,7 +74,7 @@ def train(dataset: Dataset, folds: pd.DataFrame, data: Development, budget: Budg
 def measure(name: str, dataset: Dataset, folds: pd.DataFrame, folder: Path) -> dict[str, float]:
     test, rest = (folds.loc[(folds["fold"] == TEST) == wanted, "row"].to_numpy() for wanted in (True, False))
     x, y, data = dataset.dense(test), dataset.y[test], development(dataset, folds)
-    budget = PRESETS["quick"].budget_for(len(rest))
+    budget = PRESETS["quick"].at_size(len(rest)).budget
 
     def f1(predicted: NDArray[np.int64]) -> float:
         return float(macro_f1(confusion(y, predicted, data.n_classes)))

@@ -26,9 +26,9 @@ def test_simulate_import_and_query(tmp_path, capsys):
 
 
 def test_simulate_leaves_a_users_file_alone(tmp_path):
-    (tmp_path / "labeled.csv").write_text("label,-46\nsoot,1\n")
+    (tmp_path / "labeled.csv").write_text("label,-46\nsimulated dust,1\n")
     assert main(["simulate", str(tmp_path), "--labeled", "400"]) == 1
-    assert (tmp_path / "labeled.csv").read_text() == "label,-46\nsoot,1\n"
+    assert (tmp_path / "labeled.csv").read_text() == "label,-46\nsimulated dust,1\n"
 
 
 @pytest.mark.parametrize(

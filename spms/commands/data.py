@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import fields, replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from spms.workspace.datasets import save_dataset
 def simulate(arguments: Namespace) -> None:
     paths = [arguments.folder / "labeled.csv", arguments.folder / "unlabeled.csv"]
     for path in paths:
-        if path.exists() and not _is_simulated(path.read_bytes()[:200]):
+        if path.exists() and not _is_simulated(path):
             raise UserError(f"{path} exists and is not a simulated file, so it was left alone. Choose another folder.")
     tables = simulator.simulate(seed=arguments.seed, labeled=arguments.labeled, unlabeled=arguments.unlabeled)
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -51,12 +52,14 @@ def column_roles(spectra: Spectra) -> list[str]:
     for role, taken in columns.groupby("role", sort=False):
         names = taken["name"].tolist()
         count = f" ({len(names):,})" if role == "peak" else ""
-        lines.append(f"  {role}{count}: {listed(names, 12 if role == 'peak' else len(names))}")
+        # A column taken for a channel by mistake must be seen, so only long runs of peaks are cut short.
+        lines.append(f"  {role}{count}: {listed(names, 12 if role == 'peak' and len(names) > 80 else len(names))}")
     return lines
 
 
-def _is_simulated(head: bytes) -> bool:
-    return b"simulated" in head
+def _is_simulated(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"day","time","size_um","simulated","-1",' in file.read(200)
 
 
 def _summary(name: str, spectra: Spectra, dataset: Dataset) -> list[str]:

@@ -26,7 +26,8 @@ class Dataset:
 
     x: csr_array  # (n_rows, n_peaks), float64, in the file's unit
     # A row for each row of x: particle_id, label ("" for the pool), time, size, group, n_peaks, signal,
-    # FINGERPRINTS, dropped_by ("" where kept), duplicate (identical spectra share a number) and unit
+    # FINGERPRINTS (the ledger's), identity (a fingerprint with the peaks' names), dropped_by ("" where kept),
+    # duplicate (identical spectra share a number) and unit
     # (rows that no split may part share a number; -1 where dropped).
     particles: pd.DataFrame
     metadata: pd.DataFrame  # the input's non-peak columns
@@ -67,9 +68,9 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Names the kept spectra and their labels, in any order of rows or columns and any unit."""
-        kept = self.particles.loc[self.kept, [FINGERPRINTS[0], "label"]]
+        kept = self.particles.loc[self.kept, ["identity", "label"]]
         kept = kept.sort_values(list(kept.columns))
-        return digest(kept[FINGERPRINTS[0]].to_numpy(), "\n".join(kept["label"]))
+        return digest(kept["identity"].to_numpy(), "\n".join(kept["label"]))
 
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
@@ -101,8 +102,10 @@ def build(spectra: Spectra, rules: Filter, group: str = AUTOMATIC) -> Dataset:
     """Fingerprint, group and filter what a reader returned."""
     x = csr_array(spectra.x)
     particles = spectra.particles.reset_index(drop=True).assign(n_peaks=np.diff(x.indptr), signal=x.sum(axis=1))
-    particles[FINGERPRINTS] = fingerprints(x, spectra.peaks)
-    particles["duplicate"] = link(*particles[FINGERPRINTS].to_numpy().T)
+    # The ledger errs toward calling two spectra the same, so that renaming peaks gives no second read.
+    particles[FINGERPRINTS] = fingerprints(x, spectra.peaks, anonymous=True)
+    named = fingerprints(x, spectra.peaks)
+    particles["identity"], particles["duplicate"] = named[:, 0], link(*named.T)
     metadata = spectra.metadata.reset_index(drop=True)
     grouped_by, particles["group"] = _groups(particles, metadata, group)
     marks = metadata.get("simulated", pd.Series(dtype=str)).astype(str).str.casefold()

@@ -18,8 +18,11 @@ _SHIFTS = (0.1547, 0.4880, 0.8213)
 _STEPS = np.array([1.0, 1e-5, 1e-5, 1e-4, 1e-3])
 
 
-def fingerprints(x: csr_array, peaks: Sequence[str]) -> NDArray[np.uint64]:
-    """(n_particles, 3) hashes of the normalized, rounded spectra. Polarity and column order play no part."""
+def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False) -> NDArray[np.uint64]:
+    """(n_particles, 3) hashes of the normalized, rounded spectra. Polarity and column order play no part.
+
+    If `anonymous`, nor do the peaks' names, except in a spectrum whose heights are all alike and so say little.
+    """
     n_peaks = np.diff(x.indptr)
     filled = n_peaks > 0
     starts, lengths = x.indptr[:-1][filled], n_peaks[filled]
@@ -28,10 +31,12 @@ def fingerprints(x: csr_array, peaks: Sequence[str]) -> NDArray[np.uint64]:
         return result
 
     height = x.data / np.repeat(np.maximum.reduceat(x.data, starts), lengths)
+    names = np.array([_name_hash(peak) for peak in peaks], dtype=np.uint64)[x.indices]
+    if anonymous:
+        names[np.repeat(np.minimum.reduceat(height, starts) < 1, lengths)] = 1
     lone = starts[lengths == 1]
     height[lone] = np.log(x.data[lone])
     height /= np.repeat(_STEPS[np.minimum(lengths, len(_STEPS) - 1)], lengths)
-    names = np.array([_name_hash(peak) for peak in peaks], dtype=np.uint64)[x.indices]
     for grid, shift in enumerate(_SHIFTS):
         level = np.floor(height + shift).astype(np.int64).view(np.uint64)
         result[filled, grid] = np.add.reduceat(_mix(_mix(names + np.uint64(grid)) + level), starts)

@@ -20,7 +20,8 @@ SHARED = ("transform", "hidden", "dropout", "weight_decay")  # tuned on the plai
 
 _STUDY_RAMP = 35  # epochs
 _SHORTEST_RAMP, _LONGEST_RAMP = 5, 50
-_RAMP_SHARE = 2 / 3  # of training, at most, so that every trial also trains at its full weight
+_RAMP_SHARE = 8 / 9  # of training, at most, so that every trial also trains at its full weight
+_STUDY_EPOCHS = 45  # the fewest in which the study's ramp is kept as it is
 _MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
 _CHUNK = 2**14  # rows transformed at once in predict
 
@@ -56,8 +57,8 @@ def recipe_of(config: Config, budget: Budget) -> Recipe:
 
 
 def fitting_ramp(n_epochs: int, ramp: int = _STUDY_RAMP) -> int:
-    """A ramp's length, shortened in proportion where training is too short for the longest ramp."""
-    return max(1, round(ramp * min(1, _RAMP_SHARE * n_epochs / _LONGEST_RAMP)))
+    """A ramp's length, shortened in proportion where training is too short for the study's."""
+    return max(1, min(round(ramp * min(1, n_epochs / _STUDY_EPOCHS)), int(_RAMP_SHARE * n_epochs)))
 
 
 class Plain(Family):
@@ -168,5 +169,5 @@ class MeanTeacher(Control):
 
 
 def _fitted(record: Record) -> Fitted:
-    note = "training diverged; the best checkpoint before that was kept" if record.diverged else ""
+    note = "A fit diverged, and its best checkpoint before that was kept." if record.diverged else ""
     return Fitted(record.weights, record.proba, record.history, record.best_epoch, record.pruned, note)

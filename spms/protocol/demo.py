@@ -41,7 +41,7 @@ def run_demo(audit: "Audit", number: int) -> None:
         save_dataset(workspace, NAME, build(spectra, Filter()))
         save_categories(workspace, NAME, "Broad categories", CATEGORIES)
     rounds = list_rounds(workspace, NAME)
-    if any(r.tuning not in (None, *ROUNDS) for r in rounds) or len(rounds) > number:
+    if len(rounds) > number or any(r.tuning not in (None, own) for r, own in zip(rounds, ROUNDS, strict=False)):
         return  # a user has taken over, and the next fold is theirs to spend
     if len(rounds) < number or rounds[-1].state != "read":
         audit.run(ROUNDS[number - 1])

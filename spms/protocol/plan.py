@@ -11,14 +11,16 @@ from spms.models import ENSEMBLE, MODELS
 from spms.models.base import Budget, Config, Member
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
+ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
 ARMS = ("mean_teacher", "control")
+UNSEARCHED = ("twin", ENSEMBLE)  # made from other fits, with no trials of their own
 COMPARISONS = (
     ("mean_teacher", "control"),
     ("mean_teacher", "twin"),
     ("control", "plain"),
     ("self_training_svm", "svm"),
 )
-_FULL_EPOCHS_UP_TO = 20_000  # labeled development spectra
+_STUDY_SIZE = 20_000  # labeled development spectra, up to which a preset applies as it stands
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,18 @@ class Preset:
     finalists: int
     budget: Budget
 
-    def budget_for(self, n_labeled: int) -> Budget:
-        """An epoch over more spectra is more steps, so epochs fall with the square root of a large set's size."""
-        shrink = math.sqrt(min(1.0, _FULL_EPOCHS_UP_TO / n_labeled))
-        return replace(self.budget, epochs=max(min(self.budget.epochs, 10), round(self.budget.epochs * shrink)))
+    def at_size(self, n_labeled: int) -> Self:
+        """Scale to a large development set: its epochs hold more steps, and one fold of it ranks trials well."""
+        shrink = math.sqrt(min(1.0, _STUDY_SIZE / n_labeled))
+        epochs = max(min(self.budget.epochs, 10), round(self.budget.epochs * shrink))
+        finalists = max(1, round(self.finalists * shrink))
+        return replace(self, finalists=finalists, budget=replace(self.budget, epochs=epochs))
 
 
 PRESETS = {
     "smoke": Preset(trials=2, finalists=1, budget=Budget(epochs=3, min_steps=4, boosting_rounds=5, trees=10)),
-    "quick": Preset(trials=8, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)),
-    "full": Preset(trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=300)),
+    "quick": Preset(trials=6, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)),
+    "full": Preset(trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=200)),
 }
 
 

@@ -56,7 +56,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         interval = score_interval(resampled[model])
         notes = [
             "Deterministic, so fitted once." if family(model).deterministic else "",
-            records[model][0].note,
+            *dict.fromkeys(note for record in records[model] for note in record.notes),
         ]
         score = {
             "low": interval.low,

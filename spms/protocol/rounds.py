@@ -1,6 +1,7 @@
 """Rounds and the ledger: sealing a test fold that nobody has read, and freezing its plan."""
 
 import json
+import logging
 import uuid
 from dataclasses import asdict, dataclass
 
@@ -21,6 +22,11 @@ TEST = N_FOLDS  # the fold number of a test row
 TEST_SHARE = 1 / 7
 MIN_TEST_SPECTRA = 10
 MAX_SKEW = 0.2  # the share of a fold that would have to change class to match the labeled set
+
+_TUNING_TABLES = ("trials", "finalists", "settings")
+_OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,43 +68,21 @@ def read_round(workspace: Workspace, name: str, number: int | None = None) -> Ro
 
 def open_round(workspace: Workspace, name: str) -> Round:
     """The dataset's unread round. Where there is none, seal a new test fold, or refuse with the reason."""
-    dataset, identity = load_dataset(workspace, name), dataset_id(workspace, name)
-    while True:
-        (n_before,) = workspace.rows("SELECT count(*) FROM store.rounds")[0]
-        rounds = list_rounds(workspace, name)
-        if rounds and rounds[-1].state != "read":
-            return rounds[-1]
-        number = len(rounds) + 1
-        folds = draw_folds(dataset, unread(workspace, dataset), number)
-        test = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
-        spent = np.unique(dataset.particles[FINGERPRINTS].to_numpy()[test])
-        unit = dataset.particles["unit"].to_numpy()
-        record = {
-            "id": uuid.uuid4().hex,
-            "dataset_id": identity,
-            "dataset": name,
-            "number": number,
-            "state": "sealed",
-            "n_test": len(test),
-            "n_test_groups": len(np.unique(unit[test])),
-            "n_development": len(folds) - len(test),
-            "n_pool": len(free_pool(dataset, test)),
-            "test_fingerprint": digest(spent),
-            "sealed_at": now(),
-            "sealed_by": workspace.user,
-        }
-        with workspace.transaction() as connection:
-            # A fold sealed by another process since the ledger was consulted may overlap this one: draw again.
-            if connection.execute("SELECT count(*) FROM store.rounds").fetchall() == [(n_before,)]:
-                insert(connection, "rounds", pd.DataFrame([record]))
-                insert(connection, "assignments", folds, round_id=record["id"])
-                insert(connection, "ledger", pd.DataFrame({"fingerprint": spent}), round_id=record["id"])
+    rounds = list_rounds(workspace, name)
+    if rounds and _overtaken(workspace, rounds[-1]):
+        log.warning("%s It gets a fresh fold, and is tuned again.", _OVERTAKEN.format(rounds[-1].number))
+        _release(workspace, rounds.pop())
+    if not rounds or rounds[-1].state == "read":
+        _seal(workspace, name, len(rounds) + 1)
+    return list_rounds(workspace, name)[-1]
 
 
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
-    """The labeled rows that a test fold may take: no spectrum of their unit is in any fold of the workspace."""
-    unit = dataset.particles["unit"].to_numpy()
-    return (dataset.y >= 0) & ~np.isin(unit, unit[_in_ledger(workspace, dataset, ["sealed", "frozen", "read"])])
+    """The labeled rows that a test fold may take: no spectrum of their unit is in a frozen or read fold."""
+    particles = dataset.particles
+    spent = _in_ledger(workspace, dataset, ["frozen", "read"])
+    spent = spent | particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
+    return (dataset.y >= 0) & ~np.isin(particles["unit"], particles.loc[spent, "unit"])
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
@@ -123,7 +107,7 @@ def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -
             f"separate groups, and the dataset has {len(dataset.classes)}."
         )
     needed = max(MIN_TEST_SPECTRA, round(0.5 * TEST_SHARE * len(y)))
-    left = f"{eligible.sum():,} of {len(y):,} labeled spectra are unread and unsealed in this workspace"
+    left = f"{eligible.sum():,} of {len(y):,} labeled spectra are unread in this workspace"
     if eligible.sum() < needed:
         raise UserError(f"{refused}: only {left}, and a test fold needs at least {needed:,}.")
     if spent := [name for k, name in enumerate(dataset.classes) if not eligible[y == k].any()]:
@@ -162,6 +146,12 @@ def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
     return workspace.query("SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", current.id)
 
 
+def fold_rows(workspace: Workspace, current: Round) -> NDArray[np.intp]:
+    """The dataset's rows in the round's test fold."""
+    folds = stored_folds(workspace, current)
+    return folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+
+
 def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
     """Replace the round's earlier tuning, so that its record never mixes budgets. The fits are kept."""
     with workspace.transaction() as connection:
@@ -173,20 +163,65 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
             raise UserError(
                 f"The plan of round {current.number} is frozen, so it cannot be tuned again. Finish its read first."
             )
-        for table in ("trials", "finalists", "settings", "replays"):
+        for table in _TUNING_TABLES:
             connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
 
 
 def freeze(workspace: Workspace, current: Round) -> None:
     """Fix the plan that the caller has seen. Freezing it a second time changes nothing."""
-    with workspace.transaction() as connection:
-        (stored,) = connection.execute("SELECT plan FROM store.rounds WHERE id = ?", [current.id]).fetchall()[0]
-        if stored is None or Plan.from_json(stored) != current.plan:
+    with workspace.lock:  # no other fold is frozen between the checks and the change
+        stored = list_rounds(workspace, current.dataset)[current.number - 1]
+        if stored.id != current.id or stored.plan is None or stored.plan != current.plan:
             raise UserError(f"Round {current.number} is still being tuned, or was tuned again. Review its plan.")
-        connection.execute(
+        if _overtaken(workspace, stored):
+            raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
+        workspace.execute(
             "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? WHERE id = ? AND state = 'sealed'",
-            [now(), workspace.user, current.id],
-        )
+            now(), workspace.user, current.id,
+        )  # fmt: skip
+
+
+def _seal(workspace: Workspace, name: str, number: int) -> None:
+    dataset, identity = load_dataset(workspace, name), dataset_id(workspace, name)
+    folds = draw_folds(dataset, unread(workspace, dataset), number)
+    test = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+    spectra = np.unique(dataset.particles[FINGERPRINTS].to_numpy()[test])
+    record = {
+        "id": uuid.uuid4().hex,
+        "dataset_id": identity,
+        "dataset": name,
+        "number": number,
+        "state": "sealed",
+        "n_test": len(test),
+        "n_test_groups": dataset.particles["unit"].iloc[test].nunique(),
+        "n_development": len(folds) - len(test),
+        "n_pool": len(free_pool(dataset, test)),
+        "test_fingerprint": digest(spectra),
+        "sealed_at": now(),
+        "sealed_by": workspace.user,
+    }
+    with workspace.transaction() as connection:
+        taken = "SELECT 1 FROM store.rounds WHERE dataset_id = ? AND number = ?"
+        if not connection.execute(taken, [identity, number]).fetchall():
+            insert(connection, "rounds", pd.DataFrame([record]))
+            insert(connection, "assignments", folds, round_id=record["id"])
+            insert(connection, "ledger", pd.DataFrame({"fingerprint": spectra}), round_id=record["id"])
+
+
+def _overtaken(workspace: Workspace, current: Round) -> bool:
+    """Sealing spends nothing, so another import of the same spectra may have frozen a part of the fold since."""
+    if current.state != "sealed":
+        return False
+    return not unread(workspace, load_dataset(workspace, current.dataset))[fold_rows(workspace, current)].all()
+
+
+def _release(workspace: Workspace, current: Round) -> None:
+    with workspace.transaction() as connection:
+        if connection.execute(
+            "DELETE FROM store.rounds WHERE id = ? AND state = 'sealed' RETURNING id", [current.id]
+        ).fetchall():
+            for table in ("assignments", "ledger", *_TUNING_TABLES):
+                connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
 
 
 def _in_ledger(workspace: Workspace, dataset: Dataset, states: list[str]) -> NDArray[np.bool_]:

@@ -14,12 +14,12 @@ from optuna.trial import TrialState
 
 from spms.models import family
 from spms.models.base import Budget, Choice, Config, Member, Range, Space
+from spms.protocol.plan import ASKS
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.workspace.database import insert
 from spms.workspace.fits import validation_curve
 
-ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
 _RANDOM_TRIALS = 8  # at most this many before TPE takes over
 _EDGE = 0.05  # share of a range that counts as its edge
 

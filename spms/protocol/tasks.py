@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import time
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -64,9 +65,9 @@ def run_task(data: Development, task: Task) -> Outcome:
     try:
         with threadpool_limits(1):
             fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
-    except MemoryError:
-        raise  # the machine's fault, not the configuration's: skipping it would change the results
     except Exception as error:
+        if isinstance(error, MemoryError) or re.search("out of memory|bad_alloc|can't allocate", str(error)):
+            raise  # the machine's fault, not the configuration's: skipping it would change the results
         raise FitFailed(f"{type(error).__name__}: {error}") from error
     if not all(np.isfinite(fit.proba).all() for fit in fits):
         raise FitFailed("Training diverged: the probabilities are not numbers.")

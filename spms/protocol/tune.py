@@ -12,7 +12,7 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, MODELS, family
 from spms.models.base import N_FOLDS, POOL, Config, Development, Member
 from spms.protocol.out_of_fold import fit_ensemble
-from spms.protocol.plan import ARMS, MARGIN, PRESETS, Plan, Planned, Tuning, planned_comparisons
+from spms.protocol.plan import ARMS, MARGIN, PRESETS, UNSEARCHED, Plan, Planned, Tuning, planned_comparisons
 from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
@@ -50,9 +50,9 @@ def reporting_members(model: str) -> list[Member]:
 class Tuner:
     def __init__(self, runner: Runner, current: Round, tuning: Tuning) -> None:
         self.runner, self.round, self.tuning = runner, current, tuning
-        self.preset = PRESETS[tuning.preset]
         n_labeled = current.n_development
-        self.budget = self.preset.budget_for(n_labeled)
+        self.preset = PRESETS[tuning.preset].at_size(n_labeled)
+        self.budget = self.preset.budget
         self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
         self.selected: dict[str, Finalist] = {}
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
@@ -81,7 +81,7 @@ class Tuner:
             model: Planned(
                 config=self.selected[model].config,
                 members=tuple(reporting_members(model)),
-                trials=0 if model in ("twin", ENSEMBLE) else self.tuning.trials,
+                trials=0 if model in UNSEARCHED else self.tuning.trials,
                 dev_macro_f1=self.selected[model].score,
             )
             for model in self.tuning.models
@@ -185,7 +185,7 @@ class Tuner:
         variance = resamples.var(ddof=1) * self.round.n_development / self.round.n_test
         # Two fits differ by their seeds as well as by their test particles, and out-of-fold predictions
         # already hold both kinds of noise.
-        interval = t_interval(np.zeros(1), float(variance), self.round.n_test_groups)
+        interval = t_interval(np.zeros(1), float(variance), self.round.n_test_groups, self.round.n_test)
         return interval.high
 
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:

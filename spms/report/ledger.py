@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from spms.errors import UserError
-from spms.protocol.rounds import draw_test_fold, list_rounds, unread
+from spms.protocol.rounds import draw_test_fold, fold_rows, list_rounds, unread
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -31,9 +31,11 @@ def reserve(workspace: Workspace, name: str) -> Reserve:
     """Tries the draw of the next round's test fold, and seals nothing."""
     dataset, rounds = load_dataset(workspace, name), list_rounds(workspace, name)
     eligible = unread(workspace, dataset)
+    if rounds:
+        eligible[fold_rows(workspace, rounds[-1])] = False  # it may be only sealed
     n_labeled, n_unread, number = int((dataset.y >= 0).sum()), int(eligible.sum()), len(rounds) + 1
     parts = [(f"Test fold of v{each.number}", each.n_test, False) for each in rounds]
-    if elsewhere := n_labeled - n_unread - sum(each.n_test for each in rounds):
+    if (elsewhere := n_labeled - n_unread - sum(each.n_test for each in rounds)) > 0:
         parts.append(("Tied to another dataset's test fold", elsewhere, False))
     parts.append(("Unread and unsealed", n_unread, True))
     try:

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from spms.data.dataset import Dataset
-from spms.models import MODELS
+from spms.models import ENSEMBLE, MODELS
 from spms.models.base import N_FOLDS, Config
-from spms.protocol.plan import ARMS, Plan, Planned
+from spms.protocol.plan import ARMS, ASKS, UNSEARCHED, Plan, Planned
 from spms.protocol.rounds import Round
 from spms.report.sentences import counted, listed, titles
 from spms.report.terms import setting_value
 from spms.stats.calibration import N_BINS
-from spms.stats.intervals import MIN_GROUPS
+from spms.stats.intervals import MIN_GROUPS, N_RESAMPLES
 
 
 def plan_table(plan: Plan) -> pd.DataFrame:
@@ -100,6 +100,8 @@ def _models(plan: Plan, current: Round) -> list[str]:
         )
     if "twin" in plan.models:
         parts.append("The twin was the selected Mean Teacher with only its consistency weight set to zero.")
+    if ENSEMBLE in plan.models:
+        parts.append("The ensemble pooled three networks, an SVM and boosted trees.")
     if any(MODELS[model].network for model in plan.models):
         parts.append(f"Networks trained for up to {counted(plan.budget.epochs, 'epoch')}.")
     return parts
@@ -116,7 +118,10 @@ def _recipe(config: Config) -> str:
 def _tuning(plan: Plan) -> list[str]:
     if not plan.tuning.trials:
         return ["No model was tuned: each used its default recipe."]
-    but_twin = " except the twin" if "twin" in plan.models else ""
+    unsearched = [model for model in UNSEARCHED if model in plan.models]
+    if len(unsearched) == len(plan.models):
+        return []
+    but = f" except {titles(unsearched)}" if unsearched else ""
     seeds = " (networks with two seeds each)" if any(MODELS[m].network for m in plan.models) else ""
     rescored = (
         f"up to {plan.finalists} finalists were rescored on all inner folds{seeds} and the best was selected"
@@ -124,9 +129,14 @@ def _tuning(plan: Plan) -> list[str]:
         else f"the best trial was selected and rescored on all inner folds{seeds}"
     )
     parts = [
-        f"Each model{but_twin} was tuned on the development set alone with "
+        f"Each model{but} was tuned on the development set alone with "
         f"{counted(plan.tuning.trials, 'trial')} (Optuna), the first being its default recipe; {rescored}."
     ]
+    if plan.tuning.trials > ASKS:
+        parts.append(
+            f"After the first {ASKS}, a trial scored on a single inner fold could be stopped early for trailing the "
+            "median of earlier trials, but for neither Mean Teacher nor its control before the longest ramp had ended."
+        )
     if set(ARMS) & set(plan.models):
         parts.append(
             "Architecture and peak transform were tuned once, on a plain network without mixed batches, "
@@ -158,7 +168,8 @@ def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
 def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
     unit = "whole groups" if dataset.grouped_by else "test particles (identical spectra together)"
     parts = [
-        f"A score is the mean macro-F1 over seeds, with a 95% t interval from a bootstrap over {unit}.",
+        f"A score is the mean macro-F1 over seeds, with a 95% t interval "
+        f"from {N_RESAMPLES:,} bootstrap resamples of {unit}.",
     ]
     if plan.comparisons:
         parts += [

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from spms.models import MODELS
-from spms.protocol.plan import ARMS, MARGIN
+from spms.protocol.plan import ARMS, MARGIN, UNSEARCHED
 from spms.protocol.rounds import Round
 from spms.report.terms import setting_title, setting_value
 from spms.workspace.database import Workspace
@@ -119,7 +119,7 @@ class Results:
     def budgets(self) -> pd.DataFrame:
         """For each model with a search: the trials that it was given, and what became of them."""
         trials, allowed = self.trials, self.round.tuning.trials if self.round.tuning else 0
-        searched = [m for m in MODELS if m != "twin" and (m in self.models or m in set(trials["model"]))]
+        searched = [m for m in MODELS if m not in UNSEARCHED and (m in self.models or m in set(trials["model"]))]
         states = {state: trials["state"] == state for state in ("complete", "pruned", "failed")}
         by_model = trials.assign(**states).groupby("model")
         spent = by_model[[*states, "seconds"]].sum().reindex(searched, fill_value=0)

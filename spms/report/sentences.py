@@ -188,6 +188,8 @@ def tuning_sentence(budgets: pd.DataFrame) -> str:
 def budget_notes(budgets: pd.DataFrame, planned: tuple[str, ...]) -> list[str]:
     """Why the models that were searched are not quite those of the plan."""
     notes = ["The twin has no trials: it copies the selected Mean Teacher."] if "twin" in planned else []
+    if "ensemble" in planned:
+        notes.append("The ensemble has no trials: its recipe is fixed, and its weights are fitted out of fold.")
     if "plain" in set(budgets["model"]) - set(planned):
         notes.append("The plain network only chooses the arms' architecture here; it is not in the plan.")
     return notes

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 
 from spms.stats.metrics import confusion, macro_f1
 
+N_RESAMPLES = 2000
 MIN_GROUPS = 5  # with fewer there is no verdict
 _WEIGHTS_AT_ONCE = 4_000_000
 
@@ -22,6 +23,7 @@ class Resampled:
     by_seed: NDArray[np.float64]
     resamples: NDArray[np.float64]  # the mean over seeds, on each bootstrap resample
     n_groups: int
+    n_particles: int
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def bootstrap(
     predictions: Sequence[NDArray[Any]],
     group: NDArray[Any],
     *,
-    n_resamples: int = 2000,
+    n_resamples: int = N_RESAMPLES,
     seed: int = 0,
 ) -> list[Resampled]:
     """Score each model's (n_seeds, n_particles) predictions on the same resamples of whole groups.
@@ -73,25 +75,29 @@ def bootstrap(
     ends = np.cumsum([len(model) for model in predictions])[:-1]
     by_run = macro_f1(np.stack([confusion(y, run, n_classes) for run in runs]))
     return [
-        Resampled(by_seed, resamples.mean(axis=0), n_groups)
+        Resampled(by_seed, resamples.mean(axis=0), n_groups, len(y))
         for by_seed, resamples in zip(np.split(by_run, ends), np.split(np.hstack(chunks), ends), strict=True)
     ]
 
 
 def score_interval(model: Resampled) -> Interval:
     """The mean over seeds, with the uncertainty that comes from the choice of test particles."""
-    found = t_interval(np.array([model.by_seed.mean()]), model.resamples.var(ddof=1), model.n_groups)
+    found = t_interval(np.array([model.by_seed.mean()]), model.resamples.var(ddof=1), model.n_groups, model.n_particles)
     return Interval(found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups)
 
 
 def paired_interval(model: Resampled, baseline: Resampled) -> Interval:
     """Model minus baseline, seed by seed. A model that was fitted once pairs with each seed of the other."""
     variance = (model.resamples - baseline.resamples).var(ddof=1)
-    return t_interval(model.by_seed - baseline.by_seed, variance, model.n_groups)
+    return t_interval(model.by_seed - baseline.by_seed, variance, model.n_groups, model.n_particles)
 
 
-def t_interval(by_seed: NDArray[np.float64], bootstrap_variance: float, n_groups: int) -> Interval:
-    """Add the variance over groups to that over seeds, with Satterthwaite's degrees of freedom."""
+def t_interval(by_seed: NDArray[np.float64], bootstrap_variance: float, n_groups: int, n_particles: int) -> Interval:
+    """Add the variance over groups to that over seeds, with Satterthwaite's degrees of freedom.
+
+    The half-width is at least 3 / n_particles (the rule of three): a bootstrap sees no variance where two models
+    agree on every particle, yet a small fold can miss a rare disagreement altogether.
+    """
     value, n_seeds = float(by_seed.mean()), len(by_seed)
     if n_groups < 2:
         return Interval(value, np.nan, np.nan, n_groups)
@@ -99,10 +105,10 @@ def t_interval(by_seed: NDArray[np.float64], bootstrap_variance: float, n_groups
     if n_seeds > 1:
         parts.append((by_seed.var(ddof=1) / n_seeds, n_seeds - 1))
     variance = sum(part for part, _ in parts)
-    if variance == 0:
-        return Interval(value, value, value, n_groups)
-    freedom = variance**2 / sum(part**2 / df for part, df in parts)
-    half_width = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    half_width = 3 / n_particles
+    if variance > 0:
+        freedom = variance**2 / sum(part**2 / df for part, df in parts)
+        half_width = max(half_width, float(stdtrit(freedom, 0.975) * np.sqrt(variance)))
     return Interval(value, value - half_width, value + half_width, n_groups)
 
 

@@ -24,7 +24,7 @@ class Record:
     scores: list[float]
     pruned: bool
     seconds: float
-    note: str
+    notes: list[str]
 
 
 def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> Record:
@@ -99,7 +99,7 @@ def _record(key: str, members: pd.DataFrame) -> Record:
         scores=members["macro_f1"].tolist(),
         pruned=bool(members["pruned"].any()),
         seconds=float(members["seconds"].sum()),
-        note=members["note"].iloc[0],
+        notes=members["note"].tolist(),
     )
 
 

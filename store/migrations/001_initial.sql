@@ -57,7 +57,7 @@ CREATE TABLE store.rounds (
 -- Where each labeled row of the dataset went: an inner fold (0-4) or the test fold (5).
 CREATE TABLE store.assignments (round_id VARCHAR NOT NULL, row INTEGER NOT NULL, fold TINYINT NOT NULL);
 
--- The spectra of every test fold, from the moment that it is sealed. Never deleted.
+-- The spectra of every test fold, from the moment that it is sealed. Once it is frozen, they are never deleted.
 CREATE TABLE store.ledger (round_id VARCHAR NOT NULL, fingerprint UBIGINT NOT NULL);
 
 -- One row a member. The key is a digest of all that its task depends on.

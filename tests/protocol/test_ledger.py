@@ -10,7 +10,7 @@ from spms.cli import main
 from spms.errors import UserError
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
-from spms.protocol.rounds import TEST, freeze, list_rounds, open_round, sealed, stored_folds
+from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, sealed
 from spms.workspace.datasets import load_dataset
 from tests.tables import PEAKS, add, particles
 
@@ -48,7 +48,7 @@ def test_a_disguised_import_gets_no_second_read(workspace, trained):
         "same": (table, {}),
         "reordered": (table.sample(frac=1, random_state=0)[table.columns[::-1]], {}),
         "rescaled": (table.assign(**{peak: table[peak] * 3.7e-17 for peak in PEAKS}), {}),
-        "renamed": (table.rename(columns=lambda name: name.replace("-", "mz_")).replace({"dust": "soil"}), {}),
+        "renamed": (table.rename(columns=lambda name: name.replace("-", "channel_")).replace({"dust": "soil"}), {}),
         "refiltered": (table, {"min_peaks": 3, "min_signal": 200}),
     }
     Audit(workspace, "a").run(LOGISTIC)
@@ -65,8 +65,7 @@ def test_a_group_with_one_read_spectrum_is_spent(workspace, trained):
     add(workspace, "pairs", table.assign(run=np.arange(700) // 2))
     Audit(workspace, "a").run(LOGISTIC)
     spent = {int(particle[1:]) // 2 for particle in read_ids(workspace)}
-    folds = stored_folds(workspace, open_round(workspace, "pairs"))
-    assert not spent & set(folds.loc[folds["fold"] == TEST, "row"] // 2)
+    assert not spent & set(fold_rows(workspace, open_round(workspace, "pairs")) // 2)
 
 
 def test_two_jobs_at_once_read_one_fold_once(workspace):
@@ -103,3 +102,24 @@ def test_only_the_plan_that_was_seen_can_be_frozen(workspace, trained):
     Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic"], 1))
     with pytest.raises(UserError, match="tuned again"):
         freeze(workspace, seen)
+
+
+def test_a_fold_that_another_import_spends_is_sealed_afresh(workspace, trained):
+    table = particles(700, pool=0)
+    add(workspace, "a", table)
+    add(workspace, "grouped", table.assign(run=np.arange(700) // 20))
+    tuned = Audit(workspace, "a").tune(LOGISTIC)
+    Audit(workspace, "grouped").run(LOGISTIC)  # tuning under the other name has spent nothing
+    with pytest.raises(UserError, match="has spent the test fold"):
+        freeze(workspace, tuned)
+    assert Audit(workspace, "a").run(LOGISTIC).number == 1
+    assert len(read_ids(workspace)) == len(set(read_ids(workspace))) > 180
+
+
+def test_a_group_stays_spent_when_the_filter_drops_its_read_spectra(workspace, trained):
+    table = particles(1400, pool=0).assign(run=np.arange(1400) // 40, size_um=np.arange(1400) % 2 + 1.0)
+    add(workspace, "small", table, max_size=1.5)
+    add(workspace, "large", table, min_size=1.5)
+    Audit(workspace, "small").run(LOGISTIC)
+    spent = {int(particle[1:]) // 40 for particle in read_ids(workspace)}
+    assert not spent & set(fold_rows(workspace, open_round(workspace, "large")) // 40)

@@ -17,7 +17,7 @@ FIRST = {"kind": "a", "rate": 0.01, "share": 0.5}
 @pytest.fixture
 def planted(workspace, monkeypatch):
     async def fit(model, config, members, budget, bar):
-        return [Record("key", [0.5 * (config["kind"] == "b") + config["rate"]], False, 0.0, "")]
+        return [Record("key", [0.5 * (config["kind"] == "b") + config["rate"]], False, 0.0, [])]
 
     family = SimpleNamespace(space=lambda _: SPACE, default=lambda _: FIRST, resolve=dict, checkpointed=False)
     monkeypatch.setattr(search, "family", lambda _: family)

@@ -59,7 +59,7 @@ def test_a_gain_of_two_points_is_found_at_the_size_of_the_study():
 
 def test_with_seed_variance_alone_the_interval_is_the_paired_t_test():
     by_seed = np.array([-0.004, -0.003, -0.006, -0.004, -0.009])
-    interval = t_interval(by_seed, 0.0, 100)
+    interval = t_interval(by_seed, 0.0, 100, 10_000)
     assert (interval.low, interval.high) == pytest.approx(tuple(stats.ttest_1samp(by_seed, 0).confidence_interval()))
 
 
@@ -78,3 +78,9 @@ def test_verdicts(low, high, n_groups, expected, caveat):
     called, note = verdict(Interval((low + high) / 2, low, high, n_groups), 0.01)
     assert called == expected
     assert caveat in note and bool(note) == bool(caveat)
+
+
+@pytest.mark.parametrize(("n", "expected"), [(40, "inconclusive"), (2700, "no practical effect")])
+def test_agreement_on_a_small_fold_proves_no_equivalence(n, expected):
+    y = np.arange(n) % 4
+    assert verdict(paired_interval(*bootstrap(y, [y[None], y[None]], np.arange(n))), 0.01)[0] == expected
