@@ -122,8 +122,8 @@ class FileCheck:
                 "particles": sums[:, _ROWS].astype(np.int64),
                 "unknown_share": _unknown_share(sums),
                 "overlap": _overlap(sums),
-                "mass_factor": [fault.factor if fault else np.nan for fault in faults],
-                "mass_offset": [fault.offset if fault else np.nan for fault in faults],
+                "mass_factor": [fault.factor if fault and not fault.offset else np.nan for fault in faults],
+                "mass_offset": [fault.offset if fault and fault.offset else np.nan for fault in faults],
             }
         )
         checked = axis.checkable and bool(whole[_JUDGED] >= _MIN_FOR_AXIS)
@@ -169,8 +169,6 @@ class FileCheck:
         limit = _OTHER_UNIT if whole[_MEASURED] >= _MIN_SAMPLE else _SURELY_OTHER_UNIT
         bad = [abs(_log_ratio(part.sums)) > np.log(_SURELY_OTHER_UNIT) for part in parts]
         stops = any(bad) or abs(_log_ratio(whole)) > np.log(limit)
-        if not stops and abs(_log_ratio(whole)) <= np.log(_ODD_INTENSITY):
-            return []
         bad = bad if any(bad) else [True] * len(parts)
         ratio = np.exp(_log_ratio(parts[bad.index(True)].sums if not all(bad) else whole))
         user = "this model" if self._model.uses_absolute_intensity else "this model's filter"
@@ -179,6 +177,9 @@ class FileCheck:
             f"{_places(parts, bad)}, and {user} uses absolute intensities. If the unit differs, labels are wrong: "
             "convert it with --intensity-scale."
         )
+        if not stops and abs(_log_ratio(whole)) <= np.log(_ODD_INTENSITY):
+            self._notes[message] = None  # a unit this close cannot be told from another sample
+            return []
         return [Finding(INTENSITY, message, stops=bool(stops))]
 
     def _resemblance(self, parts: list[_Stretch], whole: NDArray[Any]) -> list[Finding]:
@@ -199,7 +200,7 @@ class FileCheck:
             _surely_unknown(part.sums) > usual + _STRETCH_UNKNOWN or _overlap_at_most(part.sums) < _STRETCH_OVERLAP
             for part in parts
         ]
-        if any(odd) and not (found and all(odd)):
+        if any(odd) and not (found and 2 * sum(odd) > len(odd)):
             sums = np.sum([part.sums for part in parts], axis=0, where=np.c_[odd])
             message = (
                 f"{self._file}: spectra are least like the training set {_places(parts, odd)}, with "

@@ -13,8 +13,9 @@ from spms.data.peaks import mass, sign
 MAX_STRETCH = 0.04
 _STEP = 0.001
 _MIN_PEAKS = 20  # a few chosen masses make no axis
-_MIN_FIT = 0.7  # under this, the spectra are of other materials or another instrument, wherever the axis lies
-_MIN_GAIN = 0.15
+_MIN_FIT = 0.7  # a cosine; under it, the spectra are of other materials or another instrument, wherever the axis lies
+# Another axis must raise the cosine by this share of what it lacks to 1, within these bounds.
+_MISFIT_REMOVED, _GAIN = 0.75, (0.04, 0.15)
 _MIN_MOVED = 3  # one or two peaks beside their usual places may well be other ions
 
 
@@ -24,8 +25,6 @@ class Fault:
 
     factor: float
     offset: int
-    fit: float  # cosine with the best mixture of classes on that axis
-    fit_as_is: float
 
 
 class MassAxis:
@@ -50,17 +49,18 @@ class MassAxis:
         targets = self._sharpened(spectra[:, self._columns])
         usual = self._templates(1.0, 0, spread=False)
         as_is = [_mixture(usual, target) for target in targets]
-        fits = [float(fitted @ target) for fitted, target in zip(as_is, targets, strict=True)]
-        doubtful = [index for index, fit in enumerate(fits) if fit < 1 - _MIN_GAIN]
+        fits = np.einsum("ij,ij->i", as_is, targets)
+        to_beat = np.maximum(_MIN_FIT, fits + np.clip(_MISFIT_REMOVED * (1 - fits), *_GAIN))
         best: list[Fault | None] = [None] * len(targets)
-        for factor, offset, spread in _trials() if doubtful else ():
+        for factor, offset, spread in _trials() if (to_beat < 1).any() else ():
             templates = self._templates(factor, offset, spread=spread)
-            for index in doubtful:
-                fitted, found = _mixture(templates, targets[index]), best[index]
+            # A fit that may use negative amounts is quick, and bounds the true one.
+            at_most = np.linalg.norm(targets @ np.linalg.qr(templates.T)[0], axis=1)
+            for index in np.flatnonzero(at_most > to_beat).tolist():
+                fitted = _mixture(templates, targets[index])
                 fit = float(fitted @ targets[index])
-                better = fit > (found.fit + 1e-9 if found else max(_MIN_FIT, fits[index] + _MIN_GAIN))
-                if better and _n_moved(targets[index], fitted, as_is[index]) >= _MIN_MOVED:
-                    best[index] = Fault(factor, offset, fit, fits[index])
+                if fit > to_beat[index] and _n_moved(targets[index], fitted, as_is[index]) >= _MIN_MOVED:
+                    best[index], to_beat[index] = Fault(factor, offset), fit + 1e-9
         return best
 
     def _templates(self, factor: float, offset: int, *, spread: bool) -> NDArray[np.float64]:

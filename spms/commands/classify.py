@@ -26,7 +26,7 @@ def classify_files(arguments: Namespace) -> None:
     with ExitStack() as stack:
         results = stack.enter_context(TableWriter(arguments.out))
         shares = stack.enter_context(TableWriter(arguments.composition)) if arguments.composition else None
-        bar = stack.enter_context(tqdm(unit=" spectra", leave=False, delay=1))
+        bar = stack.enter_context(tqdm(unit=" spectra", leave=False, delay=3))
         for batch in stack.enter_context(closing(run.batches())):
             results.write(batch.table)
             bar.update(len(batch.table))

@@ -52,7 +52,7 @@ def particles_tab(classifier: Classifier, sample: Sample) -> None:
             "Confidence": st.column_config.NumberColumn(format="%.3f", help="The probability of the class."),
             "Size": st.column_config.NumberColumn(format="%.3g"),
             "Candidates": st.column_config.Column(
-                help="For nine in ten familiar spectra, the true class is among these."
+                help="For nine in ten familiar spectra, the true class is among these.", width=340
             ),
         },
     )

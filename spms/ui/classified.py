@@ -66,9 +66,9 @@ def classified(classifier: Classifier, files: list[Upload], identity: tuple[str,
 
 def show_results(classifier: Classifier, sample: Sample) -> None:
     view = replace(classifier.view, simulated=classifier.view.simulated or sample.simulated)
-    for finding in sample.run.findings:
-        alert = st.info if finding.resembles else st.warning
-        alert(plain(finding.message), icon=":material/warning:")
+    if findings := sample.run.findings:
+        alert = st.info if all(finding.resembles for finding in findings) else st.warning
+        alert("\n\n".join(plain(finding.message) for finding in findings), icon=":material/warning:")
     show.answer(composition_sentence(classifier.model.classes, sample.run.tally.counts))
     st.caption(plain(detection_sentence(classifier.model)))
     with st.container(horizontal=True):

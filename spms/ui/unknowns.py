@@ -44,13 +44,14 @@ def unknowns_tab(classifier: Classifier, sample: Sample) -> None:
     for k in range(first, min(first + _PAGE, len(sizes))):
         title = f"Cluster {k + 1} · mean of {sizes[k]:,} particles"
         table = spectrum_table(average(sample.x[rows[cluster == k]]), classifier.model.peaks, title)
-        show.chart(sticks(table).properties(height=250), table, name=f"cluster {k + 1}", view=view)
-        if classifier.dataset:
-            names[k] = st.text_input(
-                f"Name cluster {k + 1}", names.get(k, ""), max_chars=MAX_NAME, width=360, key=f"name_{id(sample)}_{k}",
-                placeholder="A new class, or an existing one",
-                help=f"A new class needs {MIN_SPECTRA} spectra to be trained.",
-            ).strip()  # fmt: skip
+        with st.container(border=True):
+            show.chart(sticks(table).properties(height=250), table, name=f"cluster {k + 1}", view=view)
+            if classifier.dataset:
+                names[k] = st.text_input(
+                    f"Name cluster {k + 1}", names.get(k, ""), max_chars=MAX_NAME, width=360,
+                    key=f"name_{id(sample)}_{k}", placeholder="A new class, or an existing one",
+                    help=f"A new class needs {MIN_SPECTRA} spectra to be trained.",
+                ).strip()  # fmt: skip
     members = sample.particles.iloc[rows][["particle_id"]].assign(cluster=cluster + 1)[cluster != NO_CLUSTER]
     with st.expander("Each particle's cluster"):
         show.table(members, name="clusters", view=view)

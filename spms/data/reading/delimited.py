@@ -29,7 +29,7 @@ from spms.errors import UserError
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
-BLOCK_BYTES = 12 * 2**20
+BLOCK_BYTES = 6 * 2**20  # its float64 array is small enough for the allocator to reuse
 _HEAD_BYTES = 2**20
 
 
@@ -56,7 +56,8 @@ def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
         names = ["", *names]  # R gives its row names no header
     while len(names) > usual and not names[-1]:
         names = names[:-1]
-    spaced = separator != " " and lines[max(ends[header.start] - 1, 0)].count(separator + " ") >= max(len(names) - 1, 1)
+    heading = lines[max(ends[header.start] - 1, 0)]
+    spaced = separator != " " and heading.count(separator + " ") >= max(len(names) - 1, 1)
     text = _Body(
         opener,
         notes,
@@ -64,6 +65,7 @@ def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
         first_row=header.start + 1,
         separator=separator,
         spaced=spaced,
+        quotes_text=header.found and heading.count('"') >= 2 * len(header.names),
         width=len(names),
         usual=max(usual, len(names)),
         pad=options.missing_as_zero,
@@ -137,6 +139,7 @@ class _Body:
     first_row: int
     separator: str
     spaced: bool  # a space follows each separator
+    quotes_text: bool  # every name is in quotes, as R writes them
     width: int  # cells in the header
     usual: int  # cells in most rows; more than `width` with trailing separators
     pad: bool
@@ -162,7 +165,9 @@ class _Body:
                 else:
                     batch, n_rows = Batch(cells, np.arange(row, row + len(cells))), len(cells)
                 row += n_rows
-                yield Batch(self._as_written(batch.cells), batch.rows)
+                # R quotes the text "NA", so its bare NA is an empty cell.
+                bare_na = self.quotes_text and b"NA" in block and b'"NA"' not in block
+                yield Batch(self._as_written(batch.cells, bare_na=bare_na), batch.rows)
 
     def _parse(self, block: bytes, types: Mapping[int, pa.DataType], decimal: str | None) -> pa.Table | None:
         quoted = b'"' in block
@@ -217,10 +222,14 @@ class _Body:
             cause = "The file may be cut off. If the absent cells are undetected peaks, pass --missing-as-zero."
         else:
             cause = f"A cell that holds the separator {self.separator!r} must be in quotes."
+            if len(row) == self.width + 1 and number == self.first_row:
+                cause += " If the first cell is a row name from R, save the table with row.names=FALSE."
         raise UserError(f"{self.notes.file}, row {number} has {len(row):,} cells, not {self.width:,}. {cause}")
 
-    def _as_written(self, cells: pa.Table) -> pa.Table:
+    def _as_written(self, cells: pa.Table, *, bare_na: bool) -> pa.Table:
         def restore(column: pa.Array) -> pa.Array:
+            if bare_na:
+                column = pc.if_else(pc.equal(column, "NA"), "", column)
             return unguard_formulas(pc.utf8_ltrim(column, " ") if self.spaced else column)
 
         columns = [restore(column.combine_chunks()) if is_text(column) else column for column in cells.columns]
