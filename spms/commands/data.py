@@ -37,12 +37,12 @@ def import_files(arguments: Namespace) -> None:
     spectra = read_spectra(arguments.files, options, unlabeled=arguments.unlabeled)
     dataset = build(spectra, rules, arguments.group)
     save_dataset(Workspace(arguments.workspace), arguments.name, dataset)
-    print("\n".join(_summary(arguments.name, spectra, dataset)))
+    print("\n".join(_summary(arguments.name, spectra, dataset, options)))
 
 
 def read_options(arguments: Namespace) -> ReadOptions:
     given = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions) if field.name in arguments}
-    return ReadOptions(**given | {"ignore": tuple(arguments.ignore)})
+    return replace(ReadOptions(**given), ignore=tuple(arguments.ignore))
 
 
 def column_roles(spectra: Spectra) -> list[str]:
@@ -62,13 +62,14 @@ def _is_simulated(path: Path) -> bool:
         return b'"day","time","size_um","simulated","-1",' in file.read(200)
 
 
-def _summary(name: str, spectra: Spectra, dataset: Dataset) -> list[str]:
+def _summary(name: str, spectra: Spectra, dataset: Dataset, options: ReadOptions) -> list[str]:
     sizes = dataset.class_sizes
     kind = " (simulated data)" if dataset.simulated else ""
     lines = [
         f"Imported {name}{kind}: {sizes['spectra'].sum():,} labeled spectra in {len(sizes)} classes, "
         f"{dataset.pool.sum():,} unlabeled, {len(dataset.peaks):,} peaks.",
         "Columns (change with --label, --peaks, --ignore):",
+        *(["  label: each file's name"] if options.label_from_filename else []),
         *column_roles(spectra),
         f"Splits keep together identical spectra{f' and {dataset.grouped_by}' if dataset.grouped_by else ''}.",
     ]

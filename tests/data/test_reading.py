@@ -145,7 +145,7 @@ def test_metadata_never_becomes_a_peak(peaks, expected):
 
 
 def test_the_output_of_classify_has_no_peaks():
-    with pytest.raises(UserError, match="no peak columns"):
+    with pytest.raises(UserError, match="results of classify"):
         read("id,foo,predicted,confidence,candidates,status,reason,p_1,p_2,p_3\n1,7,1,0.9,1|2,ok,,0.9,0.1,0\n")
 
 

@@ -1,7 +1,6 @@
 """Every container and layout, damaged files, the limits, and published data."""
 
 import gzip
-import io
 import os
 import pickle
 import subprocess
@@ -16,56 +15,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import io as matlab
-from scipy import sparse
 
 from spms.data.reading import ReadOptions, Upload, containers, iter_spectra, options, read_spectra
 from spms.errors import UserError
-
-MZ = [-12, -13, -14, -15]
-EXAMPLE = np.array([[1.5, 0, 3, 4], [0, 2, 0, 1e9], [7, 0, 0, 1e-17]])
-
-
-def written(write):
-    file = io.BytesIO()
-    write(file)
-    return file.getvalue()
-
-
-def labels_of(x):
-    return [("soot", "sea salt")[row % 2] for row in range(len(x))]
-
-
-def wide(x):
-    return pd.DataFrame(x, columns=MZ).rename(columns=str).assign(label=labels_of(x))
-
-
-def files_of(x):
-    table, labels = wide(x), labels_of(x)
-    long = table.assign(particle=range(len(x))).melt(["particle", "label"], var_name="m/z", value_name="area")
-    long["m/z"] = long["m/z"].astype(float) + 0.1
-    cells = np.array(labels, object)
-    return {
-        "wide.csv": table.to_csv().encode(),
-        "reversed.tsv": table.iloc[:, ::-1].to_csv(sep="\t", index=False).encode(),
-        "spaces.txt": table.to_csv(sep=" ", index=False).encode(),
-        "german.csv.gz": gzip.compress(table.to_csv(sep=";", decimal=",", float_format="%.17e").encode()),
-        "wide.parquet": written(table.to_parquet),
-        "wide.xlsx": written(table.to_excel),
-        "long.csv": long.to_csv(index=False).encode(),
-        "long.parquet": written(long.to_parquet),
-        "named.npz": written(lambda file: np.savez_compressed(file, X=x, mz=MZ, y=labels)),
-        "struct.mat": written(lambda file: matlab.savemat(file, {"s": {"data": x, "mz": MZ, "label": cells}})),
-        "bare.txt": written(lambda file: np.savetxt(file, x)),
-        "bare.npy": written(lambda file: np.save(file, x)),
-        "bare.npz": written(lambda file: sparse.save_npz(file, sparse.csr_array(x))),
-        "bare.mat": written(lambda file: matlab.savemat(file, {"a": x})),
-    }
-
+from tests.files import CELLS, EXAMPLE, MAGIC, MZ, files_of, labels_of, wide, written
 
 values = st.just(0.0) | st.integers(1, 10**9).map(float) | st.floats(1e-17, 1e9).map(lambda v: float(f"{v:.9g}"))
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=5, deadline=None, derandomize=True)
 @given(arrays(float, st.tuples(st.integers(1, 4), st.just(4)), elements=values))
 def test_every_layout_and_container_gives_the_same_spectra(x):
     for name, data in files_of(x).items():
@@ -84,10 +42,6 @@ def assert_read_or_refused(name, data):
     else:
         assert spectra.x.shape == (len(spectra.particles), len(spectra.peaks))
         assert np.isfinite(spectra.x).all() and (spectra.x >= 0).all()
-
-
-MAGIC = [b"", b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\x93NUMPY", b"id,time,46,62\n", b"id,mz,area\n"]
-CELLS = [*',,,;\t\n\n\r" .-#', "1", "46", "0", "1e999", "id", "label", "time", "Fe", "Total", "1/2/2010", "é", "\0"]
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from spms.data.export import unguard_formulas
 from spms.data.peaks import mass
 from spms.data.reading import names
-from spms.data.reading.options import MAX_PEAKS, ReadOptions
+from spms.data.reading.options import MAX_PEAKS, ReadOptions, check_width
 from spms.data.reading.table import Notes
 from spms.data.reading.values import BLANKS, is_number, mostly_numbers, number
 
@@ -38,6 +38,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
     lengths = Counter(len(row) for row in body)
     width = max(lengths, key=lambda length: (lengths[length] * min(length, 2), length))
     body = [row for row in body if len(row) == width]
+    if width > 2 * MAX_PEAKS and options.peaks is None:  # too many for metadata to explain, and slow to look through
+        check_width(notes.file, sum(map(is_number, body[0])))
     columns = [[row[index] for row in body if row[index]] for index in range(width)]
     used = {index for index, cells in enumerate(columns) if cells}
     numeric = {index for index, cells in enumerate(columns) if mostly_numbers(cells)}
@@ -102,7 +104,8 @@ def _score(row: Row, later: Sequence[Row], numeric: set[int], options: ReadOptio
     score = len(over_numbers) + roles + 0.5 * sum(map(names.is_known, over_numbers))
     if not numbers:
         return score
-    distinct = len(set(numbers)) >= min(0.9 * len(numbers), len(numbers) - 1)
+    # Two polarities without signs name each m/z twice. That is a header too, to be refused for its cause.
+    distinct = len(set(numbers)) >= min((0.5 if roles else 0.9) * len(numbers), len(numbers) - 1)
     if distinct and (roles or (first and over_numbers and options.first_mz is None)):
         return score + len(numbers)
     if first and _are_masses(numbers, later, options):

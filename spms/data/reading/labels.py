@@ -36,7 +36,7 @@ def label_of_file(name: str) -> str:
 
 def class_key(label: str) -> str:
     """Equal for labels that differ only in case or spacing."""
-    return clean_label(label).replace(" ", "").casefold()
+    return unicodedata.normalize("NFKC", clean_label(label)).replace(" ", "").casefold()
 
 
 def merge_spellings(counts: Mapping[str, int], file: str) -> dict[str, str]:

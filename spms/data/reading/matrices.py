@@ -1,6 +1,9 @@
 """NumPy and MATLAB files: a matrix of spectra, with vectors that name its columns and describe its rows."""
 
 import math
+import pickle
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
@@ -16,6 +19,10 @@ from spms.errors import UserError
 
 _MATRICES = ("x", "spectra", "data", "intensities", "intensity", "areas", "matrix")
 _AXES = (*LIST_MASSES, "mzs", "masses", "mzaxis", "peaks", "peaknames", "columns", "channels", "featurenames")
+_LOAD_MATLAB = (
+    "import io, pickle, sys, scipy.io; "
+    "pickle.dump(scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read())), sys.stdout.buffer)"
+)
 
 
 def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
@@ -56,13 +63,21 @@ def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
 
     check_unpacked(notes.file, 8 * sum(math.prod(shape) for _, shape, _ in io.whosmat(stream)))
     stream.seek(0)
-    variables = {name: value for name, value in io.loadmat(stream).items() if not name.startswith("__")}
+    variables = {name: value for name, value in _load_apart(stream).items() if not name.startswith("__")}
     arrays: dict[str, np.ndarray] = {}
     for name, value in variables.items():
         is_struct = value.dtype.names and value.size == 1
         fields = {field: value[field].item() for field in value.dtype.names} if is_struct else {name: value}
         arrays |= {field: _plain(content, notes.file) for field, content in fields.items()}
     return _table(arrays, options, notes)
+
+
+def _load_apart(stream: IO[bytes]) -> dict[str, Any]:
+    """A damaged file can crash SciPy's parser, and the dashboard with it, so it runs in a process of its own."""
+    child = subprocess.run([sys.executable, "-P", "-c", _LOAD_MATLAB], input=stream.read(), capture_output=True)
+    if child.returncode:
+        raise ValueError(child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "its parser crashed")
+    return pickle.loads(child.stdout)  # the child's arrays, not the file's bytes
 
 
 def _plain(value: Any, file: str) -> np.ndarray:

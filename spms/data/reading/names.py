@@ -43,6 +43,11 @@ _CHEMICAL = re.compile(
     rf"\[?[0-9]{{0,3}}(?:{_ELEMENT}(?:-?[0-9]{{1,3}})?){{1,6}}\]?[+-]{{0,2}}"
     rf"(?:[ _.]+(?i:{_UNIT})\.?)?(?:\s*[(\[][^()\[\]]*[)\]])?"
 )
+# P (hPa) is a pressure, Y (um) a position, O3 (ppb) a gas and F1 the first of something.
+_LOOKALIKE = re.compile(
+    r".*[(\[](?:[hkM]?Pa|m?bar|m?Torr|[nuμµmck]?(?:m|m/s|s|A|V|W|J|Hz)|K|°C?|deg\w*|%|pp[mbt]v?|[nuμµm]g/m[3³])[)\]]"
+    r"|[BFIKNOPSUVWY]1"
+)
 
 
 def key(name: str) -> str:
@@ -76,6 +81,11 @@ def is_element(name: str) -> bool:
 
 def is_chemical(name: str) -> bool:
     return bool(_CHEMICAL.fullmatch(name))
+
+
+def is_lookalike(name: str) -> bool:
+    """Whether a name that reads as a formula more often means something else."""
+    return bool(_LOOKALIKE.fullmatch(name))
 
 
 def is_known(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
@@ -22,7 +22,7 @@ class Upload:
     data: bytes
 
 
-Source = Path | Upload | pd.DataFrame
+Source: TypeAlias = Path | Upload | pd.DataFrame
 
 
 def source_name(source: Source) -> str:

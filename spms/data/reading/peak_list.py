@@ -32,7 +32,9 @@ class PeakList:
 
 def find_peak_list(roles: Roles) -> PeakList | None:
     """A wide table may have columns called mass and area too, but it has peak columns beside them."""
-    if roles.options.peaks or sum(bool(parse_mz(name)) or names.is_chemical(name) for name in roles.names) > 1:
+    has_axis = roles.find(("mz", "mq"))  # then columns such as O3 and NO2 are metadata
+    n_peaks = sum(bool(parse_mz(name)) or (names.is_chemical(name) and not has_axis) for name in roles.names)
+    if roles.options.peaks or n_peaks > 1:
         return None
     areas = roles.find(names.LIST_AREAS)
     for index in roles.find(names.LIST_CHANNELS):

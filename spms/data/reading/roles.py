@@ -142,6 +142,8 @@ def claim_peaks(roles: Roles) -> dict[int, str]:
         found += roles.claim(channels, "peak", reason)
         written |= channels
     elif not found:
+        if {"predicted", "confidence", "status"} <= set(roles.names):
+            raise UserError(f"{table.file} holds the results of classify and no spectra. Give the original file.")
         found = roles.claim([*channels, *_other_numbers(roles, written)], "peak", "holds numbers; no known name")
         if len(found) > len(channels):
             table.notes.say(
@@ -175,9 +177,11 @@ def _matching(pattern: str, written: dict[int, str]) -> list[int]:
 
 
 def _mz_columns(written: dict[int, str]) -> list[int]:
-    found = [index for index, name in written.items() if parse_mz(name)]
+    masses = {index: mz[1] for index, name in written.items() if (mz := parse_mz(name))}
+    # pandas calls a column without a name 0. It is a peak only as the start of an axis 0, 1, 2 ...
+    found = [index for index in masses if written[index] != "0" or written.get(index + 1) in ("1", "-1")]
     # Beside 46 and 62, a column x1, m2 or area3 is something else.
-    weak = {i for i in found if re.match(r"(?i)(x|m|area|intensity|peak|ion)[\s_]?[0-9]", written[i])}
+    weak = {i for i in found if re.match(r"(?i)(x|m|mass|da|area|intensity|peak|ion)[\s_.]?[0-9]", written[i])}
     return found if 2 * len(weak) > len(found) else [index for index in found if index not in weak]
 
 
@@ -197,19 +201,23 @@ def _channels(roles: Roles, written: dict[int, str]) -> tuple[dict[int, str], st
         chemical = recased  # a header in capitals or in lower case
     # X and Y side by side are a position, not yttrium.
     chemical = {i: name for i, name in chemical.items() if not (name == "Y" and written.get(i - 1) in ("X", "x"))}
+    if 2 * len(lookalikes := {i for i, name in chemical.items() if names.is_lookalike(name)}) <= len(chemical):
+        chemical = {index: name for index, name in chemical.items() if index not in lookalikes}
     series: dict[str, dict[int, str]] = defaultdict(dict)
     for index, name in numeric.items():
         if (found := re.fullmatch(r"(\D+)[0-9]+", name)) and not names.is_metadata(name):
             series[found[1].casefold()][index] = name
+    if min(len(series["n"]), len(series["p"])) > 2:  # n46 and p46 are the two polarities of one spectrum
+        series["n"] |= series.pop("p")
     longest = max(series.values(), key=len, default={})
-    if len(longest) > max(len(chemical), 2):
+    # Fe, Al and Ti are surely channels, however many sensors T1, T2 ... stand beside them.
+    elements = [name for name in chemical.values() if len(name) > 1 and names.is_element(name)]
+    if len(longest) > max(len(chemical), 2) and len(elements) < 3:
         return longest, "one of a numbered series"
     return chemical, "named by an element or ion"
 
 
 def _other_numbers(roles: Roles, written: dict[int, str]) -> list[int]:
-    if {"predicted", "confidence", "status"} <= set(roles.names):  # the output of classify has no peaks
-        return []
     return [
         index
         for index in roles.free()

@@ -11,7 +11,8 @@ from spms.data.reading.values import number
 
 TOTALS = (
     r"(?i)^\s*(grand |sub-?|column )?"
-    r"(totals?|sums?|summe|gesamt|mean|average|avg|median|std\.? ?dev\.?|std|min|max)"
+    r"(totals?|sums?|summe|gesamt|mean|average|avg|median|min(imum)?|max(imum)?"
+    r"|std?\.? ?dev\.?|std|sd|standard deviation)"
     r"( (counts?|signal|area|intensity|of .*))?\s*(\(.*\))?\s*:?\s*$"
 )
 

@@ -14,6 +14,7 @@ from spms.data.reading.values import is_number, lenient_numbers
 from spms.errors import UserError
 
 _DATE = r"^(?P<first>\d{1,2})(?P<mark>[/.-])(?P<second>\d{1,2})[/.-](?P<year>\d{4}|\d{2})\b,?"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?$"  # 20100709 or 20100709121318
 _DAY = 86_400.0
 # Counts that stand for a date in recent decades: lowest, highest, count at 1970, seconds per count.
 _EPOCHS = (
@@ -34,13 +35,14 @@ class Clock:
         self._table, self._columns, self._order, self._decimal = table, columns, date_order, decimal
         self._name = table.names[columns[0]]
         cells = table.texts[columns[0]]
-        self._counted = bool(cells) and 2 * sum(map(is_number, cells)) > len(cells)
+        self._counted = 2 * sum(is_number(cell) and not re.match(_COMPACT, cell) for cell in cells) > len(cells)
         self._epoch = None
         if self._counted:
             counts = lenient_numbers(pa.array(cells), decimal)
+            counts = counts[~np.isnan(counts)]
             elapsed = re.search(r"(?i)[(\[](m?s|sec\w*|min|h)[)\]]", self._name)
             for low, high, zero, unit in _EPOCHS:
-                if low <= np.nanmin(counts) <= np.nanmax(counts) < high and not (elapsed and unit == _DAY):
+                if len(counts) and low <= counts.min() <= counts.max() < high and not (elapsed and unit == _DAY):
                     self._epoch = zero, unit
 
     def read(self, batch: Batch) -> NDArray[np.datetime64]:
@@ -79,7 +81,7 @@ class Clock:
             text = pc.replace_substring_regex(text, _DATE, rf"\4-{month}-{day}")
             text = pc.replace_substring_regex(text, r"^([0-6]\d-\d+-\d+)\b", r"20\1")
             text = pc.replace_substring_regex(text, r"^([7-9]\d-\d+-\d+)\b", r"19\1")
-        cells = text.to_pandas()
+        cells = pc.utf8_rtrim(pc.replace_substring_regex(text, _COMPACT, r"\1\2\3 \4"), " ").to_pandas()
         if cells.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?(?:\d\d)?)$").any():
             self._table.notes.say("converted times with a zone to UTC")
         # pandas would take "now", or a time of day alone, for a time today.

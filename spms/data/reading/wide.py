@@ -1,6 +1,7 @@
 """Wide tables: a row for each particle and a column for each peak."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -60,8 +61,30 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
     yield replace(held, notes=table.notes.sentences())
 
 
+def _restore_minus(written: dict[int, str], roles: Roles) -> dict[int, str]:
+    """R writes -46 and 46 as X.46 and X46, and MATLAB as x_46 and x46. Alone, X.46 may also have been +46."""
+    restored = {index: re.sub(r"^(X\.|x_)(?=[0-9])", "-", name) for index, name in written.items()}
+    if restored == written or not any(re.match(r"[Xx][0-9]", name) for name in written.values()):
+        return written
+    example = next(name for index, name in written.items() if name != restored[index])
+    roles.table.notes.say(f"read names such as {example} as negative ions")
+    return restored
+
+
+def _refuse_renamed_twins(written: dict[int, str], roles: Roles) -> None:
+    """pandas and R rename a second column 46 to 46.1. Binning would add up the two polarities."""
+    fractional = [name for name in written.values() if (mz := parse_mz(name)) and mz[1] % 1]
+    names = set(written.values())
+    if fractional and all(name.endswith(".1") and name[:-2] in names for name in fractional):
+        raise UserError(
+            f"{roles.table.file}: the column {fractional[0]!r} looks like a second {fractional[0][:-2]!r}, renamed by "
+            "pandas or R. Remove one, or give them their signs if they differ in polarity."
+        )
+
+
 def _canonical(written: dict[int, str], roles: Roles) -> dict[int, str]:
-    parsed = {index: parse_mz(name) for index, name in written.items()}
+    _refuse_renamed_twins(written, roles)
+    parsed = {index: parse_mz(name) for index, name in _restore_minus(written, roles).items()}
     unsigned = polarity_of_unsigned((mz[0] for mz in parsed.values() if mz), roles)
     canonical = {}
     seen: dict[object, int] = {}
