@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, vstack
 
 from spms.classify.sample import Sample
-from spms.data.dataset import BLOCKS, FINGERPRINTS, NO_GROUP, Dataset, build
+from spms.data.dataset import BLOCKS, NO_GROUP, Dataset, build
 from spms.data.fingerprint import fingerprints
 from spms.data.reading.labels import class_key, clean_label
 from spms.data.spectra import Spectra
@@ -64,7 +64,7 @@ def with_clusters(source: Dataset, sample: Sample, named: Mapping[str, NDArray[n
         raise UserError("Give a cluster a name before saving it.")
     rows = np.concatenate(list(named.values()))
     x = sample.x[rows]
-    copied = np.isin(source.particles[FINGERPRINTS[0]], fingerprints(x, source.peaks)[:, 0])
+    copied = np.isin(fingerprints(source.x, source.peaks)[:, 0], fingerprints(x, source.peaks)[:, 0])
     old = np.flatnonzero(~(copied & (source.particles["label"] == "").to_numpy()))
 
     particles = sample.particles.iloc[rows].assign(label=np.repeat(labels, [len(each) for each in named.values()]))

@@ -1,10 +1,12 @@
 """The model that the Classify page uses: choosing it, what it misses, and its file."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from threading import Thread
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -12,7 +14,7 @@ from spms.charts.composition import detection
 from spms.classify.model import TrainedModel, import_model, load_model, model_bytes, model_sources
 from spms.classify.sentences import detection_sentence
 from spms.data.dataset import Dataset
-from spms.models import ENSEMBLE, MODELS, family
+from spms.models import ENSEMBLE, MODELS
 from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.progress import revision
@@ -72,7 +74,7 @@ def model_tab(classifier: Classifier) -> None:
     st.download_button(
         "Download this model",
         partial(model_bytes, model),
-        f"{file_stem(view.dataset, model.name)}.spms",
+        f"{file_stem(view.dataset, model.name)}.safetensors",
         icon=":material/download:",
         on_click="ignore",
         help="One file, without code, that another workspace can load. It holds a sample of the training spectra.",
@@ -102,6 +104,11 @@ def _load(view: View, name: str, model: str | None = None, number: int | None = 
 @st.cache_resource(max_entries=3, show_spinner="Loading the model")
 def _loaded(_workspace: Workspace, name: str, model: str | None, number: int | None, key: object) -> TrainedModel:
     trained = load_model(_workspace, name, model, number)
-    # Its libraries take seconds to load, which they do while the user looks for a file.
-    Thread(target=family, args=(trained.name,), daemon=True).start()
+    Thread(target=_warm_up, args=(trained,), daemon=False).start()
     return trained
+
+
+def _warm_up(model: TrainedModel) -> None:
+    """A model's libraries take seconds to load, which they do while the user looks for a file."""
+    with suppress(RuntimeError):  # raised where the server stops meanwhile
+        model.judge(np.ones((1, len(model.peaks))))

@@ -70,10 +70,10 @@ def test_from_a_stopped_file_to_a_named_cluster_and_an_imported_model(page, serv
     assert set(marked["label"]) == {"Iodide"}
 
     page.goto(url + "&dataset=demo")
-    shutil.copy(downloaded(page, "Download this model"), tmp_path / "lab.spms")
+    shutil.copy(downloaded(page, "Download this model"), tmp_path / "lab.safetensors")
     page.goto(f"{serve(Workspace(tmp_path / 'empty')).url}/classify")
     page.get_by_text("Use a model from another workspace").click()
-    page.locator("input[type=file]").set_input_files(tmp_path / "lab.spms")
+    page.locator("input[type=file]").set_input_files(tmp_path / "lab.safetensors")
     page.get_by_role("button", name="Add the model").click()
     page.get_by_role("button", name="Try a simulated example").click()
     expect(main).to_contain_text("of 3,000 particles")
