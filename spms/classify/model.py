@@ -1,6 +1,5 @@
 """The trained models of a workspace: those of its read rounds, and imported ones."""
 
-import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +9,11 @@ from spms.classify.trained import Judgement, TrainedModel
 from spms.errors import UserError
 from spms.models import ENSEMBLE
 from spms.models.safeguards import Reference
-from spms.protocol.development import development
-from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.progress import Progress
-from spms.protocol.rounds import read_round, stored_folds
-from spms.protocol.runner import Runner
-from spms.protocol.workers import Placement
+from spms.protocol.rounds import read_round
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import load_states
-from spms.workspace.models import has_safeguards, imported_models, load_safeguards, save_imported
+from spms.workspace.models import imported_models, load_safeguards, save_imported
 
 __all__ = ["Judgement", "Reference", "TrainedModel", "import_model", "load_model", "model_bytes", "model_sources"]
 
@@ -63,10 +57,6 @@ def _of_round(workspace: Workspace, name: str, model: str | None, number: int | 
         raise UserError(f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}.")
     (keys,) = workspace.rows("SELECT fit_keys FROM store.scores WHERE round_id = ? AND model = ?", source.id, model)[0]
     dataset = load_dataset(workspace, name)
-    if not has_safeguards(workspace, source.id):  # the round was read in a workspace of format 1
-        data = development(dataset, stored_folds(workspace, source))
-        with Runner(workspace, data, Progress(), Placement()) as runner:
-            asyncio.run(fit_safeguards(runner, source, source.plan))
     return TrainedModel(
         name=model,
         round=source.number,

@@ -17,6 +17,7 @@ from spms.classify.composition import Tally
 from spms.classify.model import Judgement, TrainedModel
 from spms.data.peaks import Aligned, align
 from spms.data.reading import ReadOptions, Source, iter_spectra
+from spms.data.reading.options import source_name
 from spms.data.spectra import Spectra
 from spms.errors import UserError
 
@@ -51,7 +52,7 @@ class Run:
     """One pass over the files. Show or keep no batch before the last: a file's checks end with its rows."""
 
     def __init__(
-        self, model: TrainedModel, sources: Sequence[Source | pd.DataFrame], options: ReadOptions, settings: Settings
+        self, model: TrainedModel, sources: Sequence[Source], options: ReadOptions, settings: Settings
     ) -> None:
         for name, scale in {"mass": options.mass_scale, "intensity": settings.intensity_scale}.items():
             if not 0 < scale < math.inf:
@@ -87,7 +88,7 @@ class Run:
     def _judged(self) -> Generator[Batch, None, None]:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
         for source in self._sources:
-            check = FileCheck(self.model, _name(source))
+            check = FileCheck(self.model, source_name(source))
             with closing(_ahead(self._read(source))) as chunks:
                 for spectra, aligned, dropped_by in chunks:
                     kept = dropped_by.codes == 0
@@ -102,14 +103,14 @@ class Run:
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
                 raise Stopped(stops)
 
-    def _head(self, source: Source | pd.DataFrame) -> pd.DataFrame:
+    def _head(self, source: Source) -> pd.DataFrame:
         return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())
 
-    def _read(self, source: Source | pd.DataFrame) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
+    def _read(self, source: Source) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
         for spectra in iter_spectra(source, self._options):
             if self._options.mass_scale != 1 and not spectra.sparse:
                 raise UserError(
-                    f"{_name(source)} is a wide table, already binned, and --mass-scale needs a peak list with "
+                    f"{source_name(source)} is a wide table, already binned, and --mass-scale needs a peak list with "
                     "fractional masses. Recalibrate the raw spectra and bin them again."
                 )
             aligned = align(spectra, self.model.peaks, missing_as_zero=self._options.missing_as_zero)
@@ -145,10 +146,6 @@ _UNLIKE = {
     "missing-peaks": "peaks are missing",
     "extra-peaks": "much of its signal is in other peaks",
 }
-
-
-def _name(source: Source | pd.DataFrame) -> str:
-    return "The table" if isinstance(source, pd.DataFrame) else source.name
 
 
 def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from spms.classify import model as models
 from spms.errors import UserError
 from spms.workspace.database import Workspace
-from spms.workspace.models import write_whole
+from spms.workspace.files import write_whole
 
 
 def export_model(arguments: Namespace) -> None:

@@ -93,7 +93,8 @@ class Dataset:
             first = conflicts[conflicts["duplicate"] == conflicts["duplicate"].iloc[0]].drop_duplicates("label")
             example = " and ".join(f"{p.particle_id} ({p.label})" for p in first.head(2).itertuples())
             found.append(
-                f"{len(conflicts):,} particles have identical spectra but different labels, such as {example}."
+                f"{len(conflicts):,} particles have identical spectra but different labels, such as {example}. "
+                "Spectra that differ only in scale count as identical."
             )
         return found
 

@@ -13,17 +13,13 @@ from scipy.sparse import load_npz, save_npz
 from spms.data.dataset import Dataset
 from spms.data.filter import Filter
 from spms.errors import UserError
-from spms.workspace.database import Workspace, insert, now
+from spms.workspace.database import Connection, Workspace, insert, now
 
 MAX_NAME = 80
 
 
 def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
     """Files first, then the row that makes them count. The name never becomes part of a path."""
-    if not name.strip() or name != name.strip() or len(name) > MAX_NAME or not name.isprintable():
-        raise UserError(
-            f"A dataset's name has 1 to {MAX_NAME} printable characters and no space at either end, got {name!r}."
-        )
     identity = uuid.uuid4().hex
     folder = workspace.root / "datasets" / identity
     record = {
@@ -43,13 +39,21 @@ def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
     try:
         _write(folder, dataset)
         with workspace.transaction() as connection:
-            if connection.execute("SELECT 1 FROM store.datasets WHERE name = ?", [name]).fetchall():
-                raise UserError(f"A dataset named {name!r} exists, and datasets never change. Choose another name.")
+            check_name(connection, name)
             insert(connection, "datasets", pd.DataFrame([record]))
             insert(connection, "filter_counts", counts, dataset_id=identity)
     except Exception:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+def check_name(connection: Connection, name: str) -> None:
+    """Datasets and imported models share their names, since `classify` takes either."""
+    if not name.strip() or name != name.strip() or len(name) > MAX_NAME or not name.isprintable():
+        raise UserError(f"A name has 1 to {MAX_NAME} printable characters and no space at either end, got {name!r}.")
+    for table, kind in (("datasets", "A dataset"), ("imported_models", "An imported model")):
+        if connection.execute(f"SELECT 1 FROM store.{table} WHERE name = ?", [name]).fetchall():
+            raise UserError(f"{kind} named {name!r} exists, and is never replaced. Choose another name.")
 
 
 def dataset_names(workspace: Workspace) -> list[str]:

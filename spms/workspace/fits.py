@@ -1,7 +1,6 @@
 """Finished fits, stored under the digest of their inputs: scores and curves in DuckDB, arrays beside it."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from safetensors.numpy import save
 from spms.models.base import State
 from spms.protocol.tasks import Outcome, Task
 from spms.workspace.database import Workspace, insert
+from spms.workspace.files import write_whole
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,7 @@ def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> R
         arrays |= {f"{member}/state/{name}": np.array(array, order="C") for name, array in fit.state.items()}
     path = _path(workspace, key)
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}.partial")
-    try:
-        draft.write_bytes(save(arrays))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, save(arrays))
 
     fits = pd.DataFrame(
         {

@@ -7,10 +7,10 @@ import pandas as pd
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from spms.errors import UserError
 from spms.models.safeguards import Safeguards
-from spms.workspace.database import Connection, Workspace, insert, now
-from spms.workspace.datasets import MAX_NAME
+from spms.workspace.database import Workspace, insert, now
+from spms.workspace.datasets import check_name
+from spms.workspace.files import write_whole
 
 _SHARED = ("novelty.", "reference.example", "reference.class_", "example_")  # the same for a round's models
 
@@ -24,10 +24,6 @@ def save_safeguards(workspace: Workspace, round_id: str, by_model: dict[str, Saf
     write_whole(_path(workspace, round_id), save(arrays))
 
 
-def has_safeguards(workspace: Workspace, round_id: str) -> bool:
-    return _path(workspace, round_id).exists()
-
-
 def load_safeguards(workspace: Workspace, round_id: str, model: str) -> Safeguards:
     with safe_open(_path(workspace, round_id), "numpy") as file:
         names = [name for name in file.keys() if name.startswith(("/", f"{model}/"))]  # noqa: SIM118 (not a dict)
@@ -36,16 +32,12 @@ def load_safeguards(workspace: Workspace, round_id: str, model: str) -> Safeguar
 
 def save_imported(workspace: Workspace, name: str, data: bytes, *, model: str, number: int, simulated: bool) -> None:
     """The file first, then the row that makes it count. The name never becomes part of a path."""
-    if not name.strip() or name != name.strip() or len(name) > MAX_NAME or not name.isprintable():
-        raise UserError(
-            f"A model's name has 1 to {MAX_NAME} printable characters and no space at either end, got {name!r}."
-        )
     identity = uuid.uuid4().hex
     record = {"id": identity, "name": name, "model": model, "round": number, "simulated": simulated}
     try:
         write_whole(_path(workspace, identity), data)
         with workspace.transaction() as connection:
-            _refuse_taken(connection, name)
+            check_name(connection, name)
             insert(connection, "imported_models", pd.DataFrame([record]), imported_at=now(), imported_by=workspace.user)
     except Exception:
         _path(workspace, identity).unlink(missing_ok=True)
@@ -56,22 +48,6 @@ def imported_models(workspace: Workspace) -> dict[str, Path]:
     """Each imported model's file, by name, oldest first."""
     rows = workspace.rows("SELECT name, id FROM store.imported_models ORDER BY imported_at")
     return {name: _path(workspace, identity) for name, identity in rows}
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """The file gets all of the data, or stays as it was."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _refuse_taken(connection: Connection, name: str) -> None:
-    for table, kind in (("datasets", "A dataset"), ("imported_models", "An imported model")):
-        if connection.execute(f"SELECT 1 FROM store.{table} WHERE name = ?", [name]).fetchall():
-            raise UserError(f"{kind} named {name!r} exists. Choose another name.")
 
 
 def _path(workspace: Workspace, identity: str) -> Path:

@@ -93,9 +93,6 @@ def test_the_ensemble_alone_on_two_small_classes(workspace):
     assert judged.proba[:2].argmax(axis=1).tolist() == [0, 1]
     assert judged.unknown.tolist() == [False, False, True]
 
-    shutil.rmtree(workspace.root / "models")  # as in a workspace of format 1
-    assert model_bytes(load_model(workspace, "a")) == model_bytes(model)
-
 
 def test_the_commands_move_a_model(audited, tmp_path):
     spectra, file = tmp_path / "new.csv", tmp_path / "demo.safetensors"
