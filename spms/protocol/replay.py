@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
     rows = []
     for task, outcome in zip(tasks, await asyncio.gather(*map(runner.compute, tasks)), strict=True):
         for member, fit, score in zip(task.members, outcome.fits, outcome.scores, strict=True):
-            lost = [np.nan, None, json.dumps(outcome.environment), []]
+            lost: list[Any] = [np.nan, None, json.dumps(outcome.environment), []]
             was_score, was_epoch, was_in, was_curve = record.get((task.model, member.fold, member.seed), lost)
             assert fit.best_epoch is not None
             epoch = fit.best_epoch + 1

@@ -60,7 +60,6 @@ def start_job(workspace: Workspace, kind: str, dataset: str, **arguments: Any) -
             if job.active and (job.kind, job.dataset, job.arguments) == request:
                 return job.id
         number = add_job(workspace, kind, dataset, arguments)
-    detached = subprocess.CREATE_NEW_PROCESS_GROUP if sys.platform == "win32" else 0
     with _file(workspace, number, "log").open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "spms.protocol.work", str(workspace.root), str(number)],
@@ -68,7 +67,7 @@ def start_job(workspace: Workspace, kind: str, dataset: str, **arguments: Any) -
             stdout=log,
             stderr=log,
             start_new_session=True,
-            creationflags=detached,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, a console of its own
         )
     threading.Thread(target=process.wait, daemon=True).start()  # reaps it
     return number
