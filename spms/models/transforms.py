@@ -12,7 +12,7 @@ def transform(x: NDArray[np.float32], kind: str) -> NDArray[np.float32]:
     if kind == "raw":
         return x
     base_peak = x.max(axis=1, keepdims=True)
-    z: NDArray[np.float32] = x / np.where(base_peak > 0, base_peak, 1)
+    z = np.divide(x, np.where(base_peak > 0, base_peak, 1), dtype=np.float32)
     if kind == "sqrt":
         np.sqrt(z, out=z)
     elif kind == "cbrt":
