@@ -16,12 +16,14 @@ _SHIFTS = (0.1547, 0.4880, 0.8213)
 # Rounding step by number of peaks, as a share of the base peak. The fewer peaks there are to tell two
 # particles apart, the finer it is. A lone peak has no shape, and its step applies to its log height.
 _STEPS = np.array([1.0, 1e-5, 1e-5, 1e-4, 1e-3])
+_MANY_PEAKS = 5  # their heights alone tell spectra apart
 
 
 def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False) -> NDArray[np.uint64]:
     """(n_particles, 3) hashes of the normalized, rounded spectra. Polarity and column order play no part.
 
-    If `anonymous`, nor do the peaks' names, except in a spectrum whose heights are all alike and so say little.
+    If `anonymous`, nor do the names of channels, or any name in a spectrum of many peaks. Heights that are all
+    alike say too little, so those keep their names.
     """
     n_peaks = np.diff(x.indptr)
     filled = n_peaks > 0
@@ -33,7 +35,9 @@ def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False)
     height = x.data / np.repeat(np.maximum.reduceat(x.data, starts), lengths)
     names = np.array([_name_hash(peak) for peak in peaks], dtype=np.uint64)[x.indices]
     if anonymous:
-        names[np.repeat(np.minimum.reduceat(height, starts) < 1, lengths)] = 1
+        channel = np.array([mass(peak) is None for peak in peaks])[x.indices]
+        shaped = np.repeat(np.minimum.reduceat(height, starts) < 1, lengths)
+        names[shaped & (channel | np.repeat(lengths >= _MANY_PEAKS, lengths))] = 1
     lone = starts[lengths == 1]
     height[lone] = np.log(x.data[lone])
     height /= np.repeat(_STEPS[np.minimum(lengths, len(_STEPS) - 1)], lengths)

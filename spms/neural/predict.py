@@ -18,5 +18,5 @@ def probabilities(weights: Weights, x: NDArray[np.float32], device: torch.device
     for start in range(0, len(x), _CHUNK):
         rows = slice(start, start + _CHUNK)
         logits = stack.forward(torch.tensor(x[None, rows], device=device))
-        proba[rows] = logits.softmax(1)[0].T.cpu().numpy()
+        proba[rows] = logits[0].T.softmax(1).cpu().numpy()  # row by row, so that no row depends on its place
     return proba

@@ -75,3 +75,10 @@ def test_one_run_a_class_offers_time_blocks_which_are_contiguous():
     blocks = dataset_of(table, group="time-blocks").particles.sort_values("time")
     for _, one_class in blocks.groupby("label"):
         assert one_class["unit"].nunique() == 14 == 1 + np.count_nonzero(np.diff(one_class["unit"]))
+
+
+def test_the_ledger_sees_through_renamed_channels_but_tells_masses_apart():
+    x = csr_array(np.array([[3.0, 7, 0], [0, 3, 7]]))
+    renamed = fingerprints(x, ["Al (g)", "48Ti", "Fe_fg"], anonymous=True)
+    assert (fingerprints(x, ["Al", "Ti", "Fe"], anonymous=True) == renamed).all()
+    assert np.not_equal(*fingerprints(x, ["-24", "-36", "-48"], anonymous=True)).all()
