@@ -1,8 +1,8 @@
 """Times whole audits through the command line, on simulated spectra of the study's size.
 
-python benchmarks/audit.py demo     from starting the server to each of the demo's three rounds
-python benchmarks/audit.py full     --preset full, all models
-python benchmarks/audit.py scale    import and a quick audit, at the study's size and at ten times that
+python -m benchmarks.audit demo     from starting the server to each of the demo's three rounds
+python -m benchmarks.audit full     --preset full, all models
+python -m benchmarks.audit scale    import and a quick audit, at the study's size and at ten times that
 """
 
 import argparse
@@ -14,7 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from playwright.sync_api import sync_playwright
 
+from benchmarks.pages import LAPTOP, dashboard, find_chromium, wait_until_drawn
 from spms.protocol.demo import ROUNDS
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import list_jobs
@@ -49,21 +51,30 @@ def import_and_audit(folder: Path, preset: str, times: int) -> float:
 
 
 def demo(folder: Path) -> None:
-    start = time.perf_counter()
-    with subprocess.Popen([*SPMS, "--workspace", str(folder / "demo"), "app", "--port", "8599"]) as server:
-        try:
+    def reached(goal: str) -> None:
+        print(f"demo (simulated), {goal}: {time.perf_counter() - start:.0f} s", flush=True)
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=find_chromium()) as browser:
+        page, start = browser.new_page(viewport=LAPTOP), time.perf_counter()
+        (folder / "demo").mkdir()
+        with dashboard(folder / "demo", demo=True) as server:
+            page.set_default_timeout(600_000)
+            page.goto(f"{server.url}/data")
+            page.get_by_text(f"{LABELED:,} labeled").wait_for()
+            wait_until_drawn(page, "Data")
+            reached("Data page drawn")
+            page.goto(server.url)
+            page.get_by_role("heading", name="95% interval").wait_for()
+            wait_until_drawn(page, "Overview")
+            reached("round 1 drawn on Overview")
+            page.close()
             workspace = Workspace(folder / "demo")
-            goals = {"dataset": "FROM datasets"}
-            goals |= {f"round {n}": f"FROM scores WHERE round = {n}" for n in range(1, len(ROUNDS) + 1)}
-            for goal, query in goals.items():
-                while not workspace.rows(query):
-                    jobs = list_jobs(workspace)
-                    if jobs and jobs[-1].state in ("failed", "interrupted", "cancelled"):
-                        raise SystemExit(f"The demo stopped: {jobs[-1].message}")
+            for number in range(2, len(ROUNDS) + 1):
+                while not workspace.rows("FROM scores WHERE round = ?", number):
+                    if (job := list_jobs(workspace)[-1]).state in ("failed", "interrupted", "cancelled"):
+                        raise SystemExit(f"The demo stopped: {job.message}")
                     time.sleep(1)
-                print(f"demo (simulated), {goal}: {time.perf_counter() - start:.0f} s", flush=True)
-        finally:
-            server.terminate()
+                reached(f"round {number} read")
 
 
 def main() -> None:

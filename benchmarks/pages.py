@@ -52,11 +52,12 @@ def find_chromium() -> str | None:
 
 
 @contextmanager
-def dashboard(workspace: Path) -> Iterator[Server]:
+def dashboard(workspace: Path, *, demo: bool = False) -> Iterator[Server]:
     """A fresh `spms app` that has had no request, started outside the checkout."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "spms", "app", "--no-demo", "--port", str(port), "--workspace", str(workspace)]
+    command = [sys.executable, "-m", "spms", "app", "--port", str(port), "--workspace", str(workspace)]
+    command += [] if demo else ["--no-demo"]
     with subprocess.Popen(command, cwd=workspace, stdout=subprocess.DEVNULL) as process:
         try:
             deadline = time.monotonic() + PATIENCE

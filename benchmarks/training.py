@@ -38,6 +38,7 @@ from spms.neural.recipe import Recipe, Run, Weights
 from spms.stats.metrics import confusion, macro_f1
 
 N_SEEDS = 10
+N_REPEATS = 3  # of the short runs, whose mean time counts; the textbook's is a mean over its seeds
 TRANSFORM = "sqrt"
 RECIPE = Recipe(
     epochs=12,
@@ -179,7 +180,8 @@ def compare(problem: Problem, recipe: Recipe, sklearn: bool) -> None:
     baseline = 1000 * seconds / recipe.epochs / N_SEEDS
     print(f"{'textbook, 10 seeds':24}{baseline:14.1f}{'':18}{reference.mean():10.4f}", flush=True)
     for n_members, precision, target in contenders:
-        seconds, scores = run_spms(problem, recipe, n_members, precision, sklearn)
+        repeats = [run_spms(problem, recipe, n_members, precision, sklearn) for _ in range(N_REPEATS)]
+        seconds, scores = sum(taken for taken, _ in repeats) / N_REPEATS, repeats[0][1]
         cost = 1000 * seconds / recipe.epochs / n_members
         line = f"{f'n_members={n_members}, {precision}':24}{cost:14.1f}{baseline / cost:9.1f}x{target:7.1f}x"
         if n_members == N_SEEDS:

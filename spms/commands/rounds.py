@@ -53,7 +53,9 @@ def audit(arguments: Namespace) -> None:
 
     print(_heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups"))
     scores = workspace.query("SELECT * FROM scores WHERE dataset = ? AND round = ?", name, number)
-    _print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"], note=scores["note"]))
+    _print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"]))
+    for note, models in scores[scores["note"] != ""].groupby("note")["model"]:
+        print(f"{', '.join(models)}: {note}")
     if optimistic := scores.loc[scores["dev_optimistic"], "model"].tolist():
         print(f"dev_macro_f1 is a best-epoch score, and so optimistic, for: {', '.join(optimistic)}.")
     for row in workspace.query("SELECT * FROM comparisons WHERE dataset = ? AND round = ?", name, number).itertuples():

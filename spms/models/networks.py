@@ -20,8 +20,8 @@ SHARED = ("transform", "hidden", "dropout", "weight_decay")  # tuned on the plai
 
 _STUDY_RAMP = 35  # epochs
 _SHORTEST_RAMP, _LONGEST_RAMP = 5, 50
-_RAMP_SHARE = 8 / 9  # of training, at most, so that every trial also trains at its full weight
-_STUDY_EPOCHS = 45  # the fewest in which the study's ramp is kept as it is
+_RAMP_SHARE = 0.95  # of training, at most, so that every trial also trains at its full weight
+_STUDY_EPOCHS = 40  # the fewest in which the study's ramp is kept as it is
 _MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
 _CHUNK = 2**14  # rows transformed at once in predict
 

@@ -39,7 +39,7 @@ class Preset:
 
 PRESETS = {
     "smoke": Preset(trials=2, finalists=1, budget=Budget(epochs=3, min_steps=4, boosting_rounds=5, trees=10)),
-    "quick": Preset(trials=6, finalists=2, budget=Budget(epochs=45, min_steps=20, boosting_rounds=80, trees=100)),
+    "quick": Preset(trials=6, finalists=2, budget=Budget(epochs=40, min_steps=20, boosting_rounds=80, trees=100)),
     "full": Preset(trials=30, finalists=3, budget=Budget(epochs=120, min_steps=20, boosting_rounds=200, trees=200)),
 }
 

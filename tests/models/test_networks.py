@@ -102,10 +102,10 @@ def test_rows_being_scored_never_reach_the_weights(model, data):
 
 
 def test_neither_arm_is_pruned_before_the_longest_ramp_has_ended(data):
-    budget = replace(SMOKE, epochs=18)
+    budget = replace(SMOKE, epochs=30)
     longest = family("mean_teacher").space(budget)["ramp_epochs"].high
     for model, n_epochs in (("plain", 1), ("control", longest + 1), ("mean_teacher", longest + 1)):
-        fitted = fit(model, data, budget, bar=[1.1] * 18)
+        fitted = fit(model, data, budget, bar=[1.1] * 30)
         assert fitted.pruned and len(fitted.history["val_macro_f1"]) == n_epochs
 
 
