@@ -172,7 +172,7 @@ def with_spacings(x: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def _schedule(n_labeled: int, budget: Budget) -> Config:
     """No checkpoint: the kept weights are a moving average over about the last eighth of training."""
-    epochs = min(math.ceil(0.7 * budget.epochs), _MAX_EPOCHS)
+    epochs = min(math.ceil(0.8 * budget.epochs), _MAX_EPOCHS)
     steps = math.ceil(0.42 * math.sqrt(n_labeled))  # a floor, since a small set needs more passes than a large one
     decay = max(0.0, 1 - 8 / (epochs * max(steps, n_labeled / _BATCH)))
     shared = {"hidden": "256-128", "dropout": 0.1, "batch_size": _BATCH}

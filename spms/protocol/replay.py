@@ -22,7 +22,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
         Task(model, plan.models[model].config, stack, plan.budget)
         for model in ARMS
         if model in plan.models
-        for stack in stacks(model, development_members(model))
+        for stack in stacks(model, development_members(model, untuned=not plan.tuning.trials))
     ]
     if not tasks:
         raise UserError(f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay.")

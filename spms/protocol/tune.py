@@ -34,10 +34,16 @@ class Finalist:
     fit_keys: list[str]
 
 
-def development_members(model: str) -> list[Member]:
-    """The fits that rescore a finalist: five inner folds, with two seeds for a network."""
+def development_members(model: str, *, untuned: bool = False) -> list[Member]:
+    """The fits that rescore a finalist: five inner folds, with two seeds for a network.
+
+    An untuned round chooses nothing by their scores, so there the reporting fits serve as the first five.
+    """
     seeds = DEVELOPMENT_SEEDS if MODELS[model].network else DEVELOPMENT_SEEDS[:1]
-    return [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
+    members = [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
+    if untuned and family(model).checkpointed:
+        members[:N_FOLDS] = reporting_members(model)
+    return members
 
 
 def reporting_members(model: str) -> list[Member]:
@@ -54,6 +60,7 @@ class Tuner:
         self.preset = PRESETS[tuning.preset].at_size(n_labeled)
         self.budget = self.preset.budget
         self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
+        self.untuned = tuning.trials == 0
         self.selected: dict[str, Finalist] = {}
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
         needs_plain = tuning.trials > 0 and bool(set(ARMS) & set(tuning.models))
@@ -143,7 +150,9 @@ class Tuner:
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
         try:
-            records = await self.runner.fit(search.model, config, development_members(search.model), self.budget)
+            members = development_members(search.model, untuned=self.untuned)
+            keep = self.untuned and search.family.checkpointed
+            records = await self.runner.fit(search.model, config, members, self.budget, keep=keep)
         except FitFailed as error:
             if trial:
                 self.runner.workspace.execute(
@@ -190,9 +199,8 @@ class Tuner:
 
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
         """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""
-        members = development_members(model)
         probas = [proba for key in self.selected[model].fit_keys for proba in load_probas(self.runner.workspace, key)]
-        predicted = np.zeros((len(members) // N_FOLDS, len(data.y)), dtype=np.int64)
-        for member, proba in zip(members, probas, strict=True):
-            predicted[DEVELOPMENT_SEEDS.index(member.seed), data.fold == member.fold] = proba.argmax(axis=1)
+        predicted = np.zeros((len(probas) // N_FOLDS, len(data.y)), dtype=np.int64)
+        for index, proba in enumerate(probas):
+            predicted[index // N_FOLDS, data.fold == index % N_FOLDS] = proba.argmax(axis=1)
         return predicted

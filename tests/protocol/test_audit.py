@@ -114,9 +114,11 @@ def test_a_failing_trial_is_recorded_and_the_round_goes_on(workspace, trained, m
     ]
 
 
-def test_an_empty_pool_is_stated(workspace, trained):
+def test_an_untuned_round_trains_its_reporting_fits_once_and_states_an_empty_pool(workspace, trained):
     add(workspace, "a", particles(pool=0))
     Audit(workspace, "a").run(Tuning.of("smoke", ["mean_teacher", "control"], 0))
+    assert sum(len(task.members) for task in trained if task.model == "control") == 10
+    assert main(["replay", "a"]) == 0
     assert "no unlabeled data was tested" in workspace.rows("SELECT note FROM comparisons")[0][0]
 
 
