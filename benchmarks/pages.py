@@ -26,7 +26,7 @@ from spms.ui.shell import PAGES
 PATIENCE = 180  # seconds
 LAPTOP: ViewportSize = {"width": 1366, "height": 768}
 _DATA_TABS = ("Spectra", "Filter", "Duplicates")
-_DRAWN = """title => {
+DRAWN = """title => {
     const all = selector => [...document.querySelectorAll(selector)];
     return all('h1').some(heading => heading.innerText === title)
         && all('[data-test-script-state="notRunning"]').length > 0
@@ -52,22 +52,30 @@ def find_chromium() -> str | None:
 
 
 @contextmanager
-def dashboard(workspace: Path, *, demo: bool = False) -> Iterator[Server]:
+def dashboard(workspace: Path, *options: str, demo: bool = False, port: int | None = None) -> Iterator[Server]:
     """A fresh `spms app` that has had no request, started outside the checkout."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "spms", "app", "--port", str(port), "--workspace", str(workspace)]
+    port = port or free_port()
+    command = [sys.executable, "-m", "spms", "app", "--port", str(port), "--workspace", str(workspace), *options]
     command += [] if demo else ["--no-demo"]
     with subprocess.Popen(command, cwd=workspace, stdout=subprocess.DEVNULL) as process:
         try:
-            deadline = time.monotonic() + PATIENCE
-            while not listening(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError("The dashboard did not start.")
-                time.sleep(0.05)
+            wait_until_listening(port, process)
             yield Server(port, process)
         finally:
             process.terminate()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def wait_until_listening(port: int, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not listening(port):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError("The dashboard did not start.")
+        time.sleep(0.05)
 
 
 def listening(port: int) -> bool:
@@ -77,7 +85,7 @@ def listening(port: int) -> bool:
 
 def wait_until_drawn(page: Page, title: str) -> None:
     """Until the page's script has ended, and each of its charts and tables is on the screen."""
-    page.wait_for_function(_DRAWN, arg=title, polling=20, timeout=1000 * PATIENCE)
+    page.wait_for_function(DRAWN, arg=title, polling=20, timeout=1000 * PATIENCE)
 
 
 def measure(browser: Browser, workspace: Path, stem: str, query: dict[str, str], repeats: int) -> list[float]:

@@ -17,7 +17,7 @@ paired = "minus_control" in folds or "minus_twin" in folds
 if not results.compares_mean_teacher:
     st.info(
         f"Round {current.number} does not hold both Mean Teacher and its control. "
-        "Choose another round, or **Start tuning** in the sidebar with both among the models.",
+        + view.step("Choose another round, or **Start tuning** in the sidebar with both among the models."),
         icon=":material/info:",
     )
 elif current.state == "read":

@@ -18,7 +18,7 @@ if not results.networks:
     st.info(
         "Curves appear here as soon as a network's configuration has been selected."
         if coming
-        else f"Round {current.number} has no trained network. **Start tuning** in the sidebar with one.",
+        else f"Round {current.number} has no trained network. {view.step('**Start tuning** in the sidebar with one.')}",
         icon=":material/hourglass_top:" if coming else ":material/info:",
     )
     st.stop()
@@ -43,7 +43,7 @@ if set(ARMS) & set(results.networks):
         (st.success if replays["exact"].all() else st.warning)(plain(sentences.replay_sentence(replays)))
     replaying = any(job.active and (job.kind, job.dataset) == ("replay", view.dataset) for job in view.jobs)
     unread = current.state != "read"
-    if st.button("Replay", icon=":material/replay:", disabled=unread or replaying):
+    if view.operator and st.button("Replay", icon=":material/replay:", disabled=unread or replaying):
         view.start_job("replay", round=current.number)
         st.rerun()
     if unread or replaying:

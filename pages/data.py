@@ -1,8 +1,9 @@
-"""The dataset's classes, spectra, filter and duplicates, and import by upload."""
+"""The dataset's classes, spectra, filter and duplicates, import by upload, and deleting."""
 
 import streamlit as st
 
 from spms.ui.dataset import SAVED, classes_tab, duplicates_tab, filter_tab, summary
+from spms.ui.deleting import delete_form
 from spms.ui.importing import import_form
 from spms.ui.shell import page
 from spms.ui.spectra import spectra_tab
@@ -21,19 +22,20 @@ with st.container():
     if dataset and view.dataset:
         summary(dataset, f"The dataset “{view.dataset}”")
     elif view.working:
-        st.markdown("The first dataset is on its way, and appears here by itself. You can import your own meanwhile.")
+        st.markdown("The first dataset is on its way, and appears here by itself.")
     else:
-        st.markdown("This workspace has no spectra yet. Import a file to begin.")
-        if "tab" not in st.query_params:
+        st.markdown(f"This workspace has no spectra yet. {view.step('Import a file to begin.')}")
+        if view.operator and "tab" not in st.query_params:
             st.session_state.setdefault("tab", "Import")
 
-*tabs, import_tab = st.tabs([*TABS, "Import"], key="tab", on_change="rerun", bind="query-params")
-for tab, draw in zip(tabs, TABS.values(), strict=True):
-    if tab.open:
-        with tab:
-            if dataset:
-                draw(view, dataset)
-            else:
-                st.caption("Nothing to show until there is a dataset. The Import tab takes your files.")
-with import_tab:  # drawn even when closed, so that an upload survives a look at another tab
-    import_form(view)
+names = [*TABS, "Import", "Delete"] if view.operator else list(TABS)
+for name, tab in zip(names, st.tabs(names, key="tab", on_change="rerun", bind="query-params"), strict=True):
+    with tab:
+        if name == "Import":  # drawn even when closed, so that an upload survives a look at another tab
+            import_form(view)
+        elif tab.open and not dataset:
+            st.caption("Nothing to show until there is a dataset.")
+        elif tab.open and name == "Delete":
+            delete_form(view, "Delete the dataset")
+        elif tab.open and dataset:
+            TABS[name](view, dataset)

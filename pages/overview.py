@@ -26,7 +26,7 @@ scores, comparisons = results.scores, results.comparisons
 show.answer(sentences.headline(comparisons, scores, n_pool=current.n_pool))
 show.figure(catalog.scores_figure(results), view=view)
 show.table(scores.drop(columns=["note", "optimistic"]), name=f"{prefix}-score-table", view=view)
-show.notes(sentences.score_notes(scores))
+show.notes(sentences.score_notes(scores, current.failures))
 
 if len(comparisons):
     st.subheader("Recorded comparisons", anchor=False)
@@ -34,7 +34,7 @@ if len(comparisons):
     show.figure(catalog.differences_figure(comparisons, f"{prefix}-comparisons"), view=view)
 
 st.subheader("Report", anchor=False)
-st.caption("One file that opens offline: every read round's verdicts, figures and methods, and the ledger.")
+st.caption("One file that opens offline: every read round's verdicts, figures and methods, the studies and the ledger.")
 st.download_button(
     "Download the report",
     partial(report_html, view.workspace, current.dataset),

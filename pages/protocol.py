@@ -28,7 +28,9 @@ show.figure(catalog.reserve_figure(left.parts), view=view)
 
 st.subheader("Ledger", anchor=False)
 if ledger.empty:
-    st.info("No test fold is sealed yet. Choose **Start tuning** in the sidebar.", icon=":material/info:")
+    st.info(
+        f"No test fold is sealed yet. {view.step('Choose **Start tuning** in the sidebar.')}", icon=":material/info:"
+    )
 else:
     st.caption(
         "A test fold is sealed before tuning, the plan is then frozen, and the fold is read once. The ledger "

@@ -2,12 +2,14 @@
 
 import streamlit as st
 
+from spms.protocol.plan import failures_text
 from spms.report import catalog, sentences
 from spms.report.methods import plan_sentence, plan_table
 from spms.report.results import Results
 from spms.report.terms import title
 from spms.ui import show
 from spms.ui.shell import page, url_choice
+from spms.ui.text import plain
 
 view = page("Tuning")
 current = view.require_round()
@@ -17,6 +19,8 @@ results, prefix = Results(view.workspace, current), f"v{current.number}"
 budgets, settings = results.budgets, results.settings
 
 show.answer(sentences.tuning_sentence(budgets))
+if current.failures:
+    st.warning(plain(failures_text(current.failures)), icon=":material/warning:")
 if budgets["trials_allowed"].any():
     if len((history := catalog.trials_figure(results)).table):
         show.figure(history, view=view)

@@ -48,7 +48,8 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("app", "results:app", "serve the dashboard", dataset=False)
     sub.add_argument("--port", type=int, default=8501, metavar="N")
-    sub.add_argument("--host", default="127.0.0.1", metavar="H")
+    sub.add_argument("--host", default="127.0.0.1", metavar="H", help="any but a loopback address needs --auth")
+    sub.add_argument("--auth", type=Path, metavar="FILE", help="sign-in settings, with the viewers and operators")
     sub.add_argument("--no-demo", action="store_true", help="leave an empty workspace empty")
 
     sub = command("simulate", "data:simulate", "write simulated labeled.csv and unlabeled.csv", dataset=False)
@@ -83,6 +84,12 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
     _placement_options(sub)
 
+    sub = command("study", "studies:study", "answer an open question on the development set; spends no test fold")
+    sub.add_argument("study", choices=["labels", "recipe", "leakage", "shift"])
+    sub.add_argument("--preset", metavar="P", help="smoke, quick or full (default: quick)")
+    sub.add_argument("--by", metavar="COLUMN", help="for shift: the day, run or lab to hold out (default: found)")
+    _placement_options(sub)
+
     sub = command("classify", "classify:classify_files", "label new spectra")
     sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
@@ -102,6 +109,10 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("report", "results:report", "write the evidence as one HTML file that opens offline")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
     sub.add_argument("--figures", type=Path, metavar="DIR", help="also write each chart as SVG, PDF, PNG and CSV")
+
+    sub = command("delete", "data:delete", "delete a dataset or an imported model; the ledger stays", dataset=False)
+    sub.add_argument("name", metavar="NAME", help="the dataset or the model")
+    sub.add_argument("--yes", action="store_true", help="do not ask")
 
     sub = command("sql", "results:sql", "run a read-only query and print CSV", dataset=False)
     sub.add_argument("query", metavar="QUERY")

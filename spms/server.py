@@ -1,39 +1,37 @@
-"""Serving the dashboard on this machine."""
+"""Serving the dashboard: on this machine alone, or to those who sign in."""
 
-import ipaddress
 import os
 import socket
 import sys
+from pathlib import Path
 
+from spms.access import AUTH_VARIABLE, Access, is_loopback
 from spms.errors import UserError
 from spms.protocol.demo import start_demo
 from spms.ui.launch import launch
 from spms.workspace.database import Workspace
 
 
-def serve(workspace: Workspace, *, host: str, port: int, demo: bool) -> None:
+def serve(workspace: Workspace, *, host: str, port: int, demo: bool, auth: Path | None = None) -> None:
     """Serve from this process until it is interrupted or terminated. Jobs outlive it."""
-    address = _loopback(host)
+    if not auth and not is_loopback(host):
+        raise UserError(
+            f"Without sign-in the dashboard serves this machine only, and {host!r} is not a loopback address. "
+            "Give a sign-in file with --auth, or leave out --host and use an SSH tunnel."
+        )
+    if auth and auth.suffix != ".toml":
+        raise UserError(f"The sign-in file {auth} must have the ending .toml.")
+    address = "127.0.0.1" if host.lower() == "localhost" else host
+    names = ["localhost", "127.0.0.1", "::1", Access.read(auth).host if auth else address]
     _check_free(address, port)
     if demo:
         start_demo(workspace)
     os.environ["SPMS_WORKSPACE"] = str(workspace.root)  # how the pages find it
+    os.environ[AUTH_VARIABLE] = str(auth.resolve()) if auth else ""
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-    print(f"The dashboard is at {url}\nWorkspace: {workspace.root}\nStop it with Ctrl-C.", flush=True)
-    launch(address, port)
-
-
-def _loopback(host: str) -> str:
-    try:
-        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host)
-    except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
-        raise UserError(
-            f"The dashboard has no sign-in, so it serves this machine only, and {host!r} is not a loopback "
-            "address. Leave out --host; from another machine, reach it through an SSH tunnel."
-        )
-    return str(address)
+    who = f", for those who sign in at {names[-1]}" if auth else ""
+    print(f"The dashboard is at {url}{who}\nWorkspace: {workspace.root}\nStop it with Ctrl-C.", flush=True)
+    launch(address, port, names, auth and auth.resolve())
 
 
 def _check_free(address: str, port: int) -> None:

@@ -18,7 +18,7 @@ FROM store.categories JOIN store.datasets d ON d.id = dataset_id;
 
 CREATE OR REPLACE VIEW ledger AS
 SELECT dataset, number AS round, state, n_test, n_test_groups, n_development, n_pool, test_fingerprint,
-       sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, simulated, plan
+       sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, r.simulated, d.id IS NULL AS deleted, plan
 FROM store.rounds r LEFT JOIN store.datasets d ON d.id = r.dataset_id ORDER BY sealed_at;
 
 CREATE OR REPLACE VIEW trials AS
@@ -81,3 +81,36 @@ FROM store.reliability JOIN store.round_names USING (round_id);
 CREATE OR REPLACE VIEW replays AS
 SELECT dataset, round, r.* EXCLUDE (round_id), simulated
 FROM store.replays r JOIN store.round_names USING (round_id);
+
+CREATE OR REPLACE VIEW failures AS
+SELECT d.name AS dataset, number AS round, unnest(map_keys(failures)) AS model, unnest(map_values(failures)) AS error,
+       d.simulated
+FROM store.rounds r JOIN store.datasets d ON d.id = r.dataset_id;
+
+CREATE OR REPLACE VIEW store.dataset_names AS SELECT id AS dataset_id, name AS dataset, simulated FROM store.datasets;
+
+CREATE OR REPLACE VIEW studies AS
+SELECT dataset, study, round, preset, notes, finished_at, started_by, simulated
+FROM store.studies JOIN store.dataset_names USING (dataset_id);
+
+CREATE OR REPLACE VIEW study_results AS
+SELECT dataset, study, setting, model, macro_f1, score_low, score_high, difference, low, high, verdict, note, simulated
+FROM store.study_results JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, study, position;
+
+CREATE OR REPLACE VIEW label_budgets AS
+SELECT dataset, labels_per_class, difference, low, high, verdict, setting = 'all' AS all_labels, labels, worth, note,
+       simulated
+FROM store.study_results JOIN store.dataset_names USING (dataset_id)
+WHERE study = 'labels' AND verdict IS NOT NULL ORDER BY dataset, position;
+
+CREATE OR REPLACE VIEW similarity AS
+SELECT dataset, setting, similarity, accuracy, particles, simulated
+FROM store.study_similarity JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, position;
+
+CREATE OR REPLACE VIEW suspects AS
+SELECT dataset, particle_id, label, predicted, confidence, reason, row, simulated
+FROM store.study_suspects JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, confidence DESC, position;
+
+CREATE OR REPLACE VIEW pool_distance AS
+SELECT dataset, peak, labeled_share, pool_share, auc, simulated
+FROM store.study_pool JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, position;

@@ -19,15 +19,15 @@ from spms.charts.style import (
 _SHAPES = ["circle", "square", "diamond"]
 
 
-def differences(comparisons: pd.DataFrame) -> alt.LayerChart:
-    """Rows of the view `comparisons`, with their `margin`. Where there are several rounds, each has its row."""
+def differences(comparisons: pd.DataFrame, title: str = "Difference in test macro-F1") -> alt.LayerChart:
+    """Rows of the view `comparisons`, of one round or several, or a study's settings; each with its `margin`."""
     rows = titled(comparisons)
-    rows["pair"] = rows["model"] + " − " + rows["baseline"]
-    if rows["round"].nunique() > 1:
+    rows["pair"] = rows["setting"] if "setting" in rows else rows["model"] + " − " + rows["baseline"]
+    if "round" in rows and rows["round"].nunique() > 1:
         rows["pair"] = "v" + rows["round"].astype(str) + ": " + rows["pair"]
     rows["lower_margin"] = -rows["margin"]
     shown = rows[["difference", "low", "high", "margin", "lower_margin"]].stack()
-    axis = value_axis("Difference in test macro-F1", padded(shown, share=0.1))
+    axis = value_axis(title, padded(shown, share=0.1))
     y = alt.Y("pair:N", title=None, scale=alt.Scale(domain=rows["pair"].tolist()), axis=row_axis())
     tooltip = [
         tip("pair", "Comparison"),

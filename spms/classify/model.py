@@ -51,7 +51,7 @@ def import_model(workspace: Workspace, name: str, data: bytes, source: str = "Th
 def _of_round(workspace: Workspace, name: str, model: str | None, number: int | None) -> TrainedModel:
     source = read_round(workspace, name, number)
     assert source.plan is not None
-    planned = source.plan.models
+    planned = source.trained
     model = model or max(planned, key=lambda each: (each == ENSEMBLE, planned[each].dev_macro_f1))
     if model not in planned:
         raise UserError(f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}.")

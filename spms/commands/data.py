@@ -1,5 +1,7 @@
-"""`spms simulate` and `spms import`."""
+"""`spms simulate`, `spms import` and `spms delete`."""
 
+import shlex
+import sys
 from argparse import Namespace
 from dataclasses import fields, replace
 from pathlib import Path
@@ -7,13 +9,15 @@ from pathlib import Path
 import pandas as pd
 
 from spms.data import simulate as simulator
-from spms.data.dataset import Dataset, build
+from spms.data.dataset import AUTOMATIC, Dataset, build
 from spms.data.export import TableWriter
 from spms.data.filter import Filter
+from spms.data.groups import group_offers
 from spms.data.peaks import listed
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Spectra
 from spms.errors import UserError
+from spms.workspace import deleting
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
 
@@ -38,6 +42,19 @@ def import_files(arguments: Namespace) -> None:
     dataset = build(spectra, rules, arguments.group)
     save_dataset(Workspace(arguments.workspace), arguments.name, dataset)
     print("\n".join(_summary(arguments.name, spectra, dataset, options)))
+    for column, sentence in group_offers(dataset).items() if arguments.group == AUTOMATIC else ():
+        print(f"{sentence} To keep it whole, import with --group {shlex.quote(column)}.")
+
+
+def delete(arguments: Namespace) -> None:
+    workspace, name = Workspace(arguments.workspace), arguments.name
+    warning = deleting.consequences(workspace, name)
+    if not arguments.yes:
+        print(f"{warning}\nType its name to go on: ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip() != name:
+            raise UserError("That is not its name, so nothing was deleted. In a script, pass --yes.")
+    deleting.delete(workspace, name)
+    print(f"Deleted {name}.")
 
 
 def read_options(arguments: Namespace) -> ReadOptions:

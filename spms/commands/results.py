@@ -15,7 +15,8 @@ from spms.workspace.database import Workspace
 def app(arguments: Namespace) -> None:
     from spms.server import serve
 
-    serve(Workspace(arguments.workspace), host=arguments.host, port=arguments.port, demo=not arguments.no_demo)
+    workspace = Workspace(arguments.workspace)
+    serve(workspace, host=arguments.host, port=arguments.port, demo=not arguments.no_demo, auth=arguments.auth)
 
 
 def report(arguments: Namespace) -> None:

@@ -3,29 +3,24 @@
 import logging
 from argparse import Namespace
 from dataclasses import asdict
-from typing import Any
 
-import pandas as pd
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
-
-from spms.protocol.plan import Tuning
+from spms.commands.jobs import print_table, run_job
+from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import Round, list_rounds, read_round
 from spms.report.sentences import comparison_sentence
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
-from spms.workspace.jobs import add_job, list_jobs
 
 log = logging.getLogger(__name__)
 
 
 def tune(arguments: Namespace) -> None:
     workspace, name = Workspace(arguments.workspace), arguments.name
-    _run(workspace, arguments, "tune", **asdict(_tuning(arguments, list_rounds(workspace, name))))
+    run_job(workspace, arguments, "tune", **asdict(_tuning(arguments, list_rounds(workspace, name))))
     current = list_rounds(workspace, name)[-1]
     assert current.plan is not None
     print(_heading(workspace, current, f"tuned on {current.n_development:,} development spectra"))
-    _print_table(
+    print_table(
         workspace.query(
             "SELECT model, dev_macro_f1, trial AS best_trial, "
             "CASE WHEN optimistic THEN 'best-epoch score, optimistic' ELSE '' END AS note FROM finalists "
@@ -44,7 +39,7 @@ def audit(arguments: Namespace) -> None:
     number = sum(r.state == "read" for r in rounds)
     if arguments.new_round or not rounds or rounds[-1].state != "read":
         number += 1
-        _run(workspace, arguments, "audit", round=number, **asdict(tuning))
+        run_job(workspace, arguments, "audit", round=number, **asdict(tuning))
     else:
         log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
     current = read_round(workspace, name, number)
@@ -53,7 +48,7 @@ def audit(arguments: Namespace) -> None:
 
     print(_heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups"))
     scores = workspace.query("SELECT * FROM scores WHERE dataset = ? AND round = ?", name, number)
-    _print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"]))
+    print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"]))
     for note, models in scores[scores["note"] != ""].groupby("note")["model"]:
         print(f"{', '.join(models)}: {note}")
     if optimistic := scores.loc[scores["dev_optimistic"], "model"].tolist():
@@ -65,12 +60,12 @@ def audit(arguments: Namespace) -> None:
 def replay(arguments: Namespace) -> int:
     workspace, name = Workspace(arguments.workspace), arguments.name
     current = read_round(workspace, name, arguments.round)
-    _run(workspace, arguments, "replay", round=current.number)
+    run_job(workspace, arguments, "replay", round=current.number)
     runs = workspace.query("SELECT * FROM replays WHERE dataset = ? AND round = ?", name, current.number)
     print(_heading(workspace, current, f"{runs['exact'].sum()} of {len(runs)} runs replayed exactly"))
     if runs["exact"].all():
         return 0
-    _print_table(runs.loc[~runs["exact"], "model":"replayed_best_epoch"])
+    print_table(runs.loc[~runs["exact"], "model":"replayed_best_epoch"])
     moved = (runs["replayed_macro_f1"] - runs["recorded_macro_f1"]).abs().max()
     print(f"These runs differ in best score, best epoch or curve. Best scores moved by at most {moved:.2g}.")
     changes = " ".join(f"{change}." for change in runs["environment_change"].unique() if change)
@@ -90,32 +85,6 @@ def _tuning(arguments: Namespace, rounds: list[Round]) -> Tuning:
     return Tuning.of(preset, models, trials)
 
 
-def _run(workspace: Workspace, arguments: Namespace, kind: str, **job_arguments: Any) -> None:
-    """Run a job in this process, on the same queue as the dashboard's."""
-    from spms.protocol.work import find_job, work
-    from spms.protocol.workers import Placement
-
-    for warning in load_dataset(workspace, arguments.name).warnings():
-        log.warning("Warning: %s", warning)
-    for other in list_jobs(workspace):
-        if other.active:
-            log.info("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
-    job = find_job(workspace, add_job(workspace, kind, arguments.name, job_arguments))
-    layout = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
-    with tqdm(total=1.0, bar_format=layout, leave=False) as bar, logging_redirect_tqdm():
-
-        def show(message: str, fraction: float, seconds_left: float | None) -> None:
-            bar.n = fraction
-            left = "" if seconds_left is None else f", about {tqdm.format_interval(seconds_left)} left"
-            bar.set_description_str(message + left)
-
-        work(workspace, job, Placement(arguments.workers, arguments.scheduler), show)
-
-
 def _heading(workspace: Workspace, current: Round, summary: str) -> str:
     mark = " (simulated data)" if load_dataset(workspace, current.dataset).simulated else ""
-    return f"{current.dataset}{mark}, round {current.number}: {summary}"
-
-
-def _print_table(table: pd.DataFrame) -> None:
-    print(table.to_string(index=False, float_format="{:.4f}".format, na_rep="-"))
+    return f"{current.dataset}{mark}, round {current.number}: {summary}\n{failures_text(current.failures)}".strip()

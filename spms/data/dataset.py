@@ -130,6 +130,12 @@ def refilter(source: Dataset, rules: Filter) -> Dataset:
     return dataset
 
 
+def group_values(column: pd.Series) -> pd.Series:
+    """The values as text without case or outer spaces; missing where blank."""
+    values = column.astype(str).str.strip().str.casefold()
+    return values.where(values != "")
+
+
 def _groups(particles: pd.DataFrame, metadata: pd.DataFrame, group: str) -> tuple[str | None, pd.Series]:
     if group == BLOCKS:
         return "time blocks", time_blocks(particles)
@@ -141,8 +147,7 @@ def _groups(particles: pd.DataFrame, metadata: pd.DataFrame, group: str) -> tupl
     if (column := columns.get(group.strip().casefold())) is None:
         others = ", ".join(map(str, metadata.columns)) or "none"
         raise UserError(f"There is no column {group!r} to group by. The columns besides peaks are: {others}.")
-    values = metadata[column].astype(str).str.strip().str.casefold()
-    return str(column), values.where(values != "")
+    return str(column), group_values(metadata[column])
 
 
 def _check_groups(dataset: Dataset) -> None:

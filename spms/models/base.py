@@ -75,6 +75,13 @@ class Development:
         tied = np.isin(self.unit, self.unit[held])
         return Split(np.flatnonzero(labeled & ~held), np.flatnonzero(held), np.flatnonzero(~labeled & ~tied))
 
+    def scored(self, fold: int) -> NDArray[np.intp]:
+        return np.flatnonzero(self.fold == fold)
+
+    def arrays(self) -> list[NDArray[Any]]:
+        """All that a fit on this data can depend on."""
+        return [self.x, self.y, self.fold, self.unit]
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -92,7 +99,7 @@ class Family(ABC):
     """A kind of model. Fits run on one thread, and are a pure function of their arguments."""
 
     deterministic = False  # the seed changes nothing, so it is fitted once
-    checkpointed = False  # needs a validation fold on which to choose a checkpoint
+    checkpointed = False  # chooses a checkpoint on validation rows; without any, it keeps the last
     stacked = False  # trains several members faster together than apart
 
     @abstractmethod

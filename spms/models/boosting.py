@@ -83,8 +83,6 @@ class Boosting(Family):
 
     def _fit(self, data: Development, config: Config, member: Member, n_rounds: int, bar: Sequence[float]) -> Fitted:
         split = data.split(member.fold)
-        if not len(split.validation):
-            raise ValueError(f"boosting needs validation rows to choose its round, got fold {member.fold}")
         y, truth = data.y[split.train], data.y[split.validation]
         weights = class_weights(y, config["balance"])
 
@@ -98,7 +96,7 @@ class Boosting(Family):
         order = np.lexsort((np.random.default_rng(member.seed).random(len(y)), y))
         parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
         shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
-        validation = matrix(split.validation)
+        validation = [matrix(split.validation)] if len(truth) else []
         params = {name: config[name] for name in _PASSED_ON} | {
             "objective": "multi:softprob",
             "num_class": data.n_classes,
@@ -109,15 +107,19 @@ class Boosting(Family):
             "seed": member.seed,
             "seed_per_iteration": True,
         }
-        booster = xgboost.Booster(params, [*shards, validation])
+        booster = xgboost.Booster(params, [*shards, *validation])
 
         stride = -(-n_rounds // _N_CHECKPOINTS)
         scores: list[float] = []
         losses: list[float] = []
+        best, pruned = 0, False
         for epoch, start in enumerate(range(0, n_rounds, stride)):
             for step in range(start, min(start + stride, n_rounds)):
                 booster.update(shards[step % n_shards], step)
-            proba = booster.predict(validation)
+            if not validation:
+                best = epoch
+                continue
+            proba = booster.predict(*validation)
             scores.append(float(macro_f1(confusion(truth, proba.argmax(axis=1), data.n_classes))))
             losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.

@@ -3,19 +3,23 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from spms.errors import UserError
-from spms.protocol.development import development, intensity_unit
-from spms.protocol.plan import Tuning
+from spms.models.base import Development
+from spms.protocol.development import development, development_rows, intensity_unit
+from spms.protocol.plan import PRESETS, Tuning
 from spms.protocol.progress import Progress
 from spms.protocol.read import read_fold
 from spms.protocol.replay import replay_arms
 from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
 from spms.protocol.runner import Runner
+from spms.protocol.studies.bench import Bench
 from spms.protocol.tune import Tuner, reporting_members
 from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
-from spms.workspace.datasets import load_dataset
+from spms.workspace.datasets import dataset_id, load_dataset
+from spms.workspace.studies import save_study
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +71,24 @@ class Audit:
             asyncio.run(replay_arms(runner, current, current.plan))
         return current
 
+    def study(self, study: str, preset: str, column: str | None = None) -> None:
+        """Run an exploratory study on the latest round's development set, sealing a first fold if there is none."""
+        rounds, dataset = list_rounds(self.workspace, self.name), load_dataset(self.workspace, self.name)
+        current = rounds[-1] if rounds else open_round(self.workspace, self.name)
+        folds, budget = stored_folds(self.workspace, current), PRESETS[preset].at_size(current.n_development).budget
+        rows, data = development_rows(dataset, folds), development(dataset, folds)
+        bench = Bench(dataset, current, rows, data, budget, self._runner_on, column)
+        self.progress.step("Training")
+        tables = import_module(f"spms.protocol.studies.{study}").run(bench)
+        about = {"round": current.number, "preset": preset, "notes": " ".join(bench.notes)}
+        save_study(self.workspace, dataset_id(self.workspace, self.name), study, tables, about=about)
+
     def _runner(self, current: Round) -> Runner:
-        data = development(load_dataset(self.workspace, self.name), stored_folds(self.workspace, current))
-        return Runner(self.workspace, data, self.progress, self.placement)
+        dataset = load_dataset(self.workspace, self.name)
+        return self._runner_on(development(dataset, stored_folds(self.workspace, current)))
+
+    def _runner_on(self, data: Development) -> Runner:
+        return Runner(self.workspace, dataset_id(self.workspace, self.name), data, self.progress, self.placement)
 
     def _tune(self, runner: Runner, current: Round, tuning: Tuning) -> Round:
         tuner = Tuner(runner, current, tuning)
@@ -77,10 +96,11 @@ class Audit:
         self.progress.step(f"Tuning round {current.number}")
         dataset = load_dataset(self.workspace, self.name)
         unit = intensity_unit(dataset, stored_folds(self.workspace, current))
-        return replace(current, tuning=tuning, plan=asyncio.run(tuner.run(unit, dataset.fingerprint)))
+        plan = asyncio.run(tuner.run(unit, dataset.fingerprint))
+        return replace(current, tuning=tuning, plan=plan, failures=tuner.failures)
 
     def _read(self, runner: Runner, current: Round) -> Round:
         assert current.plan is not None
         self.progress.step(f"Training the frozen plan of round {current.number}")
         asyncio.run(read_fold(runner, current, current.plan))
-        return replace(current, state="read")
+        return read_round(self.workspace, self.name, current.number)

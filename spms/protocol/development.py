@@ -10,16 +10,19 @@ from spms.models.base import POOL, Development
 from spms.protocol.rounds import TEST, free_pool
 
 
+def development_rows(dataset: Dataset, folds: pd.DataFrame) -> NDArray[np.intp]:
+    """The dataset's rows that fits may see: the labeled ones, then the pool."""
+    tested = folds["fold"] == TEST
+    return np.concatenate([folds.loc[~tested, "row"], free_pool(dataset, folds.loc[tested, "row"].to_numpy())])
+
+
 def development(dataset: Dataset, folds: pd.DataFrame) -> Development:
     """The development set and its pool."""
-    inner = folds[folds["fold"] != TEST]
-    labeled = inner["row"].to_numpy()
-    pool = free_pool(dataset, folds.loc[folds["fold"] == TEST, "row"].to_numpy())
-    rows = np.concatenate([labeled, pool])
+    inner, rows = folds[folds["fold"] != TEST], development_rows(dataset, folds)
     return Development(
         x=in_unit(dataset.x[rows], intensity_unit(dataset, folds)),
-        y=np.concatenate([dataset.y[labeled], np.full(len(pool), POOL)]),
-        fold=np.concatenate([inner["fold"], np.full(len(pool), POOL)]).astype(np.int8),
+        y=dataset.y[rows],
+        fold=np.concatenate([inner["fold"], np.full(len(rows) - len(inner), POOL)]).astype(np.int8),
         unit=pd.factorize(dataset.particles["unit"].to_numpy()[rows])[0],
         n_classes=len(dataset.classes),
     )

@@ -16,7 +16,7 @@ from spms.models.safeguards import Calibrator
 from spms.protocol.plan import Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
-from spms.protocol.tasks import Outcome, Task, environment
+from spms.protocol.tasks import FitFailed, Outcome, Task, environment
 from spms.stats.metrics import confusion, macro_f1
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_probas, save_fits
@@ -44,22 +44,28 @@ async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) ->
     seconds = time.perf_counter() - start
     outcome = Outcome([Fitted({}, proba) for proba in probas], scores, seconds, environment(network=True))
     task = Task(ENSEMBLE, config, tuple(members), budget)
-    return config, save_fits(runner.workspace, digest(str(keys), task.identity()), task, outcome)
+    return config, save_fits(runner.workspace, runner.dataset_id, digest(str(keys), task.identity()), task, outcome)
 
 
-async def fit_safeguards(runner: Runner, current: Round, plan: Plan) -> None:
-    """Store what `classify` needs beside each model's weights. It comes from the development set alone."""
+async def fit_safeguards(runner: Runner, current: Round, plan: Plan) -> dict[str, str]:
+    """Store what `classify` needs beside each model's weights, from the development set alone.
+
+    Returns the models for which that failed, and why.
+    """
     workspace, data = runner.workspace, runner.data
     dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
     fingerprints = dataset.particles[FINGERPRINTS].to_numpy(np.uint64)[folds.loc[folds["fold"] != TEST, "row"]]
-    keys = await asyncio.gather(*(_honest_fits(runner, current, plan, model) for model in plan.models))
+    found = await asyncio.gather(*(_honest_fits(runner, current, plan, model) for model in plan.models))
+    keys = dict(zip(plan.models, found, strict=True))
     with threadpool_limits(1):
         calibrator = Calibrator(data, fingerprints)
         safeguards = {
             model: calibrator.fit(*joined(data, _probas(runner, fits)[:N_FOLDS]), calibrated=model == ENSEMBLE)
-            for model, fits in zip(plan.models, keys, strict=True)
+            for model, fits in keys.items()
+            if isinstance(fits, list)
         }
     save_safeguards(workspace, current.id, safeguards)
+    return {model: str(error) for model, error in keys.items() if model not in safeguards}
 
 
 def joined(data: Development, probas: list[NDArray[np.float32]]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
@@ -68,7 +74,7 @@ def joined(data: Development, probas: list[NDArray[np.float32]]) -> tuple[NDArra
     return np.concatenate(probas), np.concatenate([np.flatnonzero(fold == k) for k in range(len(probas))])
 
 
-async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -> list[str]:
+async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -> list[str] | FitFailed:
     """Keys of fits that hold out fold 0, 1, and so on. Tuning's will not do if they chose a checkpoint there."""
     if not family(model).checkpointed:
         query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
@@ -77,7 +83,10 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
     runner.progress.expect({ENSEMBLE: n_folds})
     members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]
-    records = await runner.fit(ENSEMBLE, {"alone": model} | plan.models[model].config, members, plan.budget)
+    try:
+        records = await runner.fit(ENSEMBLE, {"alone": model} | plan.models[model].config, members, plan.budget)
+    except FitFailed as error:
+        return error
     return [record.key for record in records]
 
 

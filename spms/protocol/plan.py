@@ -129,3 +129,10 @@ def planned_comparisons(dev_scores: dict[str, float]) -> tuple[tuple[str, str], 
         pairs.append((max(networks, key=dev_scores.__getitem__), "xgboost"))
     pairs.append((ENSEMBLE, "xgboost"))
     return tuple(pair for pair in pairs if set(pair) <= set(dev_scores))
+
+
+def failures_text(failures: dict[str, str]) -> str:
+    return " ".join(
+        f"{MODELS[model].title} could not be trained, and is left out: {error.rstrip('.')}."
+        for model, error in failures.items()
+    )

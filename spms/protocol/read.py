@@ -1,6 +1,7 @@
 """The one read of a test fold: train the frozen plan, predict, and store every result in one transaction."""
 
 import asyncio
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, family
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import Plan
+from spms.protocol.plan import Plan, failures_text
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
@@ -30,8 +31,12 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
     # The ensemble is the longest task, so it starts first.
     models = sorted(plan.models, key=lambda model: model != ENSEMBLE)
     training = asyncio.gather(*(_train(runner, plan, model) for model in models))
-    trained, _ = await asyncio.gather(training, _calibrate(runner, current, plan))
-    records = dict(zip(models, trained, strict=True))
+    trained, failed = await asyncio.gather(training, fit_safeguards(runner, current, plan))
+    records = {model: found for model, found in zip(models, trained, strict=True) if isinstance(found, list)}
+    failed |= {model: str(found) for model, found in zip(models, trained, strict=True) if model not in records}
+    if len(failed) == len(models):
+        raise UserError(f"The test fold stays unread. {failures_text(failed)}")
+    current = replace(current, failures=current.failures | failed)
 
     runner.progress.step("Scoring the test fold")
     dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
@@ -42,7 +47,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         dataset.particles.iloc[rows],
     )
     probas = {}
-    for model, planned in plan.models.items():
+    for model, planned in current.trained.items():
         states = [state for record in records[model] for state in load_states(workspace, record.key)]
         kind = family(model)
         with threadpool_limits(1):
@@ -77,27 +82,22 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
 
     with workspace.transaction() as connection:
         first = connection.execute(
-            "UPDATE store.rounds SET state = 'read', read_at = ?, read_by = ? WHERE id = ? AND state = 'frozen'",
-            [now(), workspace.user, current.id],
+            "UPDATE store.rounds SET state = 'read', read_at = ?, read_by = ?, failures = MAP(?, ?) "
+            "WHERE id = ? AND state = 'frozen'",
+            [now(), workspace.user, list(current.failures), list(current.failures.values()), current.id],
         ).fetchall()
         if first == [(1,)]:
             for name, table in tables:
                 insert(connection, name, table, round_id=current.id)
 
 
-async def _train(runner: Runner, plan: Plan, model: str) -> list[Record]:
+async def _train(runner: Runner, plan: Plan, model: str) -> list[Record] | FitFailed:
+    """If one seed fails the model does, since the mean of the others would flatter it."""
     planned = plan.models[model]
     try:
         return await runner.fit(model, planned.config, list(planned.members), plan.budget, keep=True)
     except FitFailed as error:
-        raise UserError(f"A reporting fit of {model} failed, so the test fold stays unread: {error}") from error
-
-
-async def _calibrate(runner: Runner, current: Round, plan: Plan) -> None:
-    try:
-        await fit_safeguards(runner, current, plan)
-    except FitFailed as error:
-        raise UserError(f"A calibration fit failed, so the test fold stays unread: {error}") from error
+        return error
 
 
 def _predictions(particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]) -> pd.DataFrame:
@@ -134,6 +134,8 @@ def _reliability(y: NDArray[np.int64], probas: NDArray[np.float32]) -> pd.DataFr
 def _comparisons(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataFrame:
     rows = []
     for position, (model, baseline) in enumerate(plan.comparisons):
+        if not {model, baseline} <= set(resampled):
+            continue
         difference = paired_interval(resampled[model], resampled[baseline])
         outcome, note = verdict(difference, plan.margin)
         if not n_pool and model in _USE_THE_POOL:

@@ -14,7 +14,7 @@ from spms.data.fingerprint import digest
 from spms.data.split import assign_folds, draw_fold
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
-from spms.protocol.plan import Plan, Tuning
+from spms.protocol.plan import Plan, Planned, Tuning
 from spms.workspace.database import Workspace, insert, now
 from spms.workspace.datasets import dataset_id, load_dataset
 
@@ -41,18 +41,25 @@ class Round:
     n_pool: int
     tuning: Tuning | None
     plan: Plan | None  # a draft while sealed; None until tuning has ended
+    failures: dict[str, str]  # the models that could not be trained, and why
+
+    @property
+    def trained(self) -> dict[str, Planned]:
+        """The plan's models, without those that failed in the read."""
+        planned = self.plan.models if self.plan else {}
+        return {model: planned[model] for model in planned if model not in self.failures}
 
 
 def list_rounds(workspace: Workspace, name: str) -> list[Round]:
     """A dataset's rounds, oldest first."""
     records = workspace.rows(
-        "SELECT r.id, dataset, number, state, n_test, n_test_groups, n_development, n_pool, tuning, plan "
+        "SELECT r.id, dataset, number, state, n_test, n_test_groups, n_development, n_pool, tuning, plan, failures "
         "FROM store.rounds r JOIN store.datasets d ON d.id = dataset_id WHERE d.name = ? ORDER BY number",
         name,
     )
     return [
-        Round(*fields, tuning and Tuning.of(**json.loads(tuning)), plan and Plan.from_json(plan))  # type: ignore[call-arg]
-        for *fields, tuning, plan in records
+        Round(*fields, tuning and Tuning.of(**json.loads(tuning)), plan and Plan.from_json(plan), failures)  # type: ignore[call-arg]
+        for *fields, tuning, plan, failures in records
     ]
 
 
@@ -156,7 +163,7 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
     """Replace the round's earlier tuning, so that its record never mixes budgets. The fits are kept."""
     with workspace.transaction() as connection:
         changed = connection.execute(
-            "UPDATE store.rounds SET tuning = ?, plan = NULL WHERE id = ? AND state = 'sealed'",
+            "UPDATE store.rounds SET tuning = ?, plan = NULL, failures = MAP {} WHERE id = ? AND state = 'sealed'",
             [json.dumps(asdict(tuning)), current.id],
         ).fetchall()
         if changed != [(1,)]:
@@ -190,6 +197,7 @@ def _seal(workspace: Workspace, name: str, number: int) -> None:
         "id": uuid.uuid4().hex,
         "dataset_id": identity,
         "dataset": name,
+        "simulated": dataset.simulated,
         "number": number,
         "state": "sealed",
         "n_test": len(test),

@@ -18,11 +18,13 @@ from spms.workspace.fits import Record, finished, save_fits
 class Runner:
     """Every step of a round is a pure function of stored fits, so to resume is simply to run again."""
 
-    def __init__(self, workspace: Workspace, data: Development, progress: Progress, placement: Placement) -> None:
-        self.workspace, self.data, self.progress = workspace, data, progress
+    def __init__(
+        self, workspace: Workspace, dataset_id: str, data: Development, progress: Progress, placement: Placement
+    ) -> None:
+        self.workspace, self.dataset_id, self.data, self.progress = workspace, dataset_id, data, progress
         self._placement = placement
-        self._data_key = digest(data.x, data.y, data.fold, data.unit)
-        self._finished = finished(workspace)
+        self._data_key = digest(dataset_id, *data.arrays())  # a dataset owns its fits, and they go with it
+        self._finished = finished(workspace, dataset_id)
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -67,7 +69,7 @@ class Runner:
         if record := self._finished.get(key):
             self.progress.skip(task.model, len(task.members))
             return record
-        self._finished[key] = save_fits(self.workspace, key, task, await self.compute(task))
+        self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task, await self.compute(task))
         return self._finished[key]
 
     @cached_property

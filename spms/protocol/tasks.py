@@ -16,6 +16,7 @@ from spms import __version__
 from spms.data.fingerprint import digest
 from spms.models import MODELS, family
 from spms.models.base import Budget, Config, Development, Fitted, Member
+from spms.models.holdouts import Holdouts
 from spms.stats.metrics import confusion, macro_f1
 
 LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "xgboost", "optuna")
@@ -65,6 +66,12 @@ def run_task(data: Development, task: Task) -> Outcome:
     try:
         with threadpool_limits(1):
             fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
+            scored = [None if member.fold is None else data.scored(member.fold) for member in task.members]
+            if isinstance(data, Holdouts):  # the family has predicted only the rows that chose its checkpoint
+                probas = [
+                    kind.predict(f.state, task.config, data.x[rows]) for f, rows in zip(fits, scored, strict=True)
+                ]
+                fits = [replace(fit, proba=proba) for fit, proba in zip(fits, probas, strict=True)]
     except Exception as error:
         if isinstance(error, MemoryError) or re.search("out of memory|bad_alloc|can't allocate", str(error)):
             raise  # the machine's fault, not the configuration's: skipping it would change the results
@@ -72,10 +79,8 @@ def run_task(data: Development, task: Task) -> Outcome:
     if not all(np.isfinite(fit.proba).all() for fit in fits):
         raise FitFailed("Training diverged: the probabilities are not numbers.")
     scores = [
-        np.nan
-        if member.fold is None
-        else float(macro_f1(confusion(data.y[data.fold == member.fold], fit.proba.argmax(1), data.n_classes)))
-        for member, fit in zip(task.members, fits, strict=True)
+        np.nan if rows is None else float(macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
+        for rows, fit in zip(scored, fits, strict=True)
     ]
     kept = fits if task.keep else [replace(fit, state={}) for fit in fits]
     return Outcome(kept, scores, time.perf_counter() - start, found)

@@ -12,7 +12,17 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, MODELS, family
 from spms.models.base import N_FOLDS, POOL, Config, Development, Member
 from spms.protocol.out_of_fold import fit_ensemble
-from spms.protocol.plan import ARMS, MARGIN, PRESETS, UNSEARCHED, Plan, Planned, Tuning, planned_comparisons
+from spms.protocol.plan import (
+    ARMS,
+    MARGIN,
+    PRESETS,
+    UNSEARCHED,
+    Plan,
+    Planned,
+    Tuning,
+    failures_text,
+    planned_comparisons,
+)
 from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
@@ -62,6 +72,7 @@ class Tuner:
         self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
         self.untuned = tuning.trials == 0
         self.selected: dict[str, Finalist] = {}
+        self.failures: dict[str, str] = {}  # the models of which nothing could be trained, and why
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
         needs_plain = tuning.trials > 0 and bool(set(ARMS) & set(tuning.models))
         self.models = [m for m in MODELS if m in tuning.models or (m == "plain" and needs_plain)]
@@ -92,7 +103,10 @@ class Tuner:
                 dev_macro_f1=self.selected[model].score,
             )
             for model in self.tuning.models
+            if model in self.selected
         }
+        if not models:
+            raise UserError(f"No model could be trained. {failures_text(self.failures)}")
         comparisons = planned_comparisons({model: planned.dev_macro_f1 for model, planned in models.items()})
         plan = Plan(
             tuning=self.tuning,
@@ -101,28 +115,31 @@ class Tuner:
             models=models,
             comparisons=comparisons,
             margin=MARGIN,
-            expected_half_width=self._half_width(comparisons[0] if comparisons else self.tuning.models[:1]),
+            expected_half_width=self._half_width(comparisons[0] if comparisons else tuple(models)[:1]),
             intensity_unit=intensity_unit,
             dataset_fingerprint=dataset_fingerprint,
             environment=environment(network=any(MODELS[model].network or model == ENSEMBLE for model in models)),
         )
         self.runner.workspace.execute(
-            "UPDATE store.rounds SET plan = ? WHERE id = ? AND state = 'sealed'",
-            plan.to_json(),
-            self.round.id,
-        )
+            "UPDATE store.rounds SET plan = ?, failures = MAP(?, ?) WHERE id = ? AND state = 'sealed'",
+            plan.to_json(), list(self.failures), list(self.failures.values()), self.round.id,
+        )  # fmt: skip
         return plan
 
     async def _tune(self, model: str, jobs: dict[str, asyncio.Task[None]]) -> None:
         fixed: Config = {}
         if model == "twin":
             await jobs["mean_teacher"]
+            if "mean_teacher" in self.failures:
+                self.failures[model] = "It is made from Mean Teacher."
+                return
             fixed = self.selected["mean_teacher"].config | {"consistency_weight": 0.0}
         elif model in ARMS and self.tuning.trials:
             from spms.models.networks import SHARED
 
             await jobs["plain"]
-            fixed = {name: self.selected["plain"].config[name] for name in SHARED}
+            if "plain" in self.selected:  # else both arms keep the default architecture
+                fixed = {name: self.selected["plain"].config[name] for name in SHARED}
 
         search = Search(self.runner, self.round.id, model, self.budget, fixed)
         if model == ENSEMBLE:
@@ -135,7 +152,8 @@ class Tuner:
         rescored = await asyncio.gather(*(self._rescore(search, trial) for trial in candidates))
         finalists = [finalist for finalist in rescored if isinstance(finalist, Finalist)]
         if not finalists:
-            raise UserError(f"No configuration of {model} could be trained: {rescored[0]} Leave it out of --models.")
+            self.failures[model] = str(rescored[0])
+            return
         self.selected[model] = max(finalists, key=lambda finalist: finalist.score)
         self._record(search, finalists)
 
@@ -143,7 +161,8 @@ class Tuner:
         try:
             config, record = await fit_ensemble(self.runner, development_members(ENSEMBLE), self.budget)
         except FitFailed as error:
-            raise UserError(f"The ensemble could not be trained: {error} Leave it out of --models.") from error
+            self.failures[ENSEMBLE] = str(error)
+            return
         self.selected[ENSEMBLE] = Finalist(None, config, float(np.mean(record.scores)), [record.key])
         self._record(search, [self.selected[ENSEMBLE]])
 

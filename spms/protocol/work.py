@@ -26,6 +26,7 @@ KINDS: dict[str, Callable[..., object]] = {
     "read": Audit.read,
     "audit": _audit,
     "replay": lambda audit, round: audit.replay(round),
+    "study": Audit.study,
     "demo": lambda audit, round: run_demo(audit, round),
 }
 

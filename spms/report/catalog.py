@@ -1,7 +1,7 @@
 """The figures: each is a table, the chart that draws it, and a caption. Pages, report and files share them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -20,6 +20,14 @@ class Figure:
     draw: Callable[[int], Chart]  # from a width in pixels
     caption: str = ""
     terms: tuple[str, ...] = ()  # keys of terms.HELP
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    sentences: list[str]
+    figures: list[Figure] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by heading
 
 
 def scores_figure(results: Results) -> Figure:

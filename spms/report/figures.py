@@ -5,7 +5,7 @@ from pathlib import Path
 from spms.charts.export import COLUMNS, chart_files
 from spms.errors import UserError
 from spms.report.files import csv_bytes
-from spms.report.sections import across_rounds, read_results, round_sections
+from spms.report.sections import across_rounds, all_studies, read_results, round_sections
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -15,6 +15,7 @@ def write_figures(workspace: Workspace, name: str, folder: Path) -> None:
     rounds = read_results(workspace, name)
     simulated = load_dataset(workspace, name).simulated
     sections = across_rounds(rounds) + [section for results in rounds for section in round_sections(results)]
+    sections += all_studies(workspace, name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for figure in (figure for section in sections for figure in section.figures):

@@ -13,7 +13,7 @@ from spms.charts.style import SIMULATED, WIDE, to_paper_spec
 from spms.report import sentences, terms
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
-from spms.report.sections import across_rounds, read_results, round_sections
+from spms.report.sections import across_rounds, all_studies, read_results, round_sections
 from spms.workspace.database import Workspace, now
 from spms.workspace.datasets import load_dataset
 
@@ -27,7 +27,7 @@ _TEMPLATES = jinja2.Environment(
 
 
 def report_html(workspace: Workspace, name: str) -> str:
-    """Every read round of a dataset. One without a read round is refused."""
+    """Every read round and study of a dataset. One with neither is refused."""
     rounds, dataset = read_results(workspace, name), load_dataset(workspace, name)
     chapters = [
         {
@@ -47,6 +47,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         version=__version__,
         summary=across_rounds(rounds),
         chapters=chapters,
+        studies=all_studies(workspace, name),
         reserve=reserve(workspace, name).sentence,
         ledger=ledger_table(workspace),
         versions=pd.DataFrame(versions).rename_axis("component").reset_index(),

@@ -5,7 +5,7 @@ import pandas as pd
 from spms.data.dataset import Dataset
 from spms.models import ENSEMBLE, MODELS
 from spms.models.base import N_FOLDS, Config
-from spms.protocol.plan import ARMS, ASKS, UNSEARCHED, Plan, Planned
+from spms.protocol.plan import ARMS, ASKS, UNSEARCHED, Plan, Planned, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import counted, listed, titles
 from spms.report.terms import setting_value
@@ -43,6 +43,7 @@ def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame) ->
         *_models(plan, current),
         *_tuning(plan),
         *_reading(plan, scores),
+        *([failures_text(current.failures)] if current.failures else []),
         *_statistics(plan, dataset),
         f"The analysis used spms {plan.environment['spms']}.",
     ]

@@ -26,8 +26,9 @@ class Results:
 
     @property
     def models(self) -> tuple[str, ...]:
-        """The models that were asked for. The plain network may be tuned beside them, for the arms' sake."""
-        return self.round.tuning.models if self.round.tuning else ()
+        """Those that were asked for and have not failed. The plain network may be tuned too, for the arms' sake."""
+        asked = self.round.tuning.models if self.round.tuning else ()
+        return tuple(model for model in asked if model not in self.round.failures)
 
     @property
     def compares_mean_teacher(self) -> bool:

@@ -1,34 +1,33 @@
 """What the report says about a dataset, section by section."""
 
-from dataclasses import dataclass, field
-
 import pandas as pd
 
 from spms.protocol.rounds import list_rounds, read_round
+from spms.protocol.studies import STUDIES
 from spms.report import catalog, sentences
-from spms.report.catalog import Figure
+from spms.report.catalog import Section
 from spms.report.classes import Confusions, category_maps, prediction_counts
 from spms.report.files import file_stem
 from spms.report.methods import plan_sentence, plan_table
 from spms.report.results import Results, best_epochs, mean_teacher_by_round, side_by_side
+from spms.report.studies import study_sections
 from spms.workspace.database import Workspace
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    sentences: list[str]
-    figures: list[Figure] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by heading
-
-
 def read_results(workspace: Workspace, name: str) -> list[Results]:
-    """Every read round, oldest first. A dataset without one is refused."""
-    read_round(workspace, name)
+    """Every read round, oldest first. A dataset with neither one nor a study is refused."""
+    if not workspace.rows("FROM studies WHERE dataset = ?", name):
+        read_round(workspace, name)
     return [Results(workspace, each) for each in list_rounds(workspace, name) if each.state == "read"]
 
 
+def all_studies(workspace: Workspace, name: str) -> list[Section]:
+    return [section for study in STUDIES for section in study_sections(workspace, name, study)]
+
+
 def across_rounds(rounds: list[Results]) -> list[Section]:
+    if not rounds:
+        return []
     table = mean_teacher_by_round(rounds[0].workspace, [results.round for results in rounds])
     if table["round"].nunique() < 2:
         return []
@@ -52,7 +51,7 @@ def _scores(results: Results) -> list[Section]:
     found = [
         Section(
             "Test scores",
-            [sentences.best_score(scores), *sentences.score_notes(scores)],
+            [sentences.best_score(scores), *sentences.score_notes(scores, results.round.failures)],
             [catalog.scores_figure(results)],
             {"Scores": scores.drop(columns=["note", "optimistic"])},
         )

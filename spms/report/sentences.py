@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spms.models import MODELS
+from spms.protocol.plan import failures_text
 
 _FINDINGS = {
     "helps": "{model} scores higher than {baseline}",
@@ -43,7 +44,7 @@ def counted(n: int, noun: str) -> str:
 def comparison_sentence(row: Any) -> str:
     """One row of the view `comparisons`, verdict first."""
     finding = _FINDINGS[row.verdict].format(model=titles([row.model]), baseline=titles([row.baseline]))
-    numbers = f"difference in macro-F1 {signed(row.difference)}, {_interval(row)}"
+    numbers = f"difference in macro-F1 {signed(row.difference)}, {interval(row)}"
     return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
 
 
@@ -56,24 +57,24 @@ def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) ->
         return comparison_sentence(row)
     return (
         f"{_LEADS[row.verdict]}: Mean Teacher minus its {row.baseline} is {signed(row.difference)} "
-        f"in macro-F1 ({_interval(row)}). {row.note}"
+        f"in macro-F1 ({interval(row)}). {row.note}"
     ).strip()
 
 
 def best_score(scores: pd.DataFrame) -> str:
     best: Any = next(scores.itertuples())
     reach = "has the highest test macro-F1," if len(scores) > 1 else "reaches a test macro-F1 of"
-    interval = f"95% interval {best.low:.3f} to {best.high:.3f}" if _known(best.low) else "no interval"
-    return f"{titles([best.model])} {reach} {best.macro_f1:.3f} ({interval})."
+    bounds = f"95% interval {best.low:.3f} to {best.high:.3f}" if _known(best.low) else "no interval"
+    return f"{titles([best.model])} {reach} {best.macro_f1:.3f} ({bounds})."
 
 
-def score_notes(scores: pd.DataFrame) -> list[str]:
+def score_notes(scores: pd.DataFrame, failures: dict[str, str]) -> list[str]:
     """What must be said beside the scores, once for all the models that it concerns."""
     notes = [
         f"{titles(rows['model'])}: {str(note)[0].lower()}{str(note)[1:].rstrip('.')}."
         for note, rows in scores[scores["note"] != ""].groupby("note", sort=False)
     ]
-    return notes + optimism(scores)
+    return [failures_text(failures)] * bool(failures) + notes + optimism(scores)
 
 
 def optimism(scores: pd.DataFrame) -> list[str]:
@@ -207,5 +208,5 @@ def _known(value: float | None) -> bool:
     return value is not None and value is not pd.NA and not math.isnan(value)
 
 
-def _interval(row: Any) -> str:
+def interval(row: Any) -> str:
     return f"95% interval {signed(row.low)} to {signed(row.high)}" if _known(row.low) else "no interval"

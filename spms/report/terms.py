@@ -35,6 +35,9 @@ _TITLES = {
     "n_development": "Development spectra",
     "n_pool": "Pool spectra",
     "mz": "m/z",
+    "labels_per_class": "Labels a class",
+    "labels": "Labels in all",
+    "worth": "Pool's worth, labels",
 }
 
 HELP = {
@@ -69,6 +72,7 @@ HELP = {
     "importance": "How strongly a setting sets the best trials apart from the rest. Rough with few trials.",
     "at_edge": "The chosen value lies at an end of the range searched, so a better one may lie beyond it.",
     "n_test_groups": "Sets of spectra that no split may part: duplicates, or the particles of one group.",
+    "worth": "How many more labels the twin needs to match Mean Teacher, where the pool helps.",
     "test_fingerprint": "A digest of the test fold's spectra, whatever their names, order or unit.",
 }
 
@@ -83,6 +87,7 @@ _FORMATS = {
     "%.2f": ("importance",),
     "%.1f": ("seconds",),
     "%d": ("trial", "best_epoch", "recorded_best_epoch", "replayed_best_epoch"),
+    "%.0f": ("worth",),
 }
 NUMBER_FORMATS = {column: style for style, columns in _FORMATS.items() for column in columns}  # printf style
 

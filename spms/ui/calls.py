@@ -88,7 +88,7 @@ def _evidence(classifier: Classifier, sample: Sample, row: int) -> None:
     table = spectrum_table(spectra, model.peaks, [name, twin, f"the average of {label}"])
     deciding = deciding_peaks(model, spectrum)
     peaks = deciding["peak"].tolist() if call["status"] == "ok" else []
-    show.figure(Figure("spectrum", table, lambda width: mirrored(table, peaks, width)), view=view)
+    show.figure(Figure("spectrum", table, lambda width: mirrored(table, peaks, width)), view=view, private=True)
     if not peaks:
         return
     st.markdown(f"**The peaks that decided the call.** Each was removed in turn; these speak most for {plain(label)}.")

@@ -17,6 +17,7 @@ from spms.data.dataset import Dataset
 from spms.models import ENSEMBLE, MODELS
 from spms.report.files import file_stem
 from spms.ui import show
+from spms.ui.deleting import delete_form
 from spms.ui.progress import revision
 from spms.ui.selection import choose, url_choice
 from spms.ui.text import plain
@@ -39,7 +40,7 @@ def choose_classifier(view: View) -> Classifier | None:
     """A model of the selected round, or else of the latest that was read, or an imported one."""
     read = [each for each in view.rounds if each.state == "read"]
     source = view.round if view.round in read else next(reversed(read), None)
-    planned = source.plan.models if source and source.plan else {}
+    planned = source.trained if source else {}
     ranked = sorted(planned, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
     titles = {name: f"{MODELS[name].title} · macro-F1 {planned[name].dev_macro_f1:.3f}" for name in ranked}
     titles |= {f"{_IMPORTED}{name}": f"{name} · imported" for name in model_sources(view.workspace)}
@@ -79,9 +80,14 @@ def model_tab(classifier: Classifier) -> None:
         on_click="ignore",
         help="One file, without code, that another workspace can load. It holds a sample of the training spectra.",
     )
+    if classifier.dataset is None and view.operator:
+        with st.expander("Delete this model"):
+            delete_form(view, "Delete the model")
 
 
 def import_form(view: View) -> None:
+    if not view.operator:
+        return
     panel = st.expander("Use a model from another workspace", key="import_model", on_change="rerun")
     if not panel.open:
         return

@@ -30,7 +30,7 @@ def cached_counts(_results: Results, round_id: str) -> pd.DataFrame:
 
 def map_editor(view: View, confusions: Confusions, name: str) -> None:
     """A button that opens the selected map, or an empty one."""
-    if st.button("Edit categories" if name else "Group into categories", icon=":material/category:"):
+    if view.operator and st.button("Edit categories" if name else "Group into categories", icon=":material/category:"):
         _edit_map(view, name, dict(confusions.categories))
 
 

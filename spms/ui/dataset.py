@@ -1,7 +1,7 @@
 """A dataset on the Data page: its summary, classes, filter and duplicates, and saving a new one."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ POOL = "(unlabeled)"
 MAX_ROWS = 1_000  # of a table of particles on the page
 SAVED = "saved_dataset"  # a key of the session state, set for the run after a save
 
+_DESCRIPTIONS = WeakKeyDictionary[Dataset, tuple[str, list[str]]]()  # weak, so that no upload outlasts its session
+
 
 def summary(dataset: Dataset, subject: str) -> None:
     """The dataset in a sentence."""
@@ -36,8 +38,9 @@ def cautions(dataset: Dataset) -> None:
         st.info("  \n".join(map(plain, dataset.reading_notes)), icon=":material/info:")
 
 
-@lru_cache(maxsize=2)
 def _described(dataset: Dataset) -> tuple[str, list[str]]:
+    if dataset in _DESCRIPTIONS:
+        return _DESCRIPTIONS[dataset]
     sizes, n_rows = dataset.class_sizes, len(dataset.particles)
     grouped = f" Splits keep groups whole ({plain(dataset.grouped_by)})." if dataset.grouped_by else ""
     sentence = (
@@ -45,7 +48,7 @@ def _described(dataset: Dataset) -> tuple[str, list[str]]:
         f"{len(sizes):,} class{'' if len(sizes) == 1 else 'es'} and **{dataset.pool.sum():,} unlabeled**, with "
         f"{len(dataset.peaks):,} peaks each. The filter dropped {n_rows - dataset.kept.sum():,} of {n_rows:,}.{grouped}"
     )
-    return sentence, dataset.warnings()
+    return _DESCRIPTIONS.setdefault(dataset, (sentence, dataset.warnings()))
 
 
 def visible(view: View, dataset: Dataset) -> NDArray[np.bool_]:
@@ -91,13 +94,14 @@ def filter_tab(view: View, dataset: Dataset) -> None:
     st.markdown(f"This filter {'would keep' if changed else 'keeps'} **{left:,} of {imported:,}** particles.")
     if found := alerts(counts):
         st.warning("  \n".join(map(plain, found)), icon=":material/warning:")
-    if changed:
+    if changed and view.operator:
         with errors_inline():
             name = f"{view.dataset} refiltered"
             if save_as(view, lambda: refilter(dataset, rules), name, button="Save as a new dataset"):
                 st.rerun()
     else:
-        st.caption("Change a rule to see what it would drop. You can then save the result as a new dataset.")
+        saving = "You can then save" if view.operator else "An operator can save"
+        st.caption(f"Change a rule to see what it would drop. {saving} the result as a new dataset.")
     counts = counts.replace({"label": {"": POOL}})
     show.chart(count_bars(funnel, by="stage", title="Stage"), funnel, name="filter funnel", view=view)
     show.chart(drop_bars(counts), counts, name="drops by class", view=view)

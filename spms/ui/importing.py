@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 import pandas as pd
@@ -10,6 +11,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from spms.data.dataset import AUTOMATIC, BLOCKS, NO_GROUP, build
 from spms.data.filter import Filter
+from spms.data.groups import group_offers
 from spms.data.peaks import listed
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Column, Spectra
@@ -110,6 +112,11 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     sizes = dataset.class_sizes["spectra"].sort_values(ascending=False)
     st.caption(plain(f"Classes: {listed([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
     cautions(dataset)
+    offers = remembered("offers", dataset, lambda: group_offers(dataset)) if group == AUTOMATIC else {}
+    for column, sentence in offers.items():
+        st.warning(plain(sentence), icon=":material/workspaces:")
+        keep_whole = partial(st.session_state.update, {f"{key}_group": column})
+        st.button(f"Keep each {plain(column)} together", on_click=keep_whole)
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
+from spms.protocol.studies import STUDIES
 from spms.ui.steps import DIALOG_OPEN
 from spms.ui.text import duration, plain
 from spms.ui.view import View, errors_inline
@@ -15,13 +16,15 @@ _TITLES = {"tune": "Tuning", "read": "Test fold read"}
 
 
 class Revision(NamedTuple):
-    results: str  # changes with the datasets and with the state of any round
+    results: str  # changes with the datasets, imported models and studies, and with the state of any round
     trials: int
 
 
 def revision(workspace: Workspace) -> Revision:
     (record,) = workspace.rows(
         "SELECT concat((SELECT list(id ORDER BY id)::VARCHAR FROM store.datasets), "
+        "              (SELECT list(id ORDER BY id)::VARCHAR FROM store.imported_models), "
+        "              (SELECT max(finished_at)::VARCHAR FROM store.studies), "
         "              (SELECT list((state, hash(plan)) ORDER BY id)::VARCHAR FROM store.rounds)), "
         "       (SELECT count(*) FROM store.trials) + (SELECT count(*) FROM store.finalists)"
     )
@@ -30,12 +33,14 @@ def revision(workspace: Workspace) -> Revision:
 
 def progress(view: View, seen: Revision, *, trials: bool) -> None:
     """Draw the jobs and keep them fresh. The page runs again once it is behind; with `trials`, by a trial."""
-    first = True
+    first, role = True, view.visitor.role()
 
     @st.fragment(run_every=_POLL_SECONDS)
     def poll() -> None:
         nonlocal first
         polled, first = not first, False
+        if view.visitor.role() != role:
+            st.rerun()
         with errors_inline():
             jobs = list_jobs(view.workspace) if polled else view.jobs
             _draw(view, jobs)
@@ -53,8 +58,14 @@ def _draw(view: View, jobs: list[Job]) -> None:
     for job in jobs:
         if job.active or (job is latest and job.state != "done"):
             with st.container(border=True, gap="xsmall", key=f"job_{job.id}"):
-                st.markdown(f"**{_TITLES.get(job.kind, job.kind.capitalize())}** · {plain(job.dataset)}")
+                st.markdown(f"**{_title(job)}** · {plain(job.dataset)}")
                 (_active if job.active else _stopped)(view, job)
+
+
+def _title(job: Job) -> str:
+    if job.kind == "study":
+        return f"Study: {STUDIES[job.arguments['study']].title.lower()}"
+    return _TITLES.get(job.kind, job.kind.capitalize())
 
 
 def _active(view: View, job: Job) -> None:
@@ -64,7 +75,8 @@ def _active(view: View, job: Job) -> None:
         st.caption(f"{plain(job.message or 'Starting')}{left}")
     else:
         st.caption("Starting" if job.state == "starting" else "Waiting for the job before it")
-    if st.button("Cancel", key=f"cancel_{job.id}", help="Finished fits are kept, and the job can be resumed."):
+    about = "Finished fits are kept, and the job can be resumed."
+    if view.operator and st.button("Cancel", key=f"cancel_{job.id}", help=about):
         cancel_job(view.workspace, job.id)
         st.rerun()
 
@@ -76,7 +88,7 @@ def _stopped(view: View, job: Job) -> None:
         st.warning("Interrupted: its process ended early. Its finished fits are kept.")
     else:
         st.caption(plain(job.message))
-    # A frozen round has its own button for the read.
-    if job.kind != "read" and st.button("Try again" if job.state == "failed" else "Resume", key=f"resume_{job.id}"):
+    resumable = view.operator and job.kind != "read"  # a frozen round has its own button for the read
+    if resumable and st.button("Try again" if job.state == "failed" else "Resume", key=f"resume_{job.id}"):
         resume_job(view.workspace, job)
         st.rerun()

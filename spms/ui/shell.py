@@ -7,6 +7,7 @@ from spms.ui.selection import url_choice
 from spms.ui.sidebar import sidebar
 from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
+from spms.ui.visitor import admit
 from spms.workspace.database import Workspace, WorkspaceBusy
 
 __all__ = ["PAGES", "View", "page", "run", "url_choice"]
@@ -20,6 +21,7 @@ PAGES = {  # script in pages/: title
     "classes": "Classes",
     "tuning": "Tuning",
     "protocol": "Protocol",
+    "studies": "Studies",
     "classify": "Classify",
 }
 
@@ -42,7 +44,7 @@ def run() -> None:
 
 
 def page(title: str, *, shows_trials: bool = True) -> View:
-    """The first call of every page script: draws all but the page's own content.
+    """The first call of every page script: stops all but admitted visitors, and draws all but the page's own content.
 
     The page runs again when results arrive; without `shows_trials`, not for each trial of a search.
     """
@@ -52,8 +54,9 @@ def page(title: str, *, shows_trials: bool = True) -> View:
         st.rerun()
     st.set_page_config(f"{title} · spms", _ICON, layout="wide")
     st.title(title, anchor=False)
+    visitor = admit()
     with st.sidebar:
-        view = sidebar(Workspace(wait=False), shows_trials=shows_trials)
+        view = sidebar(visitor, shows_trials=shows_trials)
     # Always one element, so that what follows keeps its place and its state when the banner comes or goes.
     banner = st.empty()
     if view.simulated:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
 from spms.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
-from spms.report.catalog import Figure
+from spms.report.catalog import Figure, Section
 from spms.report.files import csv_bytes, file_stem
 from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
 from spms.ui.text import plain
@@ -43,20 +43,44 @@ def notes(sentences: Iterable[str]) -> None:
         st.caption(plain(sentence))
 
 
+def sections(shown: list[Section], *, view: View) -> None:
+    """The first sentence of the first section is the page's answer."""
+    for section in shown:
+        lead, *rest = section.sentences
+        if section is shown[0]:
+            answer(lead)
+        else:
+            st.subheader(section.title, anchor=False)
+            st.markdown(plain(lead))
+        notes(rest)
+        for each in section.figures:
+            figure(each, view=view)
+        for heading, frame in section.tables.items():
+            table(frame, name=heading.lower(), view=view)
+
+
 def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: View) -> None:
     """Draw a chart with its export menu. `name` names its files, and is unique on the page."""
-    _draw(Figure(name, table, lambda width: chart), to_spec(chart, simulated=view.simulated, width=WIDE), view)
+    figure(Figure(name, table, lambda width: chart), view=view, private=True)
 
 
-def figure(shown: Figure, *, view: View, **options: Any) -> Any:
-    """Draw a figure with its caption, export menu and terms. `options` go to Streamlit's chart."""
-    return _draw(shown, _spec(shown, shown.name, shown.table, view.simulated), view, **options)
+def figure(shown: Figure, *, view: View, private: bool = False, **options: Any) -> Any:
+    """Draw a figure with its caption, export menu and terms. `options` go to Streamlit's chart.
+
+    A `private` figure holds a visitor's upload, so it stays out of the server's cache.
+    """
+    spec = _spec(shown, view.simulated) if private else _cached_spec(shown, shown.name, shown.table, view.simulated)
+    return _draw(shown, spec, view, **options)
+
+
+def _spec(shown: Figure, simulated: bool) -> Spec:
+    return to_spec(shown.draw(WIDE), simulated=simulated, width=WIDE)
 
 
 @st.cache_data(max_entries=64, show_spinner=False)
-def _spec(_shown: Figure, name: str, table: pd.DataFrame, simulated: bool) -> Spec:
+def _cached_spec(_shown: Figure, name: str, table: pd.DataFrame, simulated: bool) -> Spec:
     """A figure's name and table determine its chart, and Altair takes up to 0.3 s to build one."""
-    return to_spec(_shown.draw(WIDE), simulated=simulated, width=WIDE)
+    return _spec(_shown, simulated)
 
 
 def _draw(shown: Figure, spec: Spec, view: View, **options: Any) -> Any:

@@ -7,32 +7,34 @@ from spms.ui.progress import progress, revision
 from spms.ui.selection import choose, url_choice
 from spms.ui.steps import steps
 from spms.ui.view import View
+from spms.ui.visitor import Visitor
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import list_jobs
 
 _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test fold read"}
 
 
-def sidebar(workspace: Workspace, *, shows_trials: bool) -> View:
+def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
+    workspace = visitor.workspace()
     seen = revision(workspace)  # before all else, so that whatever changes from here on brings another run
     with st.container():
-        view = _select(workspace)
+        view = _select(visitor, workspace)
     progress(view, seen, trials=shows_trials and view.round is not None and view.round.state == "sealed")
-    if view.dataset:
+    if view.dataset and view.operator:
         steps(view)
     return view
 
 
-def _select(workspace: Workspace) -> View:
+def _select(visitor: Visitor, workspace: Workspace) -> View:
     jobs = list_jobs(workspace)
     simulated: dict[str, bool] = dict(workspace.rows("SELECT name, simulated FROM datasets"))
     if not simulated:
         st.caption("No dataset yet.")
-        return View(workspace, None, False, [], None, jobs)
+        return View(visitor, workspace, None, False, [], None, jobs)
     name = url_choice("Dataset", reversed(simulated), key="dataset", on_change=lambda: choose("round", None))
     if not (rounds := list_rounds(workspace, name)):
         st.query_params.pop("round", None)
-    return View(workspace, name, simulated[name], rounds, _round(rounds) if rounds else None, jobs)
+    return View(visitor, workspace, name, simulated[name], rounds, _round(rounds) if rounds else None, jobs)
 
 
 def _round(rounds: list[Round]) -> Round:

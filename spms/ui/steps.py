@@ -1,4 +1,4 @@
-"""The two steps of a round that a user takes: start tuning, then freeze the plan and read the test fold."""
+"""The steps that a user takes: start tuning, then freeze the plan and read the test fold; or start a study."""
 
 from dataclasses import asdict
 
@@ -7,8 +7,9 @@ import streamlit as st
 
 from spms.models import MODELS
 from spms.protocol import rounds
-from spms.protocol.plan import PRESETS, Plan, Tuning
+from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
 from spms.ui.selection import choose
+from spms.ui.study import study_dialog
 from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
 
@@ -16,9 +17,16 @@ DIALOG_OPEN = "dialog_open"  # a key of the session state; a run of the whole pa
 
 
 def steps(view: View) -> None:
-    """Buttons for what the dataset's latest round allows."""
-    unread = next((each for each in view.rounds[-1:] if each.state != "read"), None)
+    """Buttons for what the dataset allows."""
     st.session_state[DIALOG_OPEN] = False
+    _round_steps(view)
+    if st.button("Start a study", width="stretch"):
+        st.session_state[DIALOG_OPEN] = True
+        study_dialog(view)
+
+
+def _round_steps(view: View) -> None:
+    unread = next((each for each in view.rounds[-1:] if each.state != "read"), None)
     if unread and unread.state == "frozen":
         if not view.working and st.button("Resume the read", type="primary", width="stretch"):
             view.start_job("read")
@@ -79,6 +87,8 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         "It is read once: afterwards this round cannot be tuned again, and no later round can test on these spectra."
     )
     st.info(plain(plan.outlook()), icon=":material/straighten:")
+    if shown.failures:
+        st.warning(plain(failures_text(shown.failures)), icon=":material/warning:")
     pairs = "; ".join(f"{MODELS[model].title} minus {MODELS[baseline].title}" for model, baseline in plan.comparisons)
     st.markdown(
         f"**Comparisons:** {pairs or 'none, with these models'}.  \n"

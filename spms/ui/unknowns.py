@@ -46,7 +46,7 @@ def unknowns_tab(classifier: Classifier, sample: Sample) -> None:
         table = spectrum_table(average(sample.x[rows[cluster == k]]), classifier.model.peaks, title)
         with st.container(border=True):
             show.chart(sticks(table).properties(height=250), table, name=f"cluster {k + 1}", view=view)
-            if classifier.dataset:
+            if classifier.dataset and view.operator:
                 names[k] = st.text_input(
                     f"Name cluster {k + 1}", names.get(k, ""), max_chars=MAX_NAME, width=360,
                     key=f"name_{id(sample)}_{k}", placeholder="A new class, or an existing one",
@@ -55,6 +55,8 @@ def unknowns_tab(classifier: Classifier, sample: Sample) -> None:
     members = sample.particles.iloc[rows][["particle_id"]].assign(cluster=cluster + 1)[cluster != NO_CLUSTER]
     with st.expander("Each particle's cluster"):
         show.table(members, name="clusters", view=view)
+    if not view.operator:
+        return
     if classifier.dataset is None:
         st.caption("Saving a cluster as a class needs the model's dataset, and this model was imported without it.")
         return

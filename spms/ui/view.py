@@ -7,15 +7,18 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
+from spms.access import OPERATOR
 from spms.errors import UserError
 from spms.protocol.rounds import Round
 from spms.ui.text import plain
+from spms.ui.visitor import Visitor
 from spms.workspace import jobs
 from spms.workspace.database import Workspace
 
 
 @dataclass(frozen=True)
 class View:
+    visitor: Visitor
     workspace: Workspace
     dataset: str | None  # None in an empty workspace
     simulated: bool
@@ -27,6 +30,15 @@ class View:
     def working(self) -> bool:
         """Whether a job is queued or running for this dataset or, in an empty workspace, at all."""
         return any(job.active and self.dataset in (None, job.dataset) for job in self.jobs)
+
+    @property
+    def operator(self) -> bool:
+        """Whether to offer actions. It is the workspace that refuses a viewer's."""
+        return self.visitor.role() == OPERATOR
+
+    def step(self, instruction: str) -> str:
+        """What to do next, as far as this visitor can."""
+        return instruction if self.operator else "The next step is an operator's."
 
     def require_dataset(self) -> str:
         if self.dataset is None:
@@ -63,14 +75,14 @@ class View:
                 icon=":material/hourglass_top:",
             )
         else:
-            st.info(f"{state} {step}", icon=":material/info:")
+            st.info(f"{state} {self.step(step)}", icon=":material/info:")
         st.stop()
 
 
 @contextmanager
 def errors_inline() -> Iterator[None]:
-    """Show a UserError where it arose, skip the rest of the block and go on with the page."""
+    """Show a UserError, or a full disk, where it arose, skip the rest of the block and go on with the page."""
     try:
         yield
-    except UserError as error:
+    except (UserError, OSError) as error:
         st.error(plain(error), icon=":material/error:")

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,12 +35,23 @@ class WorkspaceBusy(UserError):
 class Workspace:
     """A DuckDB writer locks out every other process, so no connection outlives one `with` block."""
 
-    def __init__(self, root: Path | str | None = None, *, user: str | None = None, wait: bool = True) -> None:
-        """With `wait`, outlast a program that holds the file; without, raise WorkspaceBusy."""
+    def __init__(
+        self,
+        root: Path | str | None = None,
+        *,
+        user: str | None = None,
+        wait: bool = True,
+        guard: Callable[[], None] = lambda: None,
+    ) -> None:
+        """With `wait`, outlast a program that holds the file; without, raise WorkspaceBusy.
+
+        `guard` is called before every transaction, and raises to forbid it.
+        """
         self.root = Path(root or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms")).resolve()
         self.path = self.root / "spms.duckdb"
         self.user = user or getpass.getuser()
         self.wait = wait
+        self._guard = guard
         self.root.mkdir(parents=True, exist_ok=True)
         self.lock = FileLock(self.root / "spms.lock")
         self._migrate()
@@ -48,10 +59,9 @@ class Workspace:
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """All of the block's statements are stored, or none."""
-        with self._connect(read_only=False) as connection:
-            connection.begin()
+        self._guard()
+        with self._write() as connection:
             yield connection
-            connection.commit()
 
     def execute(self, sql: str, *parameters: Any) -> None:
         with self.transaction() as connection:
@@ -66,6 +76,16 @@ class Workspace:
         """As `query`, with Python values and None for NULL."""
         with self._connect(read_only=True) as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def _write(self) -> Iterator[Connection]:
+        try:
+            with self._connect(read_only=False) as connection:
+                connection.begin()
+                yield connection
+                connection.commit()
+        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            raise UserError(f"Cannot write to the workspace {self.root}. Is its disk full? {error}") from error
 
     @contextmanager
     def _connect(self, *, read_only: bool) -> Iterator[Connection]:
@@ -101,7 +121,7 @@ class Workspace:
                 )
             if (version, digest) == current:
                 return
-            with self.transaction() as connection:
+            with self._write() as connection:
                 for migration in migrations[version:]:
                     connection.execute(migration.read_text(encoding="utf-8"))
                 connection.execute(views)

@@ -21,7 +21,7 @@ MAX_NAME = 80
 def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
     """Files first, then the row that makes them count. The name never becomes part of a path."""
     identity = uuid.uuid4().hex
-    folder = workspace.root / "datasets" / identity
+    folder = dataset_folder(workspace, identity)
     record = {
         "id": identity,
         "name": name,
@@ -70,7 +70,11 @@ def dataset_id(workspace: Workspace, name: str) -> str:
 
 def load_dataset(workspace: Workspace, name: str) -> Dataset:
     """The dataset, shared with other callers in this process: do not change it."""
-    return _read(workspace.root / "datasets" / dataset_id(workspace, name))
+    return _read(dataset_folder(workspace, dataset_id(workspace, name)))
+
+
+def dataset_folder(workspace: Workspace, identity: str) -> Path:
+    return workspace.root / "datasets" / identity
 
 
 def save_categories(workspace: Workspace, name: str, map_name: str, categories: dict[str, str]) -> None:

@@ -27,13 +27,13 @@ class Record:
     notes: list[str]
 
 
-def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> Record:
+def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outcome: Outcome) -> Record:
     """The file first, whole or not at all; then the rows that make it count."""
     arrays = {}
     for member, fit in enumerate(outcome.fits):
         arrays[f"{member}/proba"] = fit.proba.astype(np.float32, order="C")
         arrays |= {f"{member}/state/{name}": np.array(array, order="C") for name, array in fit.state.items()}
-    path = _path(workspace, key)
+    path = fit_path(workspace, key)
     path.parent.mkdir(exist_ok=True)
     write_whole(path, save(arrays))
 
@@ -51,15 +51,17 @@ def save_fits(workspace: Workspace, key: str, task: Task, outcome: Outcome) -> R
     )
     histories = [pd.DataFrame(fit.history).assign(member=member) for member, fit in enumerate(outcome.fits)]
     epochs = pd.concat([history.assign(epoch=history.index + 1) for history in histories])
+    environment = json.dumps(outcome.environment)
     with workspace.transaction() as connection:
         if not connection.execute("SELECT 1 FROM store.fits WHERE key = ?", [key]).fetchall():
-            insert(connection, "fits", fits, key=key, environment=json.dumps(outcome.environment))
+            insert(connection, "fits", fits, dataset_id=dataset_id, key=key, environment=environment)
             insert(connection, "epochs", epochs, key=key)
     return _record(key, fits)
 
 
-def finished(workspace: Workspace) -> dict[str, Record]:
-    fits = workspace.query("SELECT key, macro_f1, pruned, seconds, note FROM store.fits ORDER BY key, member")
+def finished(workspace: Workspace, dataset_id: str) -> dict[str, Record]:
+    columns = "key, macro_f1, pruned, seconds, note"
+    fits = workspace.query(f"SELECT {columns} FROM store.fits WHERE dataset_id = ? ORDER BY key, member", dataset_id)
     return {key: _record(key, members) for key, members in fits.groupby("key")}
 
 
@@ -80,7 +82,7 @@ def load_states(workspace: Workspace, key: str) -> list[State]:
 
 def _load(workspace: Workspace, key: str, prefix: str) -> list[State]:
     members: dict[int, State] = {}
-    with safe_open(_path(workspace, key), "numpy") as file:
+    with safe_open(fit_path(workspace, key), "numpy") as file:
         for stored in file.keys():  # noqa: SIM118 (not a dict)
             member, _, name = stored.partition("/")
             if name.startswith(prefix):
@@ -98,5 +100,5 @@ def _record(key: str, members: pd.DataFrame) -> Record:
     )
 
 
-def _path(workspace: Workspace, key: str) -> Path:
+def fit_path(workspace: Workspace, key: str) -> Path:
     return workspace.root / "fits" / f"{key}.safetensors"

@@ -95,6 +95,11 @@ def cancel_job(workspace: Workspace, number: int) -> None:
     _file(workspace, number, "cancel").touch()
 
 
+def forget_jobs(workspace: Workspace, dataset: str) -> None:
+    """Part a deleted dataset's ended jobs from its name, so that none is offered for resuming on a namesake."""
+    workspace.execute("UPDATE store.jobs SET dataset = '', state = 'done' WHERE dataset = ?", dataset)
+
+
 def report_progress(workspace: Workspace, number: int, message: str, fraction: float, left: float | None) -> None:
     workspace.execute(
         "UPDATE store.jobs SET message = ?, fraction = ?, seconds_left = ? WHERE id = ? AND state = 'running'",

@@ -21,11 +21,11 @@ def save_safeguards(workspace: Workspace, round_id: str, by_model: dict[str, Saf
         for model, safeguards in by_model.items()
         for name, array in safeguards.to_arrays().items()
     }
-    write_whole(_path(workspace, round_id), save(arrays))
+    write_whole(model_path(workspace, round_id), save(arrays))
 
 
 def load_safeguards(workspace: Workspace, round_id: str, model: str) -> Safeguards:
-    with safe_open(_path(workspace, round_id), "numpy") as file:
+    with safe_open(model_path(workspace, round_id), "numpy") as file:
         names = [name for name in file.keys() if name.startswith(("/", f"{model}/"))]  # noqa: SIM118 (not a dict)
         return Safeguards.from_arrays({name.partition("/")[2]: file.get_tensor(name) for name in names})
 
@@ -35,22 +35,22 @@ def save_imported(workspace: Workspace, name: str, data: bytes, *, model: str, n
     identity = uuid.uuid4().hex
     record = {"id": identity, "name": name, "model": model, "round": number, "simulated": simulated}
     try:
-        write_whole(_path(workspace, identity), data)
+        write_whole(model_path(workspace, identity), data)
         with workspace.transaction() as connection:
             check_name(connection, name)
             insert(connection, "imported_models", pd.DataFrame([record]), imported_at=now(), imported_by=workspace.user)
     except Exception:
-        _path(workspace, identity).unlink(missing_ok=True)
+        model_path(workspace, identity).unlink(missing_ok=True)
         raise
 
 
 def imported_models(workspace: Workspace) -> dict[str, Path]:
     """Each imported model's file, by name, oldest first."""
     rows = workspace.rows("SELECT name, id FROM store.imported_models ORDER BY imported_at")
-    return {name: _path(workspace, identity) for name, identity in rows}
+    return {name: model_path(workspace, identity) for name, identity in rows}
 
 
-def _path(workspace: Workspace, identity: str) -> Path:
+def model_path(workspace: Workspace, identity: str) -> Path:
     folder = workspace.root / "models"
     folder.mkdir(exist_ok=True)
     return folder / f"{identity}.safetensors"

@@ -36,7 +36,8 @@ CREATE TABLE store.categories (
 CREATE TABLE store.rounds (
     id VARCHAR NOT NULL,
     dataset_id VARCHAR NOT NULL,
-    dataset VARCHAR NOT NULL,
+    dataset VARCHAR NOT NULL,  -- this and `simulated` outlast a dataset that is deleted
+    simulated BOOLEAN NOT NULL,
     number INTEGER NOT NULL,
     state VARCHAR NOT NULL CHECK (state IN ('sealed', 'frozen', 'read')),
     n_test INTEGER NOT NULL,
@@ -46,6 +47,7 @@ CREATE TABLE store.rounds (
     test_fingerprint VARCHAR NOT NULL,
     tuning VARCHAR,  -- JSON: preset, models, trials
     plan VARCHAR,  -- JSON: a draft once tuning has ended, fixed once frozen
+    failures MAP(VARCHAR, VARCHAR) NOT NULL DEFAULT MAP {},  -- the models that could not be trained, and why
     sealed_at TIMESTAMP NOT NULL,
     sealed_by VARCHAR NOT NULL,
     frozen_at TIMESTAMP,
@@ -62,6 +64,7 @@ CREATE TABLE store.ledger (round_id VARCHAR NOT NULL, fingerprint UBIGINT NOT NU
 
 -- One row a member. The key is a digest of all that its task depends on.
 CREATE TABLE store.fits (
+    dataset_id VARCHAR NOT NULL,
     key VARCHAR NOT NULL,
     member INTEGER NOT NULL,
     fold INTEGER,
@@ -209,4 +212,67 @@ CREATE TABLE store.imported_models (
     simulated BOOLEAN NOT NULL,
     imported_at TIMESTAMP NOT NULL,
     imported_by VARCHAR NOT NULL
+);
+
+-- The latest run of each study of a dataset. The tables after it get their rows in the same transaction.
+CREATE TABLE store.studies (
+    dataset_id VARCHAR NOT NULL,
+    study VARCHAR NOT NULL,
+    round INTEGER NOT NULL,  -- whose development set it used
+    preset VARCHAR NOT NULL,
+    notes VARCHAR NOT NULL,
+    finished_at TIMESTAMP NOT NULL,
+    started_by VARCHAR NOT NULL
+);
+
+-- One row an arm. The difference is against the arm's baseline, where it has one.
+CREATE TABLE store.study_results (
+    dataset_id VARCHAR NOT NULL,
+    study VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    setting VARCHAR NOT NULL,
+    model VARCHAR NOT NULL,
+    macro_f1 DOUBLE NOT NULL,
+    score_low DOUBLE,
+    score_high DOUBLE,
+    difference DOUBLE,
+    low DOUBLE,
+    high DOUBLE,
+    verdict VARCHAR,
+    note VARCHAR NOT NULL,
+    labels_per_class INTEGER,
+    labels INTEGER,
+    worth DOUBLE  -- in labels; infinite where all of them would not match the pool
+);
+
+CREATE TABLE store.study_similarity (
+    dataset_id VARCHAR NOT NULL,
+    study VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    setting VARCHAR NOT NULL,
+    similarity DOUBLE NOT NULL,
+    accuracy DOUBLE NOT NULL,
+    particles INTEGER NOT NULL
+);
+
+CREATE TABLE store.study_suspects (
+    dataset_id VARCHAR NOT NULL,
+    study VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    row INTEGER NOT NULL,
+    particle_id VARCHAR NOT NULL,
+    label VARCHAR NOT NULL,
+    predicted VARCHAR NOT NULL,
+    confidence DOUBLE NOT NULL,
+    reason VARCHAR NOT NULL
+);
+
+CREATE TABLE store.study_pool (
+    dataset_id VARCHAR NOT NULL,
+    study VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    peak VARCHAR NOT NULL,
+    labeled_share DOUBLE NOT NULL,
+    pool_share DOUBLE NOT NULL,
+    auc DOUBLE NOT NULL  -- of the whole pool, so the same in each row
 );

@@ -47,9 +47,9 @@ def serve(capfd):
 
     with ExitStack() as stack:
 
-        def start(workspace):
+        def start(workspace, *options, port=None):
             stack.callback(stop_jobs, workspace)
-            return stack.enter_context(dashboard(workspace.root))
+            return stack.enter_context(dashboard(workspace.root, *options, port=port))
 
         yield start
     assert "Traceback" not in capfd.readouterr().err

@@ -6,6 +6,15 @@ import pytest
 from spms.protocol import runner, workers
 
 
+def in_this_process(kind):
+    @contextmanager
+    def start(data, placement):
+        with ThreadPoolExecutor(1) as executor:
+            yield kind(executor, 1, data)
+
+    return start
+
+
 @pytest.fixture
 def trained(monkeypatch):
     """Runs fits in this process, which spares each test the workers' start, and lists them."""
@@ -16,10 +25,5 @@ def trained(monkeypatch):
             tasks.append(task)
             return super().submit(task)
 
-    @contextmanager
-    def start(data, placement):
-        with ThreadPoolExecutor(1) as executor:
-            yield Listing(executor, 1, data)
-
-    monkeypatch.setattr(runner, "start_workers", start)
+    monkeypatch.setattr(runner, "start_workers", in_this_process(Listing))
     return tasks

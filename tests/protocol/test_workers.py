@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 from distributed import Client
 
+from benchmarks import kills
+from benchmarks.kills import numbers
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.workspace.database import Workspace
@@ -18,20 +19,12 @@ MODELS = "control,xgboost,logistic"
 AUDIT = [sys.executable, "-m", "spms", "audit", "a", "--preset", "smoke", "--models", MODELS, "--trials", "5"]
 
 
-def numbers(workspace):
-    views = ("test_predictions", "curves", "finalists")
-    return [workspace.rows(f"FROM {view} ORDER BY ALL") for view in views]
-
-
 def n_fits(workspace):
     return workspace.rows("SELECT count(*) FROM store.fits")[0][0]
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    assert kills.wait_until(condition)
 
 
 def gone(processes):
@@ -46,18 +39,20 @@ def uninterrupted(tmp_path_factory):
     return numbers(workspace)
 
 
-def test_a_killed_audit_resumes_to_the_same_numbers(workspace, uninterrupted):
+def test_an_audit_killed_at_random_moments_resumes_to_the_same_numbers(tmp_path):
+    assert [kill for kill in kills.kills(tmp_path, 3, seed=1) if not kill.harmless] == []
+
+
+def test_a_killed_job_shows_as_interrupted_and_resumes_in_a_moved_workspace(workspace, uninterrupted, tmp_path):
     add(workspace, "a", particles())
-    moments = [lambda: n_fits(workspace) > 20, lambda: workspace.rows("SELECT state FROM ledger") == [("frozen",)]]
-    for moment in moments:
-        audit = psutil.Popen(AUDIT, stderr=subprocess.DEVNULL)
-        wait_until(moment)
-        family = audit.children(recursive=True)
-        audit.kill()
-        audit.wait()
-        wait_until(lambda family=family: gone(family))
-        assert family and list_jobs(workspace)[-1].state == "interrupted"
-        assert workspace.rows("FROM scores") == workspace.rows("FROM test_predictions") == []
+    audit = psutil.Popen(AUDIT, stderr=subprocess.DEVNULL)
+    wait_until(lambda: n_fits(workspace) > 20)
+    family = audit.children(recursive=True)
+    audit.kill()
+    audit.wait()
+    wait_until(lambda: gone(family))
+    workspace = Workspace(workspace.root.rename(tmp_path / "moved"))
+    assert family and list_jobs(workspace)[-1].state == "interrupted"
 
     resume_job(workspace, list_jobs(workspace)[-1])
     wait_until(lambda: not list_jobs(workspace)[-1].active)

@@ -16,6 +16,7 @@ PUBLIC = {
     "comparisons": "dataset round model baseline difference low high verdict",
     "test_predictions": "dataset round model seed particle_id label predicted confidence",
     "curves": "dataset round model fold seed epoch val_macro_f1 cross_entropy consistency weight gate_fraction",
+    "label_budgets": "dataset labels_per_class difference low high verdict",
 }
 
 

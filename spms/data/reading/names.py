@@ -61,6 +61,11 @@ def bare_key(name: str) -> str:
     return key(re.sub(r"(?<=\S)\s*[(\[].*[)\]]\s*$", "", name))
 
 
+def words(name: str) -> str:
+    """A name's words in lower case, with a space between them."""
+    return re.sub(r"[\W_0-9]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
+
+
 def is_size(name: str) -> bool:
     return bool(_SIZE.fullmatch(bare_key(name)))
 
@@ -71,8 +76,8 @@ def has_role(name: str) -> bool:
 
 def is_metadata(name: str) -> bool:
     """Whether a name says that its column is no peak. p_<class> and input_<name> are the output of classify."""
-    words = re.sub(r"[\W_0-9]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
-    return not words.strip() or name.startswith(("p_", "input_")) or has_role(name) or bool(_METADATA.search(words))
+    text = words(name)
+    return not text.strip() or name.startswith(("p_", "input_")) or has_role(name) or bool(_METADATA.search(text))
 
 
 def is_element(name: str) -> bool:

@@ -1,0 +1,151 @@
+"""What the studies share: a round's development set, fits on splits of it, and paired scores."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.data.dataset import Dataset
+from spms.errors import UserError
+from spms.models import MODELS, family
+from spms.models.base import POOL, Budget, Config, Development, Member
+from spms.models.holdouts import Holdout, Holdouts
+from spms.protocol.plan import MARGIN
+from spms.protocol.rounds import Round
+from spms.protocol.runner import Runner
+from spms.protocol.tasks import FitFailed
+from spms.stats.intervals import Resampled, bootstrap, paired_interval, score_interval, verdict
+from spms.stats.metrics import class_f1, confusion
+from spms.workspace.fits import load_probas
+
+Tables = dict[str, pd.DataFrame]  # a study's rows for each table of the store
+Probas = list[NDArray[np.float32]]  # one for each holdout of an arm, on its scored rows
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """A model in one setting, fitted once on each holdout. Seed k goes with holdout k, so arms pair fit by fit."""
+
+    setting: str
+    model: str
+    config: Config
+    holdouts: Sequence[Holdout]
+    baseline: "Arm | None" = None
+    note: str = ""
+    columns: dict[str, Any] = field(default_factory=dict)  # more values for its row of the results
+
+
+@dataclass(frozen=True)
+class Bench:
+    dataset: Dataset
+    round: Round
+    rows: NDArray[np.intp]  # where each row of `data` lies in the dataset; the labeled ones come first
+    data: Development
+    budget: Budget
+    runner: Callable[[Development], Runner]
+    column: str | None = None  # the one that the user asked to hold out
+    notes: list[str] = field(default_factory=list)  # what must be said beside the results
+
+    @property
+    def labeled(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.data.y != POOL)
+
+    def of_rows(self, values: pd.Series) -> NDArray[Any]:
+        """A column of the dataset, for the rows of `data`."""
+        return values.to_numpy()[self.rows]
+
+    def mean_teacher(self) -> Config:
+        """The round's selected Mean Teacher, its ramp fitted to the budget; without one, the untuned recipe."""
+        plan = self.round.plan
+        if not plan or "mean_teacher" not in plan.models or not plan.tuning.trials:
+            self.notes.append("Mean Teacher has its untuned settings.")
+            return family("mean_teacher").default(self.budget)
+        self.notes.append(f"Mean Teacher has the settings that tuning selected in v{self.round.number}.")
+        config = plan.models["mean_teacher"].config
+        return config | {"ramp_epochs": config["ramp_epochs"] * self.budget.epochs / plan.budget.epochs}
+
+    def train(self, arms: Sequence[Arm]) -> dict[Arm, Probas]:
+        """The arms' predictions. One that fails is named in the notes and left out."""
+        places = {holdout: k for k, holdout in enumerate(dict.fromkeys(h for arm in arms for h in arm.holdouts))}
+        data = self.data
+        # With the rows in a single fold, no family spends fits on calibrating itself.
+        split = Holdouts(data.x, data.y, np.zeros_like(data.fold), data.unit, data.n_classes, tuple(places))
+
+        async def fit(runner: Runner, arm: Arm) -> Probas | FitFailed:
+            members = [Member(places[holdout], seed) for seed, holdout in enumerate(arm.holdouts)]
+            try:
+                records = await runner.fit(arm.model, arm.config, members, self.budget)
+            except FitFailed as error:
+                return error
+            return [proba for record in records for proba in load_probas(runner.workspace, record.key)]
+
+        async def fit_all(runner: Runner) -> list[Probas | FitFailed]:
+            return await asyncio.gather(*(fit(runner, arm) for arm in arms))
+
+        with self.runner(split) as runner:
+            for arm in arms:
+                runner.progress.expect({arm.model: len(arm.holdouts)})
+            outcomes = dict(zip(arms, asyncio.run(fit_all(runner)), strict=True))
+        failures = [
+            f"{MODELS[arm.model].title} ({arm.setting}) could not be trained: {outcome}"
+            for arm, outcome in outcomes.items()
+            if isinstance(outcome, FitFailed)
+        ]
+        if len(failures) == len(arms):
+            raise UserError(failures[0])
+        self.notes.extend(failures)
+        return {arm: probas for arm, probas in outcomes.items() if isinstance(probas, list)}
+
+    def evaluate(self, arms: Sequence[Arm], groups: NDArray[Any] | None = None) -> pd.DataFrame:
+        """Train the arms; a row for each. Intervals resample whole `groups`, by default the dataset's own."""
+        scores = self._resample(self.train(arms), self.data.unit if groups is None else groups)
+        baselines = {arm: scores.get(arm.baseline) for arm in scores if arm.baseline}
+        return pd.DataFrame(result(arm, score, baselines.get(arm)) for arm, score in scores.items())
+
+    def _resample(self, trained: dict[Arm, Probas], groups: NDArray[Any]) -> dict[Arm, Resampled]:
+        """Each fit is scored on its own rows, over the classes in them. Fits on the same rows share resamples."""
+        by_rows = defaultdict(list)
+        for arm in trained:
+            for k, holdout in enumerate(arm.holdouts):
+                by_rows[holdout.scored.tobytes()].append((arm, k))
+        score, resamples = {}, {}
+        for seed, fits in enumerate(by_rows.values()):
+            rows = fits[0][0].holdouts[fits[0][1]].scored
+            y, predicted = self.data.y[rows], [trained[arm][k].argmax(axis=1)[None] for arm, k in fits]
+            for fit, classes, drawn in zip(
+                fits, predicted, bootstrap(y, predicted, groups[rows], seed=seed), strict=True
+            ):
+                score[fit] = class_f1(confusion(y, classes[0], self.data.n_classes))[np.unique(y)].mean()
+                resamples[fit] = drawn.resamples
+        found = {}
+        for arm in trained:
+            fits = [(arm, k) for k in range(len(arm.holdouts))]
+            rows = np.unique(np.concatenate([holdout.scored for holdout in arm.holdouts]))
+            mean = np.mean([resamples[fit] for fit in fits], axis=0)
+            found[arm] = Resampled(
+                np.array([score[fit] for fit in fits]), mean, len(np.unique(groups[rows])), len(rows)
+            )
+        return found
+
+
+def twin(config: Config) -> Config:
+    """Without a weight the consistency loss changes nothing, so it is not computed either."""
+    return config | {"consistency_weight": 0.0, "consistency_loss": None}
+
+
+def result(arm: Arm, score: Resampled, baseline: Resampled | None) -> dict[str, Any]:
+    """The arm's row of the table `study_results`."""
+    interval = score_interval(score)
+    row = {"setting": arm.setting, "model": arm.model, "macro_f1": interval.value}
+    row |= {"score_low": interval.low, "score_high": interval.high, "note": arm.note, **arm.columns}
+    if baseline is None:
+        return row | {"verdict": None}
+    difference = paired_interval(score, baseline)
+    outcome, caveat = verdict(difference, MARGIN)
+    row |= {"difference": difference.value, "low": difference.low, "high": difference.high, "verdict": outcome}
+    return row | {"note": f"{caveat} {arm.note}".strip()}

@@ -1,0 +1,70 @@
+"""When would the pool start to help? Mean Teacher against its twin, as labels are hidden."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.models import family
+from spms.models.base import N_FOLDS, Budget, Config, Development
+from spms.models.holdouts import Holdout
+from spms.protocol.studies.bench import Arm, Bench, Tables, twin
+
+BUDGETS = (5, 10, 20, 50, 200)  # labels a class
+ALL = "all"
+
+
+def scarce_recipe(budget: Budget) -> Config:
+    """Fixed beforehand and trained to its end, since choosing settings or a checkpoint would take more labels."""
+    return family("mean_teacher").default(budget) | {
+        "learning_rate": 0.002,
+        "noise_kind": "dropout",
+        "noise": 0.3,
+        "ema_decay": 0.99,
+        "consistency_loss": "mse",
+        "consistency_weight": 3.0,
+        "confidence_threshold": 0.0,
+        "ramp_epochs": 0.3 * budget.epochs,
+        "min_steps": round(2.5 * budget.min_steps),
+    }
+
+
+def run(bench: Bench) -> Tables:
+    data, config = bench.data, scarce_recipe(bench.budget)
+    # Trees must be able to split five spectra from the rest.
+    trees = family("xgboost").default(bench.budget) | {"transform": "sqrt", "min_child_weight": 0.05}
+    largest = max(int(np.bincount(data.y[data.split(fold).train]).max()) for fold in range(N_FOLDS))
+    arms = []
+    for n in [*(n for n in BUDGETS if n < largest), largest]:
+        holdouts = [_keeping(n, data, fold) for fold in range(N_FOLDS)]
+        columns = {"labels_per_class": n, "labels": round(np.mean([len(holdout.train) for holdout in holdouts]))}
+        baseline = Arm(ALL if n == largest else str(n), "twin", twin(config), holdouts, columns=columns)
+        note = "" if len(holdouts[0].pool) else "The pool is empty, so no unlabeled data was tested."
+        arms += [
+            replace(baseline, model="mean_teacher", config=config, baseline=baseline, note=note),
+            baseline,
+            replace(baseline, model="xgboost", config=trees),
+        ]
+    results = bench.evaluate(arms)
+    return {"study_results": results.assign(worth=worth(results))}
+
+
+def worth(results: pd.DataFrame) -> pd.Series:
+    """Where the pool helps: how many more labels the twin needs to match Mean Teacher.
+
+    The twin's scores are interpolated over the logarithm of its labels. Infinite where all its labels do not suffice.
+    """
+    curve, helped = results[results["model"] == "twin"], results[results["verdict"] == "helps"]
+    if helped.empty:
+        return pd.Series(np.nan, results.index)
+    needed = np.interp(helped["macro_f1"], curve["macro_f1"].cummax(), np.log(curve["labels"]), right=np.inf)
+    return (np.exp(needed) - helped["labels"]).clip(lower=0).round()
+
+
+def _keeping(n: int, data: Development, fold: int) -> Holdout:
+    """Up to n labels of each class; the other spectra join the pool. A larger n keeps those of a smaller one."""
+    split = data.split(fold)
+    rows: NDArray[np.intp] = np.random.default_rng(fold).permutation(split.train)
+    kept = pd.Series(rows).groupby(data.y[rows]).cumcount().to_numpy() < n
+    return Holdout(np.sort(rows[kept]), split.validation, np.union1d(split.pool, rows[~kept]))

@@ -1,0 +1,60 @@
+"""A fit that fails is recorded, and the job goes on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spms.classify.model import load_model
+from spms.errors import UserError
+from spms.models.forest import Forest
+from spms.models.networks import MeanTeacher
+from spms.protocol.audit import Audit
+from spms.protocol.plan import Tuning
+from spms.report.html import report_html
+from tests.tables import add, particles
+
+
+def scored(workspace):
+    return {model for (model,) in workspace.rows("SELECT model FROM scores")}
+
+
+def test_a_model_that_never_trains_is_left_out_of_the_plan(workspace, trained, monkeypatch):
+    monkeypatch.setattr(MeanTeacher, "fit", lambda *_: 1 / 0)
+    add(workspace, "a", particles())
+    Audit(workspace, "a").run(Tuning.of("smoke", ["twin", "control", "logistic"]))
+    assert scored(workspace) == {"control", "logistic"}
+    failures = dict(workspace.rows("SELECT model, error FROM failures"))
+    assert set(failures) == {"mean_teacher", "twin"} and "ZeroDivisionError" in failures["mean_teacher"]
+    assert "Mean Teacher could not be trained" in report_html(workspace, "a")
+
+
+def test_one_diverging_reporting_seed_costs_its_model_and_not_the_read(workspace, trained, monkeypatch):
+    fit = Forest.fit
+
+    def diverging(self, data, config, members, *rest):
+        fits = fit(self, data, config, members, *rest)
+        return [replace(fits[0], proba=np.full((1, 3), np.nan))] if members[0].seed == 3 else fits
+
+    monkeypatch.setattr(Forest, "fit", diverging)
+    add(workspace, "a", particles())
+    read = Audit(workspace, "a").run(Tuning.of("smoke", ["forest", "logistic"]))
+    assert scored(workspace) == {"logistic"} and "diverged" in read.failures["forest"]
+    assert load_model(workspace, "a").name == "logistic"
+    assert "Random forest could not be trained" in report_html(workspace, "a")
+
+
+def test_where_nothing_trains_no_fold_is_spent(workspace, trained, monkeypatch):
+    monkeypatch.setattr(Forest, "fit", lambda *_: 1 / 0)
+    add(workspace, "a", particles())
+    with pytest.raises(UserError, match="No model could be trained"):
+        Audit(workspace, "a").run(Tuning.of("smoke", ["forest"]))
+    assert workspace.rows("SELECT state FROM ledger") == [("sealed",)]
+
+
+def test_a_study_goes_on_without_an_arm_that_fails(workspace, trained, monkeypatch):
+    monkeypatch.setattr("spms.models.boosting.Boosting.fit", lambda *_: 1 / 0)
+    add(workspace, "a", particles())
+    Audit(workspace, "a").study("labels", "smoke")
+    assert len(workspace.rows("FROM label_budgets")) == 5
+    assert "XGBoost (5) could not be trained" in workspace.rows("SELECT notes FROM studies")[0][0]

@@ -1,0 +1,194 @@
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.metrics import f1_score
+
+from spms.data.simulate import simulate
+from spms.errors import UserError
+from spms.models import family
+from spms.protocol.audit import Audit
+from spms.protocol.plan import PRESETS
+from spms.protocol.rounds import fold_rows, open_round
+from spms.protocol.studies import STUDIES, labels
+from spms.protocol.studies.bench import Bench
+from spms.report.html import report_html
+from spms.report.studies import study_sections
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
+from tests.tables import PEAKS, add, particles
+
+
+@pytest.fixture
+def arms(monkeypatch, trained):
+    """Each arm that a study trains, with its bench and its predictions."""
+    seen, train = [], Bench.train
+
+    def listing(bench, asked):
+        found = train(bench, asked)
+        seen.extend((arm, bench, probas) for arm, probas in found.items())
+        return found
+
+    monkeypatch.setattr(Bench, "train", listing)
+    return seen
+
+
+def with_days(table):
+    return table.assign(day=np.arange(len(table)) // 3 % 3 + 1)
+
+
+def results(workspace, study):
+    return workspace.query("FROM study_results WHERE study = ?", study).set_index("setting")
+
+
+def answer(workspace, study):
+    return study_sections(workspace, "a", study)[0].sentences[0]
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_study_spends_no_fold_sees_none_and_resumes(study, workspace, tmp_path, trained, arms):
+    table = with_days(particles())
+    add(workspace, "a", table)
+    Audit(workspace, "a").study(study, "smoke")
+    found, n_trained = results(workspace, study), len(trained)
+    assert workspace.rows("SELECT state FROM ledger") == [("sealed",)]
+    for arm, _, _ in arms:
+        for holdout in arm.holdouts:
+            parts = [holdout.train, holdout.validation, holdout.pool, holdout.scored]
+            assert len(np.unique(np.concatenate(parts))) == sum(map(len, parts))
+
+    Audit(workspace, "a").study(study, "smoke")
+    assert len(trained) == n_trained and results(workspace, study).equals(found)
+    assert STUDIES[study].question.replace("'", "&#39;") in report_html(workspace, "a")
+
+    test = fold_rows(workspace, open_round(workspace, "a"))
+    table.loc[test, PEAKS] = np.random.default_rng(1).integers(1, 9999, (len(test), len(PEAKS)))
+    add(other := Workspace(tmp_path / "other"), "a", table)
+    Audit(other, "a").study(study, "smoke")
+    assert results(other, study).equals(found)
+
+
+def test_a_label_budget_counts_every_label_and_scores_equal_scikit_learns(workspace, arms):
+    add(workspace, "a", particles())
+    Audit(workspace, "a").study("labels", "smoke")
+    budgets = workspace.query("FROM label_budgets")
+    assert budgets["labels_per_class"].tolist() == [5, 10, 20, 50, 64]
+    assert budgets["all_labels"].tolist() == [False] * 4 + [True]
+    scores = results(workspace, "labels").set_index("model", append=True)["macro_f1"]
+    for arm, bench, probas in arms:
+        y = bench.data.y
+        for holdout in arm.holdouts:
+            assert np.bincount(y[holdout.train]).max() <= arm.columns["labels_per_class"]
+            assert len(holdout.validation) == 0
+            assert len(holdout.train) + len(holdout.pool) + len(holdout.scored) == len(y)
+        fits = zip(arm.holdouts, probas, strict=True)
+        expected = np.mean([f1_score(y[each.scored], proba.argmax(1), average="macro") for each, proba in fits])
+        assert scores[arm.setting, arm.model] == pytest.approx(expected)
+
+
+def test_the_pool_is_worth_the_labels_that_the_twin_would_need():
+    twin = pd.DataFrame({"model": "twin", "labels": [10, 1000], "macro_f1": [0.5, 0.9], "verdict": None})
+    teacher = {"model": "mean_teacher", "labels": [10, 10, 1000], "macro_f1": [0.7, 0.7, 0.95]}
+    table = pd.concat(
+        [twin, pd.DataFrame(teacher).assign(verdict=["helps", "inconclusive", "helps"])], ignore_index=True
+    )
+    assert labels.worth(table).to_dict() == {2: 100 - 10, 4: np.inf}
+
+
+def test_on_digits_the_pool_helps_five_labels_a_class_and_not_all(workspace, monkeypatch):
+    digits = load_digits()
+    table = pd.DataFrame(digits.data, columns=[f"mz{k + 1}" for k in range(64)]).assign(label=digits.target.astype(str))
+    add(workspace, "a", table)
+    monkeypatch.setattr(labels, "BUDGETS", (5,))
+    Audit(workspace, "a").study("labels", "quick")
+    scarce, plenty = workspace.query("FROM label_budgets").itertuples()
+    assert scarce.verdict == "helps" and scarce.worth > 0 and plenty.verdict != "helps"
+    assert answer(workspace, "labels").startswith("The pool helps at 5 labels a class")
+
+
+def test_the_ladder_changes_one_thing_a_rung_and_ends_at_mean_teacher(workspace, arms):
+    add(workspace, "a", particles())
+    Audit(workspace, "a").study("recipe", "smoke")
+    configs = [arm.config for arm, _, _ in arms]
+    changed = [{name for name in a if a[name] != b[name]} for a, b in pairwise(configs)]
+    assert changed == [
+        {"noise"},
+        {"ema_decay"},
+        {"unlabeled_fraction"},
+        {"consistency_loss", "consistency_weight"},
+        {"use_pool"},
+    ]
+    assert configs[-1] == family("mean_teacher").default(PRESETS["smoke"].budget) | {"use_pool": True}
+    ladder = results(workspace, "recipe")
+    assert ladder["difference"].iloc[1:].tolist() == pytest.approx(ladder["macro_f1"].diff().iloc[1:].tolist())
+
+
+def test_leakage_finds_a_score_that_rests_on_recognizing_runs(workspace, trained):
+    """Each run has a spectrum of its own and one class, and nothing else tells the classes apart."""
+    rng, run = np.random.default_rng(0), np.arange(600) % 30
+    x = rng.lognormal(3, 1, (30, len(PEAKS)))[run] * rng.lognormal(0, 0.3, (600, len(PEAKS)))
+    add(workspace, "a", pd.DataFrame(x, columns=PEAKS).assign(label=run % 3, batch=run))
+    Audit(workspace, "a").study("leakage", "smoke")
+    found = results(workspace, "leakage")
+    assert found.loc["Plain stratified split", "macro_f1"] > 0.85
+    assert found.loc["Each batch held out", "macro_f1"] < 0.55
+    assert "A plain split flatters" in answer(workspace, "leakage") and "each batch" in answer(workspace, "leakage")
+
+
+def test_leakage_finds_nothing_without_drift_or_duplicates(workspace, trained):
+    add(workspace, "a", simulate(labeled=3000, unlabeled=0, drift=0, duplicates=0)[0])
+    Audit(workspace, "a").study("leakage", "smoke")
+    found = results(workspace, "leakage")
+    assert "Each day held out" in found.index and "hurts" not in set(found["verdict"])
+
+
+def test_a_planted_label_error_is_named_unless_a_later_fold_seals_it(workspace, trained):
+    table = particles(pool=0)
+    table[PEAKS[:3]] *= np.where(np.arange(len(table))[:, None] % 3 == np.arange(3), 30, 1)  # classes far apart
+    flipped = table.index[:60:3]  # all dust
+    table.loc[flipped[::4], "label"] = "soot"
+    add(workspace, "a", table)
+    Audit(workspace, "a").study("leakage", "quick")
+    suspects = workspace.query("FROM suspects")
+    scored = flipped[::4].difference(fold_rows(workspace, open_round(workspace, "a")))
+    assert sorted(suspects["row"]) == scored.tolist()
+    assert set(suspects["predicted"]) == {"dust"} and "likely label error" in set(suspects["reason"])
+
+    hidden = suspects["particle_id"].iloc[0]
+    workspace.execute(
+        "INSERT INTO store.ledger SELECT id, ? FROM store.rounds",
+        int(load_dataset(workspace, "a").particles.loc[suspects["row"].iloc[0], "fingerprint_0"]),
+    )
+    shown = study_sections(workspace, "a", "leakage")[-1].tables["Suspects"]
+    assert set(shown["particle_id"]) == set(suspects["particle_id"]) - {hidden}
+
+
+def test_shift_has_no_label_of_its_target_and_finds_the_peak_in_which_the_pool_differs(workspace, arms):
+    table = with_days(particles(400, pool=300))
+    add(workspace, "alike", table)
+    table.loc[table["label"] == "", "-97"] *= 20
+    add(workspace, "a", table)
+    Audit(workspace, "a").study("shift", "smoke", "Day")
+    assert len(arms) == 6
+    for arm, bench, _ in arms:
+        day, target = bench.of_rows(table["day"]), int(arm.setting.removeprefix("day "))
+        holdout = arm.holdouts[0]
+        assert set(day[holdout.scored]) == set(day[holdout.pool]) == {target}
+        assert set(day[holdout.train]) == {1, 2, 3} - {target}
+    assert (
+        "lies far from its labeled set, most in the peaks -97"
+        in study_sections(workspace, "a", "shift")[1].sentences[0]
+    )
+
+    Audit(workspace, "alike").study("shift", "smoke")
+    assert abs(workspace.rows("SELECT auc FROM pool_distance WHERE dataset = 'alike'")[0][0] - 0.5) < 0.08
+
+
+def test_shift_says_why_it_cannot_run(workspace, trained):
+    add(workspace, "a", particles(pool=0))
+    with pytest.raises(UserError, match="No column looks like a day, run or lab"):
+        Audit(workspace, "a").study("shift", "smoke")
+    with pytest.raises(UserError, match="'site' cannot be held out"):
+        Audit(workspace, "a").study("shift", "smoke", "site")
