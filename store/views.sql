@@ -98,8 +98,8 @@ SELECT dataset, study, setting, model, macro_f1, score_low, score_high, differen
 FROM store.study_results JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, study, position;
 
 CREATE OR REPLACE VIEW label_budgets AS
-SELECT dataset, labels_per_class, difference, low, high, verdict, setting = 'all' AS all_labels, labels, worth, note,
-       simulated
+SELECT dataset, labels_per_class, difference, low, high, verdict, setting = 'All labels' AS all_labels, labels,
+       worth, worth_low, worth_high, note, simulated
 FROM store.study_results JOIN store.dataset_names USING (dataset_id)
 WHERE study = 'labels' AND verdict IS NOT NULL ORDER BY dataset, position;
 
@@ -109,7 +109,8 @@ FROM store.study_similarity JOIN store.dataset_names USING (dataset_id) ORDER BY
 
 CREATE OR REPLACE VIEW suspects AS
 SELECT dataset, particle_id, label, predicted, confidence, reason, row, simulated
-FROM store.study_suspects JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, confidence DESC, position;
+FROM store.study_suspects JOIN store.dataset_names USING (dataset_id)
+ORDER BY dataset, reason DESC, confidence DESC, position;
 
 CREATE OR REPLACE VIEW pool_distance AS
 SELECT dataset, peak, labeled_share, pool_share, auc, simulated

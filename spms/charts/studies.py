@@ -33,7 +33,7 @@ def learning_curves(results: pd.DataFrame) -> alt.LayerChart:
     """Each model's score against the labels that it had."""
     color = model_color(results["model"], legend=True)
     shape = alt.Shape("model:N", title="Model", legend=top_legend(symbolOpacity=1))
-    x = alt.X("setting:O", title="Labels a class", sort=results["setting"].unique().tolist()).axis(labelAngle=0)
+    x = alt.X("setting:O", title="Label budget", sort=results["setting"].unique().tolist()).axis(labelAngle=0)
     axis = value_axis("Macro-F1", padded(results[["macro_f1", "score_low", "score_high"]].stack()))
     base = alt.Chart().encode(x=x, color=color, tooltip=[tip("model", "Model"), tip("setting", "Labels"), *_SCORE_TIPS])
     layers = [

@@ -36,7 +36,7 @@ def group_columns(dataset: Dataset, *, fewest: int = 2) -> dict[str, pd.Series]:
             values = group_values(column)
             measured = values.dropna().head(1000).str.fullmatch(_NUMBER_OR_CLOCK).mean() > 0.5
             if (named or not measured) and _can_hold_out(values[labeled], dataset.particles["label"][labeled], fewest):
-                found[str(name)] = values
+                found[str(name)] = column.astype(str).str.strip().groupby(values).transform("first")
     return found
 
 

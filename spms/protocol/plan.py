@@ -20,6 +20,7 @@ COMPARISONS = (
     ("control", "plain"),
     ("self_training_svm", "svm"),
 )
+EMPTY_POOL = "The pool is empty, so no unlabeled data was tested."
 _STUDY_SIZE = 20_000  # labeled development spectra, up to which a preset applies as it stands
 
 

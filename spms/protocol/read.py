@@ -12,7 +12,7 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, family
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import Plan, failures_text
+from spms.protocol.plan import EMPTY_POOL, Plan, failures_text
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
@@ -139,7 +139,7 @@ def _comparisons(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd
         difference = paired_interval(resampled[model], resampled[baseline])
         outcome, note = verdict(difference, plan.margin)
         if not n_pool and model in _USE_THE_POOL:
-            note = f"{note} The pool is empty, so no unlabeled data was tested.".strip()
+            note = f"{note} {EMPTY_POOL}".strip()
         rows.append((position, model, baseline, difference.value, difference.low, difference.high, outcome, note))
     columns = ["position", "model", "baseline", "difference", "low", "high", "verdict", "note"]
     return pd.DataFrame(rows, columns=columns)

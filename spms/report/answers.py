@@ -9,22 +9,32 @@ from spms.protocol.plan import MARGIN
 from spms.report.sentences import counted, interval, listed, signed
 
 _ALIKE, _APART = 0.6, 0.8  # areas under the ROC curve
+_SHIFT_LEADS = {
+    "helps": "A pool from the held-out target helps",
+    "hurts": "A pool from the held-out target hurts",
+    "no practical effect": "A pool from the held-out target has no practical effect",
+    "inconclusive": "Whether a pool from the held-out target helps is inconclusive",
+}
 
 
 def labels_answer(budgets: pd.DataFrame) -> str:
     """From the view `label_budgets`."""
-    helped: list[Any] = list(budgets[budgets["verdict"] == "helps"].itertuples())
-    if not helped:
-        return f"At no budget does the pool clearly help. {_verdicts(budgets, _budget_names(budgets))}"
-    best = max(helped, key=lambda row: row.difference)
-    where = listed("all" if row.all_labels else str(row.labels_per_class) for row in helped)
-    if math.isinf(best.worth):
-        worth = "more than all the labels of this dataset"
-    else:
-        worth = f"about {counted(round(best.worth), 'more label')} on top of {best.labels:,}"
-    most = f", most at {'all' if best.all_labels else best.labels_per_class}" if len(helped) > 1 else ""
-    gain = f"{signed(best.difference)} macro-F1, {interval(best)}"
-    return f"The pool helps at {where} labels a class{most} ({gain}), where it is worth {worth}."
+    helped, hurt = budgets[budgets["worth"].notna()], budgets[budgets["verdict"] == "hurts"]
+    harm = f" Mean Teacher falls behind its twin with {_with(hurt)}." if len(hurt) else ""
+    if helped.empty:
+        extent = f"{signed(budgets['difference'].min())} to {signed(budgets['difference'].max())}"
+        return f"At no budget does the pool clearly help: Mean Teacher minus its twin is {extent} in macro-F1.{harm}"
+    most = helped.nlargest(1, "difference")
+    best: Any = next(most.itertuples())
+    worth = "more than all the labels of this dataset"
+    if math.isfinite(best.worth):
+        high = f"{best.worth_high:,.0f}" if math.isfinite(best.worth_high) else "more than all"
+        worth = f"about {counted(round(best.worth), 'label')} ({best.worth_low:,.0f} to {high})"
+    where = f"It gains most with {_with(most)}:" if len(helped) > 1 else "It gains"
+    return (
+        f"The pool helps with {_with(helped)}. {where} {signed(best.difference)} macro-F1 ({interval(best)}), "
+        f"worth {worth} on top of the {best.labels:,} used.{harm}"
+    )
 
 
 def recipe_answer(results: pd.DataFrame) -> str:
@@ -52,6 +62,12 @@ def leakage_answer(results: pd.DataFrame) -> str:
             f"Leakage is not shown, nor ruled out: macro-F1 goes from {plain:.3f} under a plain split to "
             f"{worst.macro_f1:.3f} with {_lower(worst.setting)}, which may be chance. {worst.note}"
         ).strip()
+    if len(slight := stricter[stricter["verdict"] == "hurts"].sort_values("difference")):
+        least: Any = next(slight.itertuples())
+        return (
+            f"Leakage is slight: macro-F1 falls by under {MARGIN:g}, from {plain:.3f} under a plain split to "
+            f"{least.macro_f1:.3f} with {_lower(least.setting)}."
+        )
     splits = listed(map(_lower, stricter["setting"])) if len(stricter) else "no other split"
     return f"No leakage was found: the plain split's macro-F1 of {plain:.3f} falls by under {MARGIN:g} with {splits}."
 
@@ -76,13 +92,15 @@ def suspects_answer(suspects: pd.DataFrame) -> str:
 
 
 def shift_answer(results: pd.DataFrame) -> str:
-    targets = results.dropna(subset="verdict")
-    n_helped, spread = (targets["verdict"] == "helps").sum(), targets["difference"].agg(["min", "max"])
-    extent = " to ".join(dict.fromkeys(map(signed, spread)))
+    """The first row is the mean of the targets, or the only target."""
+    compared = results.dropna(subset="verdict")
+    first: Any = next(compared.itertuples())
+    where = f"over {len(compared) - 1} targets" if len(compared) > 1 else f"on {first.setting}"
+    each = _verdicts(compared[1:])
     return (
-        f"A pool from the target helps on {n_helped} of {counted(len(targets), 'target')}: Mean Teacher minus its "
-        f"twin is {extent} in macro-F1. {_verdicts(targets, targets['setting'])}"
-    )
+        f"{_SHIFT_LEADS[first.verdict]}: Mean Teacher minus its twin is {signed(first.difference)} in macro-F1 "
+        f"{where} ({interval(first)}). {each}"
+    ).strip()
 
 
 def pool_answer(peaks: pd.DataFrame) -> str:
@@ -95,12 +113,14 @@ def pool_answer(peaks: pd.DataFrame) -> str:
     return f"The dataset's own pool {how} its labeled set, most in the peaks {listed(peaks['peak'][:3])}: {evidence}."
 
 
-def _budget_names(budgets: pd.DataFrame) -> pd.Series:
-    return budgets["labels_per_class"].astype(str).where(~budgets["all_labels"], "all")
+def _with(budgets: pd.DataFrame) -> str:
+    numbers = budgets.loc[~budgets["all_labels"], "labels_per_class"].astype(str)
+    parts = [f"{listed(numbers)} labels a class"] if len(numbers) else []
+    return ", and with ".join(parts + ["all labels"] * bool(budgets["all_labels"].any()))
 
 
-def _verdicts(rows: pd.DataFrame, names: pd.Series) -> str:
-    groups = names.groupby(rows["verdict"], sort=False)
+def _verdicts(rows: pd.DataFrame) -> str:
+    groups = rows.groupby("verdict")["setting"]
     return " ".join(f"{str(verdict).capitalize()}: {listed(found)}." for verdict, found in groups)
 
 

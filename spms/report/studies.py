@@ -13,6 +13,7 @@ from spms.protocol.rounds import sealed
 from spms.protocol.studies import STUDIES
 from spms.report import answers
 from spms.report.catalog import Figure, Section
+from spms.report.sentences import listed
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -42,9 +43,12 @@ def study_sections(workspace: Workspace, name: str, study: str) -> list[Section]
     if not about:
         return []
     ((number, preset, notes),) = about
-    first, *others = _SECTIONS[study](_Views(workspace, name))
+    views = _Views(workspace, name)
+    first, *others = _SECTIONS[study](views)
+    remarks = views.results(study).query("note != ''").groupby("note", sort=False)["setting"]
     mark = f"Exploratory: from the development set of v{number} with the {preset} preset, and no test fold. {notes}"
-    return [replace(first, title=STUDIES[study].question, sentences=[*first.sentences, mark.strip()]), *others]
+    said = [*first.sentences, mark.strip(), *(f"{listed(settings)}: {note}" for note, settings in remarks)]
+    return [replace(first, title=STUDIES[study].question, sentences=said), *others]
 
 
 def _labels(views: _Views) -> list[Section]:
@@ -57,10 +61,8 @@ def _labels(views: _Views) -> list[Section]:
         "chosen. A smaller class gives all that it has, and hidden labels join the pool.",
         ("macro_f1", "twin"),
     )
-    gains = _gains(
-        "study-labels-gains", results.assign(setting=results["setting"].str.capitalize() + " labels a class")
-    )
-    table = budgets[["labels_per_class", "labels", *_COMPARED, "worth", "note"]]
+    gains = _gains("study-labels-gains", results)
+    table = budgets.assign(setting=gains.table["setting"].to_numpy())[["setting", "labels", *_COMPARED, "worth"]]
     return [Section("", [answers.labels_answer(budgets)], [gains, curves], {"Label budgets": table})]
 
 
@@ -74,7 +76,7 @@ def _recipe(views: _Views) -> list[Section]:
         "The last two rungs part consistency from unlabeled data, which the control cannot.",
         ("macro_f1", "consistency", "verdict"),
     )
-    table = results[["setting", "macro_f1", *_COMPARED, "note"]]
+    table = results[["setting", "macro_f1", *_COMPARED]]
     return [Section("", [answers.recipe_answer(results)], [figure], {"The ladder": table})]
 
 
@@ -86,7 +88,7 @@ def _leakage(views: _Views) -> list[Section]:
         lambda width: charts.split_scores(results),
         "The same untuned SVM, cross-validated under each split, with 95% intervals over whole groups. Identical "
         "spectra always stay together. The table gives each split's paired difference from the plain one.",
-        ("macro_f1", "interval"),
+        ("macro_f1", "verdict"),
     )
     similarity = Figure(
         "study-leakage-similarity",
@@ -99,11 +101,11 @@ def _leakage(views: _Views) -> list[Section]:
     shown = suspects[~hidden].drop(columns="row")
     said = [
         answers.suspects_answer(shown),
-        "The models are an SVM, XGBoost and the plain network, under the plain split. Where they are sure of one "
-        "other class, check the label; elsewhere the classes may not be separable.",
+        "The models are an SVM, XGBoost and the plain network, under the plain split. A label error is likely "
+        "where they are sure of another class, and the two classes otherwise lie apart.",
         *([f"{hidden.sum():,} more lie in a sealed test fold, and are hidden until it is read."] * bool(hidden.any())),
     ]
-    table = results[["setting", "macro_f1", *_COMPARED, "note"]]
+    table = results[["setting", "macro_f1", *_COMPARED]]
     return [
         Section("", [answers.leakage_answer(results)], [scores], {"Splits": table}),
         Section("Score against similarity", [answers.similarity_answer(bins)], [similarity]),
@@ -114,8 +116,9 @@ def _leakage(views: _Views) -> list[Section]:
 def _shift(views: _Views) -> list[Section]:
     results, peaks, found = views.results("shift"), views.rows("pool_distance"), []
     if len(results):
-        table = results[["setting", "model", "macro_f1", *_COMPARED, "note"]]
         gains = _gains("study-shift-gains", results)
+        table = gains.table.eval("twin = macro_f1 - difference").rename(columns={"macro_f1": "mean_teacher"})
+        table = table[["setting", "mean_teacher", "twin", *_COMPARED]]
         how = "Neither arm has a label from the target. Half of its spectra are the pool, and the other half is scored."
         figure = replace(gains, caption=f"{how} {gains.caption}")
         found.append(Section("", [answers.shift_answer(results)], [figure], {"Targets": table}))

@@ -35,7 +35,6 @@ _TITLES = {
     "n_development": "Development spectra",
     "n_pool": "Pool spectra",
     "mz": "m/z",
-    "labels_per_class": "Labels a class",
     "labels": "Labels in all",
     "worth": "Pool's worth, labels",
 }

@@ -80,9 +80,10 @@ def bootstrap(
     ]
 
 
-def score_interval(model: Resampled) -> Interval:
-    """The mean over seeds, with the uncertainty that comes from the choice of test particles."""
-    found = t_interval(np.array([model.by_seed.mean()]), model.resamples.var(ddof=1), model.n_groups, model.n_particles)
+def score_interval(model: Resampled, *, with_seeds: bool = False) -> Interval:
+    """The mean over seeds, with the uncertainty that comes from the choice of test particles, and of seeds if asked."""
+    by_seed = model.by_seed if with_seeds else model.by_seed.mean(keepdims=True)
+    found = t_interval(by_seed, model.resamples.var(ddof=1), model.n_groups, model.n_particles)
     return Interval(found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups)
 
 

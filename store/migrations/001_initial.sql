@@ -242,7 +242,9 @@ CREATE TABLE store.study_results (
     note VARCHAR NOT NULL,
     labels_per_class INTEGER,
     labels INTEGER,
-    worth DOUBLE  -- in labels; infinite where all of them would not match the pool
+    worth DOUBLE,  -- in labels; infinite where all of them would not match the pool
+    worth_low DOUBLE,
+    worth_high DOUBLE
 );
 
 CREATE TABLE store.study_similarity (

@@ -49,6 +49,7 @@ def shared(provider, serve, audited, tmp_path):
 
 
 def sign_in(page, url, email):
+    page.route("**/pico.min.css", lambda route: route.fulfill(body=""))  # the provider's form links to a CDN
     page.goto(url)
     button(page, "Sign in").click()
     button(page, email[:4]).click()
@@ -87,7 +88,8 @@ def test_a_viewer_browses_and_classifies_privately_and_only_an_operator_starts_a
     for title in PAGES.values():
         go_to(page, title)
         expect(page.get_by_test_id("stMain")).to_contain_text("Simulated data")
-        assert [name for name in ACTIONS if name in page.inner_text("body")] == [], title
+        controls = " ".join(page.locator("button, summary").all_inner_texts())
+        assert [name for name in ACTIONS if name in controls] == [], title
         assert page.get_by_role("tab", name="Import").count() + page.get_by_role("tab", name="Delete").count() == 0
     mixture(EASY, 60).to_csv(tmp_path / "private.csv", index=False)
     page.locator("input[type=file]").set_input_files(tmp_path / "private.csv")

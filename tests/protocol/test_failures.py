@@ -57,4 +57,4 @@ def test_a_study_goes_on_without_an_arm_that_fails(workspace, trained, monkeypat
     add(workspace, "a", particles())
     Audit(workspace, "a").study("labels", "smoke")
     assert len(workspace.rows("FROM label_budgets")) == 5
-    assert "XGBoost (5) could not be trained" in workspace.rows("SELECT notes FROM studies")[0][0]
+    assert "XGBoost (5 a class) could not be trained" in workspace.rows("SELECT notes FROM studies")[0][0]

@@ -90,11 +90,11 @@ def test_a_label_budget_counts_every_label_and_scores_equal_scikit_learns(worksp
 
 def test_the_pool_is_worth_the_labels_that_the_twin_would_need():
     twin = pd.DataFrame({"model": "twin", "labels": [10, 1000], "macro_f1": [0.5, 0.9], "verdict": None})
-    teacher = {"model": "mean_teacher", "labels": [10, 10, 1000], "macro_f1": [0.7, 0.7, 0.95]}
-    table = pd.concat(
-        [twin, pd.DataFrame(teacher).assign(verdict=["helps", "inconclusive", "helps"])], ignore_index=True
-    )
-    assert labels.worth(table).to_dict() == {2: 100 - 10, 4: np.inf}
+    teacher = {"model": "mean_teacher", "labels": 10, "macro_f1": 0.7, "difference": 0.2, "low": 0.1, "high": 0.5}
+    table = pd.concat([twin, pd.DataFrame([teacher] * 2).assign(verdict=["helps", "inconclusive"])], ignore_index=True)
+    assert labels.worth(table.assign(note="")).to_dict("index") == {
+        2: {"worth": 100 - 10, "worth_low": 32 - 10, "worth_high": np.inf}
+    }
 
 
 def test_on_digits_the_pool_helps_five_labels_a_class_and_not_all(workspace, monkeypatch):
@@ -105,7 +105,7 @@ def test_on_digits_the_pool_helps_five_labels_a_class_and_not_all(workspace, mon
     Audit(workspace, "a").study("labels", "quick")
     scarce, plenty = workspace.query("FROM label_budgets").itertuples()
     assert scarce.verdict == "helps" and scarce.worth > 0 and plenty.verdict != "helps"
-    assert answer(workspace, "labels").startswith("The pool helps at 5 labels a class")
+    assert answer(workspace, "labels").startswith("The pool helps with 5 labels a class")
 
 
 def test_the_ladder_changes_one_thing_a_rung_and_ends_at_mean_teacher(workspace, arms):
@@ -142,6 +142,8 @@ def test_leakage_finds_nothing_without_drift_or_duplicates(workspace, trained):
     Audit(workspace, "a").study("leakage", "smoke")
     found = results(workspace, "leakage")
     assert "Each day held out" in found.index and "hurts" not in set(found["verdict"])
+    reasons = workspace.query("FROM suspects")["reason"]  # the simulator has no label errors
+    assert len(reasons) > 50 and (reasons == "likely label error").mean() < 0.05
 
 
 def test_a_planted_label_error_is_named_unless_a_later_fold_seals_it(workspace, trained):
@@ -171,7 +173,8 @@ def test_shift_has_no_label_of_its_target_and_finds_the_peak_in_which_the_pool_d
     table.loc[table["label"] == "", "-97"] *= 20
     add(workspace, "a", table)
     Audit(workspace, "a").study("shift", "smoke", "Day")
-    assert len(arms) == 6
+    gains = results(workspace, "shift")["difference"].dropna()
+    assert len(arms) == 6 and gains["Mean of the targets"] == pytest.approx(gains.iloc[1:].mean())
     for arm, bench, _ in arms:
         day, target = bench.of_rows(table["day"]), int(arm.setting.removeprefix("day "))
         holdout = arm.holdouts[0]

@@ -4,9 +4,11 @@ import threading
 
 import pytest
 
+from spms.cli import main
 from spms.errors import UserError
 from spms.workspace.database import Workspace, WorkspaceBusy
 from spms.workspace.datasets import dataset_names, load_dataset
+from spms.workspace.jobs import list_jobs
 from tests.tables import add, dataset_of, particles
 
 PUBLIC = {
@@ -63,3 +65,18 @@ def test_a_dataset_keeps_its_content_under_any_name_and_in_a_moved_workspace(wor
     built = dataset_of(table, min_signal=1)
     assert (loaded.x != built.x).nnz == 0 and loaded.fingerprint == built.fingerprint
     assert loaded.filter_counts.equals(built.filter_counts)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files, as a full disk does")
+@pytest.mark.parametrize("room", [0, 3_000, 30_000])  # bytes to which a file may grow
+def test_a_full_disk_gives_one_message_and_leaves_the_workspace_whole(room, workspace):
+    add(workspace, "a", particles())
+    limited = (
+        f"import resource, sys; from spms.cli import main; resource.setrlimit(resource.RLIMIT_FSIZE, ({room},) * 2); "
+        "sys.exit(main(['audit', 'a', '--preset', 'smoke', '--models', 'logistic', '--trials', '0']))"
+    )
+    failed = subprocess.run([sys.executable, "-c", limited], capture_output=True, text=True, check=False)
+    assert failed.returncode == 1 and "Traceback" not in failed.stderr and "File too large" in failed.stderr
+    assert load_dataset(Workspace(workspace.root), "a").fingerprint == dataset_of(particles()).fingerprint
+    assert not any(job.active for job in list_jobs(workspace))
+    assert main(["audit", "a", "--preset", "smoke", "--models", "logistic", "--trials", "0"]) == 0

@@ -101,14 +101,12 @@ class Bench:
         self.notes.extend(failures)
         return {arm: probas for arm, probas in outcomes.items() if isinstance(probas, list)}
 
-    def evaluate(self, arms: Sequence[Arm], groups: NDArray[Any] | None = None) -> pd.DataFrame:
-        """Train the arms; a row for each. Intervals resample whole `groups`, by default the dataset's own."""
-        scores = self._resample(self.train(arms), self.data.unit if groups is None else groups)
-        baselines = {arm: scores.get(arm.baseline) for arm in scores if arm.baseline}
-        return pd.DataFrame(result(arm, score, baselines.get(arm)) for arm, score in scores.items())
+    def score(self, arms: Sequence[Arm], groups: NDArray[Any] | None = None) -> dict[Arm, Resampled]:
+        """Train the arms, and score each fit on its own rows, over the classes in them.
 
-    def _resample(self, trained: dict[Arm, Probas], groups: NDArray[Any]) -> dict[Arm, Resampled]:
-        """Each fit is scored on its own rows, over the classes in them. Fits on the same rows share resamples."""
+        Resamples take whole `groups`, by default the dataset's own. Fits on the same rows share them.
+        """
+        trained, groups = self.train(arms), self.data.unit if groups is None else groups
         by_rows = defaultdict(list)
         for arm in trained:
             for k, holdout in enumerate(arm.holdouts):
@@ -138,9 +136,14 @@ def twin(config: Config) -> Config:
     return config | {"consistency_weight": 0.0, "consistency_loss": None}
 
 
+def results(scores: dict[Arm, Resampled]) -> pd.DataFrame:
+    baselines = {arm: scores.get(arm.baseline) for arm in scores if arm.baseline}
+    return pd.DataFrame(result(arm, score, baselines.get(arm)) for arm, score in scores.items())
+
+
 def result(arm: Arm, score: Resampled, baseline: Resampled | None) -> dict[str, Any]:
     """The arm's row of the table `study_results`."""
-    interval = score_interval(score)
+    interval = score_interval(score, with_seeds=True)  # a fit's seed also draws its labels
     row = {"setting": arm.setting, "model": arm.model, "macro_f1": interval.value}
     row |= {"score_low": interval.low, "score_high": interval.high, "note": arm.note, **arm.columns}
     if baseline is None:

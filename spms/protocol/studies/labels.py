@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from spms.models import family
 from spms.models.base import N_FOLDS, Budget, Config, Development
 from spms.models.holdouts import Holdout
-from spms.protocol.studies.bench import Arm, Bench, Tables, twin
+from spms.protocol.plan import EMPTY_POOL
+from spms.protocol.studies.bench import Arm, Bench, Tables, results, twin
 
 BUDGETS = (5, 10, 20, 50, 200)  # labels a class
-ALL = "all"
+ALL = "All labels"
 
 
 def scarce_recipe(budget: Budget) -> Config:
@@ -39,27 +40,30 @@ def run(bench: Bench) -> Tables:
     for n in [*(n for n in BUDGETS if n < largest), largest]:
         holdouts = [_keeping(n, data, fold) for fold in range(N_FOLDS)]
         columns = {"labels_per_class": n, "labels": round(np.mean([len(holdout.train) for holdout in holdouts]))}
-        baseline = Arm(ALL if n == largest else str(n), "twin", twin(config), holdouts, columns=columns)
-        note = "" if len(holdouts[0].pool) else "The pool is empty, so no unlabeled data was tested."
+        baseline = Arm(ALL if n == largest else f"{n} a class", "twin", twin(config), holdouts, columns=columns)
+        note = "" if len(holdouts[0].pool) else EMPTY_POOL
         arms += [
             replace(baseline, model="mean_teacher", config=config, baseline=baseline, note=note),
             baseline,
             replace(baseline, model="xgboost", config=trees),
         ]
-    results = bench.evaluate(arms)
-    return {"study_results": results.assign(worth=worth(results))}
+    table = results(bench.score(arms))
+    return {"study_results": table.join(worth(table))}
 
 
-def worth(results: pd.DataFrame) -> pd.Series:
-    """Where the pool helps: how many more labels the twin needs to match Mean Teacher.
+def worth(table: pd.DataFrame) -> pd.DataFrame:
+    """Where the pool helps: how many more labels the twin needs to gain as much, and at the ends of the interval.
 
     The twin's scores are interpolated over the logarithm of its labels. Infinite where all its labels do not suffice.
     """
-    curve, helped = results[results["model"] == "twin"], results[results["verdict"] == "helps"]
-    if helped.empty:
-        return pd.Series(np.nan, results.index)
-    needed = np.interp(helped["macro_f1"], curve["macro_f1"].cummax(), np.log(curve["labels"]), right=np.inf)
-    return (np.exp(needed) - helped["labels"]).clip(lower=0).round()
+    curve, helped = table[table["model"] == "twin"], table[table["verdict"] == "helps"]
+    helped = helped[~helped["note"].str.contains(EMPTY_POOL)]
+    found = pd.DataFrame(index=helped.index)
+    for name, gain in {"worth": "difference", "worth_low": "low", "worth_high": "high"}.items() if len(helped) else ():
+        goal = helped["macro_f1"] - helped["difference"] + helped[gain]
+        needed = np.exp(np.interp(goal, curve["macro_f1"].cummax(), np.log(curve["labels"]), right=np.inf))
+        found[name] = (needed - helped["labels"]).clip(lower=0).round()
+    return found
 
 
 def _keeping(n: int, data: Development, fold: int) -> Holdout:

@@ -15,12 +15,15 @@ from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
 from spms.protocol.studies.bench import Arm, Bench, Probas, Tables, result
 from spms.stats.intervals import bootstrap
+from spms.stats.metrics import confusion
 
 MODEL = "svm"  # deterministic, so that a difference comes from the split alone
 WITNESSES = ("xgboost", "plain")  # they and MODEL must all be wrong about a suspect
 PLAIN = "Plain stratified split"
 LABEL_ERROR, INSEPARABLE = "likely label error", "classes overlap"
-SURE = 0.9  # mean probability of one other class, from which a suspect is a likely label error
+_SURE = 0.9  # the models' mean probability of the other class, for a label error
+_TORN = 0.2  # the probability of a runner-up, from which a spectrum lies between two classes
+_APART = 0.02  # two classes lie apart if the spectra between them are fewer than this share of the smaller
 _MAX_COLUMNS = 6
 _SIMILARITY_BINS = 10
 
@@ -96,13 +99,20 @@ def _by_similarity(arm: Arm, z: NDArray[np.float32], right: NDArray[np.bool_]) -
 
 
 def _suspects(bench: Bench, probas: Probas) -> pd.DataFrame:
+    """Overlapping classes yield confident errors too, so a label is doubted only between classes that lie apart."""
     y, calls, mean = bench.data.y[bench.labeled], np.argmax(probas, axis=2), np.mean(probas, axis=0)
+    second, first = mean.argsort(axis=1)[:, -2:].T
+    torn = mean[np.arange(len(y)), second] >= _TORN
+    between = confusion(first[torn], second[torn], bench.data.n_classes)
+    sizes = np.bincount(y, minlength=bench.data.n_classes)
+    apart = between + between.T < _APART * np.minimum.outer(sizes, sizes)
+
     wrong = np.flatnonzero((calls != y).all(axis=0))
-    mean[wrong, y[wrong]] = 0
-    confidence, rows = mean[wrong].max(axis=1), bench.rows[wrong]
+    predicted, rows = np.where(first == y, second, first)[wrong], bench.rows[wrong]
+    confidence = mean[wrong, predicted]
     return bench.dataset.particles.loc[rows, ["particle_id", "label"]].assign(
         row=rows,
-        predicted=np.array(bench.dataset.classes)[mean[wrong].argmax(axis=1)],
+        predicted=np.array(bench.dataset.classes)[predicted],
         confidence=confidence,
-        reason=np.where(confidence >= SURE, LABEL_ERROR, INSEPARABLE),
+        reason=np.where((confidence >= _SURE) & apart[y[wrong], predicted], LABEL_ERROR, INSEPARABLE),
     )

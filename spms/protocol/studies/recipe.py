@@ -2,7 +2,8 @@
 
 from spms.models.base import N_FOLDS, Development
 from spms.models.holdouts import Holdout
-from spms.protocol.studies.bench import Arm, Bench, Tables
+from spms.protocol.plan import EMPTY_POOL
+from spms.protocol.studies.bench import Arm, Bench, Tables, results
 
 RUNGS = (  # title, the model that it is drawn as, and the settings that it switches on
     ("Plain network", "plain", ()),
@@ -29,10 +30,10 @@ def run(bench: Bench) -> Tables:
     for title, model, settings in RUNGS:
         config = config | {name: whole[name] for name in settings}
         if "use_pool" in settings and not bench.round.n_pool:
-            bench.notes.append("The pool is empty, so the ladder ends before it and no unlabeled data was tested.")
+            bench.notes.append(EMPTY_POOL)
         else:
             arms.append(Arm(title, model, config, holdouts, baseline=arms[-1] if arms else None))
-    return {"study_results": bench.evaluate(arms)}
+    return {"study_results": results(bench.score(arms))}
 
 
 def _blind(data: Development, fold: int) -> Holdout:

@@ -16,11 +16,12 @@ from spms.errors import UserError
 from spms.models.base import POOL, Development
 from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
-from spms.protocol.studies.bench import Arm, Bench, Tables, twin
-from spms.stats.intervals import MIN_GROUPS
+from spms.protocol.studies.bench import Arm, Bench, Tables, results, twin
+from spms.stats.intervals import MIN_GROUPS, Resampled
 
 MAX_TARGETS = 5  # the largest
 N_SEEDS = 5
+ALL_TARGETS = "Mean of the targets"
 MIN_SCORED = 20  # spectra of a target, and of the pool and of the labeled set for their distance
 _DISTANCE_ROWS = 4000  # of each kind
 
@@ -60,7 +61,24 @@ def _targets(bench: Bench, name: str, values: NDArray[Any]) -> Tables:
         bench.notes.append(f"No {name} has {MIN_SCORED} spectra to score, in two classes that occur elsewhere.")
         return {}
     bench.notes.append(f"The targets are {len(arms) // 2} of the {len(sizes):,} values of {name}, the largest first.")
-    return {"study_results": bench.evaluate(arms, units)}
+    scores = bench.score(arms, units)
+    pairs = [(arm, arm.baseline) for arm in scores if arm.baseline in scores and arm.baseline]
+    if len(pairs) > 1:
+        teachers, twins = zip(*pairs, strict=True)
+        baseline = Arm(ALL_TARGETS, "twin", {}, [])
+        overall = {replace(baseline, model="mean_teacher", baseline=baseline): teachers, baseline: twins}
+        scores = {arm: _mean([scores[part] for part in parts]) for arm, parts in overall.items()} | scores
+    return {"study_results": results(scores)}
+
+
+def _mean(targets: list[Resampled]) -> Resampled:
+    """Seed by seed. Its interval holds for these targets, and not for others."""
+    return Resampled(
+        np.mean([target.by_seed for target in targets], axis=0),
+        np.mean([target.resamples for target in targets], axis=0),
+        sum(target.n_groups for target in targets),
+        sum(target.n_particles for target in targets),
+    )
 
 
 def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], units: NDArray[Any]) -> Holdout:
