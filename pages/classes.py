@@ -4,13 +4,14 @@ import streamlit as st
 
 from spms.charts.classes import CELL
 from spms.report import catalog, sentences
-from spms.report.classes import Confusions, category_maps, commonest_mistake
+from spms.report.classes import Confusions, commonest_mistake
 from spms.report.files import file_stem
 from spms.report.results import Results
 from spms.report.terms import title
 from spms.ui import show
 from spms.ui.confusions import cached_counts, cell_spectra, map_editor
 from spms.ui.shell import page, url_choice
+from spms.workspace.datasets import category_maps
 
 view = page("Classes", shows_trials=False)
 current = view.require_read()

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from spms.ui.classified import classified, example_file, show_results
-from spms.ui.classifier import choose_classifier, import_form, model_tab
+from spms.ui.classifier import choose_classifier, import_model_form, model_tab
 from spms.ui.shell import page
 from spms.ui.uploads import forget, identity, sources
 
@@ -12,7 +12,7 @@ left, right = st.columns([3, 2])
 with right:
     classifier = choose_classifier(view)
 if classifier is None:
-    import_form(view)
+    import_model_form(view)
     view.require_read()
     st.stop()
 
@@ -30,4 +30,4 @@ if files:
 else:
     forget()
     model_tab(classifier)
-    import_form(view)
+    import_model_form(view)

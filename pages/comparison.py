@@ -6,6 +6,7 @@ from spms.report import catalog, sentences
 from spms.report.results import Results, mean_teacher_by_round, side_by_side
 from spms.ui import show
 from spms.ui.shell import page
+from spms.ui.text import plain
 
 view = page("Mean Teacher vs control", shows_trials=False)
 current = view.require_round()
@@ -17,11 +18,12 @@ paired = "minus_control" in folds or "minus_twin" in folds
 if not results.compares_mean_teacher:
     st.info(
         f"Round {current.number} does not hold both Mean Teacher and its control. "
+        f"{plain(sentences.lost_arms(current.failures))} "
         + view.step("Choose another round, or **Start tuning** in the sidebar with both among the models."),
         icon=":material/info:",
     )
 elif current.state == "read":
-    show.answer(sentences.headline(results.comparisons, results.scores, n_pool=current.n_pool))
+    show.answer(results.headline)
 elif paired:
     lead = sentences.pairs_sentence(folds, "development run")
     show.answer(f"There is no verdict yet, since the test fold of {prefix} is unread. {lead}")

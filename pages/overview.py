@@ -23,7 +23,7 @@ if current.state != "read" and len(means := results.development_means):
 view.require_read()
 
 scores, comparisons = results.scores, results.comparisons
-show.answer(sentences.headline(comparisons, scores, n_pool=current.n_pool))
+show.answer(results.headline)
 show.figure(catalog.scores_figure(results), view=view)
 show.table(scores.drop(columns=["note", "optimistic"]), name=f"{prefix}-score-table", view=view)
 show.notes(sentences.score_notes(scores, current.failures))

@@ -9,22 +9,22 @@ from spms.report.results import Results
 from spms.ui import show
 from spms.ui.shell import page
 from spms.ui.text import plain
-from spms.workspace.datasets import dataset_id, load_dataset
+from spms.workspace.datasets import load_dataset
+from spms.workspace.revision import revision
 
 view = page("Protocol", shows_trials=False)
-name = view.require_dataset()
 ledger = ledger_table(view.workspace)
 
 
 @st.cache_data(max_entries=12, show_spinner="Trying the next round's split")
-def cached_reserve(identity: str, n_sealed: int, n_read: int) -> Reserve:
-    """The answer changes only when a fold of the workspace is sealed or read."""
+def cached_reserve(name: str, results: str) -> Reserve:
     return reserve(view.workspace, name)
 
 
-left = cached_reserve(dataset_id(view.workspace, name), len(ledger), int(ledger["read"].count()))
-show.answer(left.sentence)
-show.figure(catalog.reserve_figure(left.parts), view=view)
+if view.dataset or ledger.empty:  # the ledger outlasts the last dataset
+    left = cached_reserve(view.require_dataset(), revision(view.workspace).results)
+    show.answer(left.sentence)
+    show.figure(catalog.reserve_figure(left.parts), view=view)
 
 st.subheader("Ledger", anchor=False)
 if ledger.empty:
@@ -41,4 +41,4 @@ else:
 if view.round and view.round.state == "read":
     st.subheader(f"Methods of v{view.round.number}", anchor=False)
     scores = Results(view.workspace, view.round).scores
-    st.markdown(plain(methods_paragraph(load_dataset(view.workspace, name), view.round, scores)))
+    st.markdown(plain(methods_paragraph(load_dataset(view.workspace, view.round.dataset), view.round, scores)))

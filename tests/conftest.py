@@ -7,10 +7,12 @@ from spms.data.dataset import build
 from spms.data.filter import Filter
 from spms.data.reading import read_spectra
 from spms.data.simulate import simulate
+from spms.protocol import runner
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
+from tests.workers import in_this_process
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +23,14 @@ def no_real_workspace(monkeypatch, tmp_path):
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Runs fits in this process, which spares each test the workers' start, and lists them."""
+    tasks = []
+    monkeypatch.setattr(runner, "start_workers", in_this_process(tasks))
+    return tasks
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,6 @@ from spms.data.reading import Upload, read_spectra
 from spms.errors import UserError
 from spms.paths import ROOT
 from spms.protocol.plan import PRESETS
-from tests.protocol.conftest import trained  # noqa: F401 (a fixture)
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -57,7 +57,7 @@ def waterfall(results: pd.DataFrame) -> alt.LayerChart:
         step=(step.astype(str) + ", " + results["verdict"].astype(str)).fillna(
             results["macro_f1"].map("{:.3f}".format)
         ),
-        setting=results["setting"].where(results.index == results.index[0], "+ " + results["setting"]),
+        setting=results["setting"].where(results.index.isin(results.index[[0, -1]]), "+ " + results["setting"]),
     )
     axis = value_axis(SCORE, padded(rows[["start", "macro_f1", "whisker_low", "whisker_high"]].stack()))
     steps = [tip("difference", "Step", "+.4f"), tip("low", "95% low", "+.4f"), tip("high", "95% high", "+.4f")]

@@ -150,7 +150,7 @@ def to_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:
         title = spec["title"] if isinstance(spec["title"], dict) else {"text": spec["title"]}
         spec["title"] = title | {"subtitle": SIMULATED, "subtitleColor": GRAY}
     elif simulated:
-        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontWeight": 400, "offset": 2}
+        spec["title"] = {"text": SIMULATED, "anchor": "end", "color": GRAY, "fontWeight": 400, "offset": 6}
     return spec
 
 

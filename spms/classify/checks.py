@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spms.classify.mass_axis import Fault, MassAxis
 from spms.classify.model import Judgement, TrainedModel
 from spms.classify.stretches import Stretches
-from spms.data.peaks import Aligned, listed
+from spms.data.peaks import Aligned, abridged
 from spms.data.spectra import Spectra
 from spms.stats.composition import wilson
 
@@ -216,7 +216,8 @@ class FileCheck:
             shares = np.square(self._model.reference.class_means)
             held = (shares[:, np.isin(self._model.peaks, list(self._missing))].sum(axis=1) / shares.sum(axis=1)).max()
             message = (
-                f"{self._file}: {len(self._missing):,} missing peaks were taken as zero ({listed([*self._missing])}). "
+                f"{self._file}: {len(self._missing):,} missing peaks were taken as zero "
+                f"({abridged([*self._missing])}). "
                 f"They hold up to {held:.1%} of a class's signal in the training set."
             )
             found.append(Finding("missing-peaks", message, resembles=bool(held < 0.01)))
@@ -224,7 +225,7 @@ class FileCheck:
             lost = self._lost / max(self._n_rows, 1)
             message = (
                 f"{self._file}: {len(self._extra):,} peaks that the model does not know were left out "
-                f"({listed([*self._extra])}). They hold {lost:.1%} of a spectrum's signal on average."
+                f"({abridged([*self._extra])}). They hold {lost:.1%} of a spectrum's signal on average."
             )
             found.append(Finding("extra-peaks", message, resembles=lost < 0.1))
         return found
@@ -255,7 +256,7 @@ def _log_ratio(sums: NDArray[Any]) -> float:
 def _places(parts: list[_Stretch], marked: list[bool]) -> str:
     """The marked stretches in words, with neighbors joined."""
     runs = groupby(zip(parts, marked, strict=True), key=lambda each: (each[1], each[0].timed))
-    spans = listed([_span([part for part, _ in run]) for (mark, _), run in runs if mark], 3)
+    spans = abridged([_span([part for part, _ in run]) for (mark, _), run in runs if mark], 3)
     return f"in the whole file ({spans})" if all(marked) else f"in {spans}"
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from spms.classify.model import Reference, TrainedModel
 from spms.errors import UserError
 from spms.stats.composition import interval, unmix, wilson
-from spms.workspace.database import Workspace
 
 UNKNOWN, REJECTED = "unknown", "rejected"
 COLUMNS = [
@@ -33,16 +32,6 @@ def seconds(time_bin: str) -> int:
     if not found:
         raise UserError(f"A time bin is a whole number with s, min, h or d, such as 15min, got {time_bin!r}.")
     return int(found[1]) * _SECONDS[found[2]]
-
-
-def category_maps(workspace: Workspace, name: str) -> dict[str, dict[str, str]]:
-    """A dataset's named maps from class to category."""
-    maps: dict[str, dict[str, str]] = {}
-    for map_name, label, category in workspace.rows(
-        "SELECT map, label, category FROM categories WHERE dataset = ?", name
-    ):
-        maps.setdefault(map_name, {})[label] = category
-    return maps
 
 
 class Tally:

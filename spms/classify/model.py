@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from spms.classify.model_file import check_model, model_bytes, read_model
 from spms.classify.trained import Judgement, TrainedModel
 from spms.errors import UserError
 from spms.models import ENSEMBLE
 from spms.models.safeguards import Reference
-from spms.protocol.rounds import read_round
+from spms.protocol.rounds import read_round, sealed_fingerprints
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import load_states
 from spms.workspace.models import imported_models, load_safeguards, save_imported
 
-__all__ = ["Judgement", "Reference", "TrainedModel", "import_model", "load_model", "model_bytes", "model_sources"]
+__all__ = ["Judgement", "Reference", "TrainedModel", "import_model", "load_model", "model_bytes"]
 
 
 def load_model(workspace: Workspace, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:
@@ -29,15 +27,7 @@ def load_model(workspace: Workspace, name: str, model: str | None = None, number
             raise UserError(f"{name!r} is an imported model, and holds only {found.name} of round {found.round}.")
     else:
         found = _of_round(workspace, name, model, number)
-    sealed = workspace.query(
-        "SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE state <> 'read'"
-    )
-    return replace(found, safeguards=found.safeguards.without_examples(sealed["fingerprint"].to_numpy(np.uint64)))
-
-
-def model_sources(workspace: Workspace) -> list[str]:
-    """The names of imported models."""
-    return list(imported_models(workspace))
+    return replace(found, safeguards=found.safeguards.without_examples(sealed_fingerprints(workspace)))
 
 
 def import_model(workspace: Workspace, name: str, data: bytes, source: str = "The file") -> TrainedModel:

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 
 from tqdm import tqdm
 
-from spms.classify.composition import category_maps
 from spms.classify.model import load_model
 from spms.classify.run import Run, Settings
 from spms.classify.sentences import check_sentence, detection_sentence
@@ -14,6 +13,7 @@ from spms.commands.data import read_options
 from spms.data.export import TableWriter
 from spms.errors import UserError
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import category_maps
 
 
 def classify_files(arguments: Namespace) -> None:

@@ -12,11 +12,11 @@ from spms.data import simulate as simulator
 from spms.data.dataset import AUTOMATIC, Dataset, build
 from spms.data.export import TableWriter
 from spms.data.filter import Filter
-from spms.data.groups import group_offers
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Spectra
 from spms.errors import UserError
+from spms.protocol.grouping import group_offers
 from spms.workspace import deleting
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
@@ -42,8 +42,9 @@ def import_files(arguments: Namespace) -> None:
     dataset = build(spectra, rules, arguments.group)
     save_dataset(Workspace(arguments.workspace), arguments.name, dataset)
     print("\n".join(_summary(arguments.name, spectra, dataset, options)))
-    for column, sentence in group_offers(dataset).items() if arguments.group == AUTOMATIC else ():
-        print(f"{sentence} To keep it whole, import with --group {shlex.quote(column)}.")
+    for offer in group_offers(dataset) if arguments.group == AUTOMATIC else ():
+        how = f" To do so, import with --group {shlex.quote(offer.column)}." if offer.possible else ""
+        print(offer.sentence + how)
 
 
 def delete(arguments: Namespace) -> None:
@@ -70,7 +71,7 @@ def column_roles(spectra: Spectra) -> list[str]:
         names = taken["name"].tolist()
         count = f" ({len(names):,})" if role == "peak" else ""
         # A column taken for a channel by mistake must be seen, so only long runs of peaks are cut short.
-        lines.append(f"  {role}{count}: {listed(names, 12 if role == 'peak' and len(names) > 80 else len(names))}")
+        lines.append(f"  {role}{count}: {abridged(names, 12 if role == 'peak' and len(names) > 80 else len(names))}")
     return lines
 
 

@@ -1,6 +1,6 @@
 """A dataset: spectra after the filter, with their fingerprints, groups and classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -130,10 +130,19 @@ def refilter(source: Dataset, rules: Filter) -> Dataset:
     return dataset
 
 
+def regroup(source: Dataset, group: str) -> Dataset:
+    """The same rows under another grouping."""
+    grouped_by, groups = _groups(source.particles, source.metadata, group)
+    return refilter(
+        replace(source, particles=source.particles.assign(group=groups), grouped_by=grouped_by), source.filter
+    )
+
+
 def group_values(column: pd.Series) -> pd.Series:
-    """The values as text without case or outer spaces; missing where blank."""
-    values = column.astype(str).str.strip().str.casefold()
-    return values.where(values != "")
+    """The values as text, missing where blank. Those that differ in case, or as 4, 04 and 4.0 do, get one spelling."""
+    values = column.astype(str).str.strip().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
+    values = values.where(values != "")
+    return values.groupby(values.str.casefold()).transform("first").reindex(values.index)
 
 
 def _groups(particles: pd.DataFrame, metadata: pd.DataFrame, group: str) -> tuple[str | None, pd.Series]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from spms.data.dataset import MIN_UNITS, Dataset, group_values
+from spms.data.dataset import Dataset, group_values
 from spms.data.reading.names import is_metadata, words
 
 CALENDAR_DAY = "calendar day"  # of the time column
@@ -23,47 +23,41 @@ _LARGEST_SET = 0.01  # of the spectra: a larger set of "near-duplicates" is a ch
 _NEIGHBORS = 10
 
 
-def group_columns(dataset: Dataset, *, fewest: int = 2) -> dict[str, pd.Series]:
+def group_columns(dataset: Dataset) -> dict[str, pd.Series]:
     """The columns that look like groups and can be held out, with each row's value.
 
-    Their values repeat, and most classes span at least `fewest` of them. Numbers count only under a group's name.
+    Their values repeat, and most classes span several. Numbers count only under a group's name.
     """
-    labeled = dataset.kept & ~dataset.pool
     found = {}
     for name, column in dataset.metadata.items():
-        named = str(name) == dataset.grouped_by or _GROUP_WORDS.search(words(str(name)))
+        named = str(name) == dataset.grouped_by or _is_named(str(name))
         if named or not is_metadata(str(name)):
             values = group_values(column)
             measured = values.dropna().head(1000).str.fullmatch(_NUMBER_OR_CLOCK).mean() > 0.5
-            if (named or not measured) and _can_hold_out(values[labeled], dataset.particles["label"][labeled], fewest):
-                found[str(name)] = column.astype(str).str.strip().groupby(values).transform("first")
+            if (named or not measured) and _spanned(dataset, values) > 0.5:
+                found[str(name)] = values
     return found
 
 
+def lumped_columns(dataset: Dataset) -> list[str]:
+    """The columns under a group's name in which most classes have a single value, as with one run a class."""
+    named = {str(name): column for name, column in dataset.metadata.items() if _is_named(str(name))}
+    return [name for name, column in named.items() if _spanned(dataset, group_values(column)) <= 0.5]
+
+
 def with_calendar_days(dataset: Dataset) -> dict[str, pd.Series]:
-    """`group_columns` and the days of the time column. Of those that part the rows alike, the first is kept."""
-    labeled = dataset.kept & ~dataset.pool
-    found = group_columns(dataset)
+    """`group_columns`, the dataset's own first, and the days of the time column if no column tells them."""
+    found = dict(sorted(group_columns(dataset).items(), key=lambda item: item[0] != dataset.grouped_by))
     days = dataset.particles["time"].dt.date.astype(str).where(dataset.particles["time"].notna())
-    if _can_hold_out(days[labeled], dataset.particles["label"][labeled], 2):
-        found.setdefault(CALENDAR_DAY, days)
-    first = {pd.factorize(values[labeled])[0].tobytes(): name for name, values in reversed(found.items())}
-    return {name: values for name, values in found.items() if name in first.values()}
-
-
-def group_offers(dataset: Dataset) -> dict[str, str]:
-    """For a dataset without groups: each column that it could be grouped by, with a sentence that says so."""
-    if dataset.grouped_by:
-        return {}
-    return {
-        name: f"The column {name!r} looks like a group ({values.nunique():,} values). Particles of one group "
-        "resemble each other, so scores are too high unless splits keep it whole."
-        for name, values in group_columns(dataset, fewest=MIN_UNITS).items()
-    }
+    labeled = dataset.y >= 0
+    told = any(
+        np.array_equal(*(pd.factorize(each[labeled])[0] for each in (days, values))) for values in found.values()
+    )
+    return found if told or not _spanned(dataset, days) > 0.5 else found | {CALENDAR_DAY: days}
 
 
 def near_duplicates(z: NDArray[np.float32]) -> tuple[NDArray[np.int64], float]:
-    """Number the sets of rows, of unit length, that are linked by a cosine above a cut. Returns the cut too.
+    """Number the sets of distinct rows, of unit length, that are linked by a cosine above a cut. Returns the cut too.
 
     Spectra of few peaks all lie close together, so the cut is raised until no set is large.
     """
@@ -85,6 +79,14 @@ def nearest(z: NDArray[np.float32], among: NDArray[np.float32], n: int) -> tuple
     return 1 - distance**2 / 2, position
 
 
-def _can_hold_out(values: pd.Series, labels: pd.Series, fewest: int) -> bool:
-    repeats = values.nunique() <= values.count() / 2 and values.count() >= len(values) / 2
-    return bool(repeats and (values.groupby(labels).nunique() >= fewest).mean() > 0.5)
+def _is_named(name: str) -> bool:
+    return bool(_GROUP_WORDS.search(words(name)))
+
+
+def _spanned(dataset: Dataset, values: pd.Series) -> float:
+    """The share of classes that span several values; NaN unless most labeled rows have a value that repeats."""
+    labeled = dataset.kept & ~dataset.pool
+    values = values[labeled]
+    if not values.nunique() <= values.count() / 2 or values.count() < len(values) / 2:
+        return np.nan
+    return float((values.groupby(dataset.particles["label"][labeled]).nunique() > 1).mean())

@@ -59,7 +59,7 @@ def in_order(peaks: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(peaks), key=rank))
 
 
-def listed(names: Sequence[str], limit: int = 8) -> str:
+def abridged(names: Sequence[str], limit: int = 8) -> str:
     """Names for a message."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
@@ -113,7 +113,7 @@ class Aligned:
 
 def align(spectra: Spectra, peaks: Sequence[str], *, missing_as_zero: bool) -> Aligned:
     """Spectra on a model's peaks, matched by name or m/z and never by position."""
-    file = listed(list(dict.fromkeys(column.file for column in spectra.columns))) or "The spectra"
+    file = abridged(list(dict.fromkeys(column.file for column in spectra.columns))) or "The spectra"
     ours, theirs = ({sign(peak) for peak in names if mass(peak) is not None} for names in (spectra.peaks, peaks))
     if len(ours) == len(theirs) == 1 and ours | theirs == {"-", "+"}:
         found, wanted = ("negative", "positive") if ours == {"-"} else ("positive", "negative")
@@ -130,12 +130,12 @@ def align(spectra: Spectra, peaks: Sequence[str], *, missing_as_zero: bool) -> A
     )
     if names and not present & wanted_peaks and not (spectra.sparse and ours and theirs):
         raise UserError(
-            f"{file}: none of its peaks ({listed(spectra.peaks)}) is among the model's ({listed(peaks)}). "
+            f"{file}: none of its peaks ({abridged(spectra.peaks)}) is among the model's ({abridged(peaks)}). "
             "Use a model trained on this instrument's peaks."
         )
     if missing and not missing_as_zero:
         raise UserError(
-            f"{file} lacks {len(missing):,} of the model's {len(peaks):,} peaks: {listed(missing)}. "
+            f"{file} lacks {len(missing):,} of the model's {len(peaks):,} peaks: {abridged(missing)}. "
             "If they were measured and never detected, pass --missing-as-zero."
         )
     extra = [index for index, name in enumerate(names) if name not in wanted_peaks]

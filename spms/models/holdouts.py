@@ -1,16 +1,13 @@
 """Splits of a development set other than its inner folds, for the studies."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spms.models.base import Development, Split
-
-
-def _no_rows() -> NDArray[np.intp]:
-    return np.empty(0, np.intp)
+from spms.neural.recipe import no_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +16,12 @@ class Holdout:
 
     train: NDArray[np.intp]
     scored: NDArray[np.intp]
-    pool: NDArray[np.intp] = field(default_factory=_no_rows)
-    validation: NDArray[np.intp] = field(default_factory=_no_rows)  # without any, the last checkpoint is kept
+    pool: NDArray[np.intp] = field(default_factory=no_rows)
+    validation: NDArray[np.intp] = field(default_factory=no_rows)  # without any, the last checkpoint is kept
+
+    def known(self, y: NDArray[np.int64]) -> Self:
+        """Without the scored rows of classes that it does not train on, which no model could get right."""
+        return replace(self, scored=self.scored[np.isin(y[self.scored], y[self.train])])
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,7 @@ class Recipe:
         return min(1 - 1 / (step + 1), self.ema_decay)
 
 
-def _no_rows() -> NDArray[np.intp]:
+def no_rows() -> NDArray[np.intp]:
     return np.empty(0, np.intp)
 
 
@@ -83,8 +83,8 @@ class Run:
 
     seed: int
     train: NDArray[np.intp]
-    validation: NDArray[np.intp] = field(default_factory=_no_rows)
-    pool: NDArray[np.intp] = field(default_factory=_no_rows)
+    validation: NDArray[np.intp] = field(default_factory=no_rows)
+    pool: NDArray[np.intp] = field(default_factory=no_rows)
     initial: Weights = field(default_factory=dict)  # replaces the random start of the parameters it names
 
     def random(self, purpose: str) -> np.random.Generator:

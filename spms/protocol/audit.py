@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 from spms.errors import UserError
-from spms.models.base import Development
+from spms.models.base import POOL, Development
 from spms.protocol.development import development, development_rows, intensity_unit
 from spms.protocol.plan import PRESETS, Tuning
 from spms.protocol.progress import Progress
@@ -15,6 +15,7 @@ from spms.protocol.replay import replay_arms
 from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.studies.bench import Bench
+from spms.protocol.studies.folds import study_folds
 from spms.protocol.tune import Tuner, reporting_members
 from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
@@ -72,15 +73,18 @@ class Audit:
         return current
 
     def study(self, study: str, preset: str, column: str | None = None) -> None:
-        """Run an exploratory study on the latest round's development set, sealing a first fold if there is none."""
-        rounds, dataset = list_rounds(self.workspace, self.name), load_dataset(self.workspace, self.name)
-        current = rounds[-1] if rounds else open_round(self.workspace, self.name)
-        folds, budget = stored_folds(self.workspace, current), PRESETS[preset].at_size(current.n_development).budget
+        """Run an exploratory study. It spends no test fold, and sees none."""
+        dataset, current, folds, notes = study_folds(self.workspace, self.name)
         rows, data = development_rows(dataset, folds), development(dataset, folds)
-        bench = Bench(dataset, current, rows, data, budget, self._runner_on, column)
+        budget = PRESETS[preset].at_size(int((data.y != POOL).sum())).budget
+        bench = Bench(dataset, current.plan if current else None, rows, data, budget, self._runner_on, column, notes)
         self.progress.step("Training")
         tables = import_module(f"spms.protocol.studies.{study}").run(bench)
-        about = {"round": current.number, "preset": preset, "notes": " ".join(bench.notes)}
+        about: dict[str, object] = {
+            "round": current.number if current else None,
+            "preset": preset,
+            "notes": " ".join(bench.notes),
+        }
         save_study(self.workspace, dataset_id(self.workspace, self.name), study, tables, about=about)
 
     def _runner(self, current: Round) -> Runner:

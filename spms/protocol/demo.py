@@ -23,9 +23,8 @@ ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "twin
 
 def start_demo(workspace: Workspace) -> None:
     """Start the demo on an empty workspace, and carry on with one that was interrupted."""
-    jobs = list_jobs(workspace)
-    demos = [job for job in jobs if job.kind == "demo"]
-    if not jobs and not dataset_names(workspace):
+    demos = [job for job in list_jobs(workspace) if job.kind == "demo"]
+    if not workspace.rows("FROM store.jobs LIMIT 1") and not dataset_names(workspace):  # nor again once deleted
         start_job(workspace, "demo", NAME, round=1)
     elif demos and demos[-1].state == "interrupted":
         start_job(workspace, "demo", NAME, **demos[-1].arguments)

@@ -21,6 +21,7 @@ COMPARISONS = (
     ("self_training_svm", "svm"),
 )
 EMPTY_POOL = "The pool is empty, so no unlabeled data was tested."
+FITTED_ONCE = "Deterministic, so fitted once."
 _STUDY_SIZE = 20_000  # labeled development spectra, up to which a preset applies as it stands
 
 

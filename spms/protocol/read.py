@@ -12,8 +12,8 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, family
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import EMPTY_POOL, Plan, failures_text
-from spms.protocol.rounds import TEST, Round, stored_folds
+from spms.protocol.plan import EMPTY_POOL, FITTED_ONCE, Plan, failures_text
+from spms.protocol.rounds import Round, fold_rows, thaw
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.stats import calibration, metrics
@@ -35,12 +35,12 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
     records = {model: found for model, found in zip(models, trained, strict=True) if isinstance(found, list)}
     failed |= {model: str(found) for model, found in zip(models, trained, strict=True) if model not in records}
     if len(failed) == len(models):
-        raise UserError(f"The test fold stays unread. {failures_text(failed)}")
+        thaw(workspace, current, failed)
+        raise UserError(f"{failures_text(failed)} No model is left, so the test fold stays sealed. Tune again.")
     current = replace(current, failures=current.failures | failed)
 
     runner.progress.step("Scoring the test fold")
-    dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
-    rows = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+    dataset, rows = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
     x, y, particles = (
         in_unit(dataset.x[rows], plan.intensity_unit),
         dataset.y[rows],
@@ -60,7 +60,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         seeds = [member.seed for member in plan.models[model].members]
         interval = score_interval(resampled[model])
         notes = [
-            "Deterministic, so fitted once." if family(model).deterministic else "",
+            FITTED_ONCE if family(model).deterministic else "",
             *dict.fromkeys(note for record in records[model] for note in record.notes),
         ]
         score = {

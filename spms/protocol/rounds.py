@@ -87,14 +87,19 @@ def open_round(workspace: Workspace, name: str) -> Round:
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The labeled rows that a test fold may take: no spectrum of their unit is in a frozen or read fold."""
     particles = dataset.particles
-    spent = _in_ledger(workspace, dataset, ["frozen", "read"])
+    spent = _among(dataset, _fingerprints(workspace, "state <> 'sealed'"))
     spent = spent | particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
     return (dataset.y >= 0) & ~np.isin(particles["unit"], particles.loc[spent, "unit"])
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The rows that no page may show with a label: their spectra are in an unread fold of any dataset."""
-    return _in_ledger(workspace, dataset, ["sealed", "frozen"])
+    return _among(dataset, sealed_fingerprints(workspace))
+
+
+def sealed_fingerprints(workspace: Workspace) -> NDArray[np.uint64]:
+    """Of the folds that are yet to be read. One of a deleted dataset never will be."""
+    return _fingerprints(workspace, "state <> 'read' AND dataset_id IN (SELECT id FROM store.datasets)")
 
 
 def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -176,16 +181,25 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
 
 def freeze(workspace: Workspace, current: Round) -> None:
     """Fix the plan that the caller has seen. Freezing it a second time changes nothing."""
-    with workspace.lock:  # no other fold is frozen between the checks and the change
-        stored = list_rounds(workspace, current.dataset)[current.number - 1]
-        if stored.id != current.id or stored.plan is None or stored.plan != current.plan:
-            raise UserError(f"Round {current.number} is still being tuned, or was tuned again. Review its plan.")
+    with workspace.locked(write=True):  # no other fold is frozen between the checks and the change
+        stored = next((each for each in list_rounds(workspace, current.dataset) if each.id == current.id), None)
+        if stored is None or stored.plan is None or stored.plan != current.plan:
+            raise UserError(f"Round {current.number} is being tuned, was tuned again or is gone. Review its plan.")
         if _overtaken(workspace, stored):
             raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
         workspace.execute(
             "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? WHERE id = ? AND state = 'sealed'",
             now(), workspace.user, current.id,
         )  # fmt: skip
+
+
+def thaw(workspace: Workspace, current: Round, failures: dict[str, str]) -> None:
+    """Drop a frozen plan of which no model could be trained. Nothing has met the fold, so it is only sealed again."""
+    workspace.execute(
+        "UPDATE store.rounds SET state = 'sealed', plan = NULL, frozen_at = NULL, frozen_by = NULL, "
+        "failures = MAP(?, ?) WHERE id = ? AND state = 'frozen'",
+        list(failures), list(failures.values()), current.id,
+    )  # fmt: skip
 
 
 def _seal(workspace: Workspace, name: str, number: int) -> None:
@@ -232,9 +246,12 @@ def _release(workspace: Workspace, current: Round) -> None:
                 connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
 
 
-def _in_ledger(workspace: Workspace, dataset: Dataset, states: list[str]) -> NDArray[np.bool_]:
-    spent = workspace.query(
-        "SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE list_contains(?, state)",
-        states,
-    )["fingerprint"]
-    return dataset.particles[FINGERPRINTS].isin(spent.to_numpy(np.uint64)).any(axis=1).to_numpy()
+def _fingerprints(workspace: Workspace, condition: str) -> NDArray[np.uint64]:
+    found = workspace.query(
+        f"SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE {condition}"
+    )
+    return found["fingerprint"].to_numpy(np.uint64)
+
+
+def _among(dataset: Dataset, fingerprints: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    return dataset.particles[FINGERPRINTS].isin(fingerprints).any(axis=1).to_numpy()

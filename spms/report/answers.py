@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from spms.protocol.plan import MARGIN
+from spms.protocol.plan import EMPTY_POOL, MARGIN
 from spms.report.sentences import counted, interval, listed, signed
 
 _ALIKE, _APART = 0.6, 0.8  # areas under the ROC curve
@@ -19,57 +19,53 @@ _SHIFT_LEADS = {
 
 def labels_answer(budgets: pd.DataFrame) -> str:
     """From the view `label_budgets`."""
-    helped, hurt = budgets[budgets["worth"].notna()], budgets[budgets["verdict"] == "hurts"]
+    helped = budgets[(budgets["verdict"] == "helps") & ~budgets["note"].str.contains(EMPTY_POOL)]
+    hurt = budgets[budgets["verdict"] == "hurts"]
     harm = f" Mean Teacher falls behind its twin with {_with(hurt)}." if len(hurt) else ""
     if helped.empty:
         extent = f"{signed(budgets['difference'].min())} to {signed(budgets['difference'].max())}"
         return f"At no budget does the pool clearly help: Mean Teacher minus its twin is {extent} in macro-F1.{harm}"
     most = helped.nlargest(1, "difference")
     best: Any = next(most.itertuples())
-    worth = "more than all the labels of this dataset"
+    worth = f"which the twin does not reach even with all {budgets['labels'].max():,} labels"
     if math.isfinite(best.worth):
-        high = f"{best.worth_high:,.0f}" if math.isfinite(best.worth_high) else "more than all"
-        worth = f"about {counted(round(best.worth), 'label')} ({best.worth_low:,.0f} to {high})"
+        high = f"to {best.worth_high:,.0f}" if math.isfinite(best.worth_high) else "or more"
+        worth = f"worth about {counted(round(best.worth), 'label')} ({best.worth_low:,.0f} {high})"
+        worth += f" on top of the {best.labels:,} used"
     where = f"It gains most with {_with(most)}:" if len(helped) > 1 else "It gains"
-    return (
-        f"The pool helps with {_with(helped)}. {where} {signed(best.difference)} macro-F1 ({interval(best)}), "
-        f"worth {worth} on top of the {best.labels:,} used.{harm}"
-    )
+    gain = f"{signed(best.difference)} macro-F1 ({interval(best)})"
+    return f"The pool helps with {_with(helped)}. {where} {gain}, {worth}.{harm}"
 
 
 def recipe_answer(results: pd.DataFrame) -> str:
-    steps = results.dropna(subset="verdict")
-    climb = f"From the plain network's {results['macro_f1'].iloc[0]:.3f} to {results['macro_f1'].iloc[-1]:.3f} macro-F1"
-    found = [
-        f"{_lower(row.setting)} {row.verdict} ({signed(row.difference)})"
-        for row in list[Any](steps[steps["verdict"].isin(["helps", "hurts"])].itertuples())
+    """The last row is the whole ladder."""
+    *steps, whole = list[Any](results.dropna(subset="verdict").itertuples())
+    clear = [
+        f"{_lower(s.setting)} {s.verdict} ({signed(s.difference)})" for s in steps if s.verdict in ("helps", "hurts")
     ]
-    if not found:
-        return f"{climb}, no single step makes a clear difference."
-    return f"{climb}, {listed(found)}{'; no other step makes a clear difference' * (len(found) < len(steps))}."
+    lead = f"Step by step, {listed(clear)}" if clear else "No single step makes a clear difference"
+    rest = ", and no other makes a clear difference" if 0 < len(clear) < len(steps) else ""
+    return (
+        f"{lead}{rest}. {whole.setting}: {signed(whole.difference)} macro-F1 from "
+        f"{whole.macro_f1 - whole.difference:.3f} ({interval(whole)}; {whole.verdict})."
+    )
 
 
 def leakage_answer(results: pd.DataFrame) -> str:
-    plain, stricter = results["macro_f1"].iloc[0], results.dropna(subset="verdict")
-    fallen = stricter[stricter["difference"] < -MARGIN].sort_values("difference")
-    clear: list[Any] = list(fallen[fallen["verdict"] == "hurts"].itertuples())
-    if clear:
-        falls = listed(f"to {row.macro_f1:.3f} with {_lower(row.setting)}" for row in clear)
-        return f"A plain split flatters the score: macro-F1 falls from {plain:.3f} {falls}."
-    if len(fallen):
-        worst: Any = next(fallen.itertuples())
-        return (
-            f"Leakage is not shown, nor ruled out: macro-F1 goes from {plain:.3f} under a plain split to "
-            f"{worst.macro_f1:.3f} with {_lower(worst.setting)}, which may be chance. {worst.note}"
-        ).strip()
-    if len(slight := stricter[stricter["verdict"] == "hurts"].sort_values("difference")):
-        least: Any = next(slight.itertuples())
-        return (
-            f"Leakage is slight: macro-F1 falls by under {MARGIN:g}, from {plain:.3f} under a plain split to "
-            f"{least.macro_f1:.3f} with {_lower(least.setting)}."
-        )
-    splits = listed(map(_lower, stricter["setting"])) if len(stricter) else "no other split"
-    return f"No leakage was found: the plain split's macro-F1 of {plain:.3f} falls by under {MARGIN:g} with {splits}."
+    stricter = results.dropna(subset="verdict").sort_values("difference")
+    hurts, large = stricter["verdict"] == "hurts", stricter["difference"] < -MARGIN
+    if (hurts & large).any():
+        return f"A plain split flatters the score: macro-F1 falls {_falls(stricter[hurts & large])}."
+    if (few := large & (stricter["high"] < 0)).any():
+        return f"Macro-F1 falls {_falls(stricter[few])}, though the groups are too few for a verdict."
+    if hurts.any():
+        return f"Leakage is slight: macro-F1 falls by under {MARGIN:g}, {_falls(stricter[hurts])}."
+    if not (stricter["low"] >= -MARGIN).all():
+        return f"No leakage was shown, but nor was it ruled out: macro-F1 goes {_falls(stricter[:1])}, within chance."
+    splits = listed(map(_lower, stricter["setting"]))
+    return (
+        f"No leakage was found: macro-F1, {results['macro_f1'].iloc[0]:.3f}, falls by under {MARGIN:g} with {splits}."
+    )
 
 
 def similarity_answer(bins: pd.DataFrame) -> str:
@@ -111,6 +107,13 @@ def pool_answer(peaks: pd.DataFrame) -> str:
         return f"The dataset's own pool is much like its labeled set: {evidence}."
     how = "lies far from" if auc > _APART else "differs somewhat from"
     return f"The dataset's own pool {how} its labeled set, most in the peaks {listed(peaks['peak'][:3])}: {evidence}."
+
+
+def _falls(splits: pd.DataFrame) -> str:
+    """A split that leaves out a class has its own plain score to fall from."""
+    start = (splits["macro_f1"] - splits["difference"]).map("from {:.3f} ".format)
+    ends = splits["macro_f1"].map("to {:.3f} with ".format) + splits["setting"].map(_lower)
+    return listed(start.mask(start == start.shift(), "") + ends)
 
 
 def _with(budgets: pd.DataFrame) -> str:

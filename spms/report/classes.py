@@ -10,16 +10,6 @@ from numpy.typing import NDArray
 
 from spms.report.results import Results
 from spms.stats.metrics import class_f1, macro_f1
-from spms.workspace.database import Workspace
-
-
-def category_maps(workspace: Workspace, dataset: str) -> dict[str, dict[str, str]]:
-    """The dataset's saved maps from class to category, by name."""
-    maps: dict[str, dict[str, str]] = {}
-    sql = "SELECT map, label, category FROM categories WHERE dataset = ? ORDER BY map"
-    for name, label, category in workspace.rows(sql, dataset):
-        maps.setdefault(name, {})[label] = category
-    return maps
 
 
 def prediction_counts(results: Results) -> pd.DataFrame:

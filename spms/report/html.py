@@ -10,7 +10,7 @@ import vl_convert
 
 from spms import __version__
 from spms.charts.style import SIMULATED, WIDE, to_paper_spec
-from spms.report import sentences, terms
+from spms.report import terms
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
 from spms.report.sections import across_rounds, all_studies, read_results, round_sections
@@ -32,7 +32,7 @@ def report_html(workspace: Workspace, name: str) -> str:
     chapters = [
         {
             "round": results.round,
-            "headline": sentences.headline(results.comparisons, results.scores, n_pool=results.round.n_pool),
+            "headline": results.headline,
             "sections": round_sections(results),
             "methods": methods_paragraph(dataset, results.round, results.scores),
         }

@@ -1,11 +1,13 @@
 """A round's plan as a table, and as a methods paragraph for a paper."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from spms.data.dataset import Dataset
 from spms.models import ENSEMBLE, MODELS
 from spms.models.base import N_FOLDS, Config
-from spms.protocol.plan import ARMS, ASKS, UNSEARCHED, Plan, Planned, failures_text
+from spms.protocol.plan import ARMS, ASKS, FITTED_ONCE, UNSEARCHED, Plan, Planned, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import counted, listed, titles
 from spms.report.terms import setting_value
@@ -38,10 +40,11 @@ def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame) ->
     """What was done in a read round. Only what applies to its data, models and budget is said."""
     plan = current.plan
     assert plan is not None
+    plan = replace(plan, models=current.trained)
     parts = [
         *_data(dataset, current),
         *_models(plan, current),
-        *_tuning(plan),
+        *_tuning(plan, current),
         *_reading(plan, scores),
         *([failures_text(current.failures)] if current.failures else []),
         *_statistics(plan, dataset),
@@ -116,7 +119,7 @@ def _recipe(config: Config) -> str:
     )
 
 
-def _tuning(plan: Plan) -> list[str]:
+def _tuning(plan: Plan, current: Round) -> list[str]:
     if not plan.tuning.trials:
         return ["No model was tuned: each used its default recipe."]
     unsearched = [model for model in UNSEARCHED if model in plan.models]
@@ -138,7 +141,7 @@ def _tuning(plan: Plan) -> list[str]:
             f"After the first {ASKS}, a trial scored on a single inner fold could be stopped early for trailing the "
             "median of earlier trials, but for neither Mean Teacher nor its control before the longest ramp had ended."
         )
-    if set(ARMS) & set(plan.models):
+    if set(ARMS) & set(plan.models) and "plain" not in current.failures:
         parts.append(
             "Architecture and peak transform were tuned once, on a plain network without mixed batches, "
             f"noise or a teacher, and copied to {titles(arm for arm in ARMS if arm in plan.models)}."
@@ -161,7 +164,7 @@ def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
         )
         parts.append(f"{titles(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
     for row in scores.itertuples():
-        if departure := str(row.note).removeprefix("Deterministic, so fitted once.").strip(" ."):
+        if departure := str(row.note).removeprefix(FITTED_ONCE).strip(" ."):
             parts.append(f"Note on {titles([str(row.model)])}: {departure}.")
     return parts
 

@@ -8,6 +8,7 @@ import pandas as pd
 from spms.models import MODELS
 from spms.protocol.plan import ARMS, MARGIN, UNSEARCHED
 from spms.protocol.rounds import Round
+from spms.report.sentences import headline, lost_arms
 from spms.report.terms import setting_title, setting_value
 from spms.workspace.database import Workspace
 
@@ -33,6 +34,11 @@ class Results:
     @property
     def compares_mean_teacher(self) -> bool:
         return "mean_teacher" in self.models and len(set(TRIO) & set(self.models)) > 1
+
+    @property
+    def headline(self) -> str:
+        answer = headline(self.comparisons, self.scores, n_pool=self.round.n_pool)
+        return f"{lost_arms(self.round.failures)} {answer}".strip()
 
     @cached_property
     def scores(self) -> pd.DataFrame:

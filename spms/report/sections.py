@@ -6,12 +6,13 @@ from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
 from spms.report import catalog, sentences
 from spms.report.catalog import Section
-from spms.report.classes import Confusions, category_maps, prediction_counts
+from spms.report.classes import Confusions, prediction_counts
 from spms.report.files import file_stem
 from spms.report.methods import plan_sentence, plan_table
 from spms.report.results import Results, best_epochs, mean_teacher_by_round, side_by_side
 from spms.report.studies import study_sections
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import category_maps
 
 
 def read_results(workspace: Workspace, name: str) -> list[Results]:
@@ -117,7 +118,7 @@ def _tuning(results: Results) -> Section:
     assert plan is not None
     said, figures = [sentences.tuning_sentence(results.budgets), plan_sentence(plan)], []
     tables = {"The frozen plan": plan_table(plan), "Selected settings": results.settings}
-    if plan.tuning.trials:
+    if plan.tuning.trials and len(results.budgets):
         said += sentences.budget_notes(results.budgets, results.models)
         figures = [catalog.trials_figure(results), catalog.importance_figure(results)]
         tables = {"Budgets": results.budgets, "Finalists": results.finalists} | tables

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spms.models import MODELS
-from spms.protocol.plan import failures_text
+from spms.protocol.plan import ARMS, failures_text
 
 _FINDINGS = {
     "helps": "{model} scores higher than {baseline}",
@@ -25,7 +25,7 @@ _LEADS = {
 
 def signed(value: float) -> str:
     """Three decimals, or four where three would show a difference as zero."""
-    return f"{value:+.{4 if 0 < abs(value) < 0.0005 else 3}f}".replace("-", "−")
+    return f"{value:+z.{4 if 0.00005 <= abs(value) < 0.0005 else 3}f}".replace("-", "−")
 
 
 def listed(items: Iterable[str]) -> str:
@@ -59,6 +59,11 @@ def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) ->
         f"{_LEADS[row.verdict]}: Mean Teacher minus its {row.baseline} is {signed(row.difference)} "
         f"in macro-F1 ({interval(row)}). {row.note}"
     ).strip()
+
+
+def lost_arms(failures: dict[str, str]) -> str:
+    """What must come before a headline that is not the one asked for."""
+    return failures_text({model: error for model, error in failures.items() if model in ARMS})
 
 
 def best_score(scores: pd.DataFrame) -> str:
@@ -175,6 +180,8 @@ def classes_sentence(scores: pd.DataFrame, noun: str = "class") -> str:
 
 
 def tuning_sentence(budgets: pd.DataFrame) -> str:
+    if budgets.empty:
+        return "No model of this round has a search."
     allowed = int(budgets["trials_allowed"].max())
     if not allowed:
         return "This round is untuned: every model uses its default recipe, and none had a trial."

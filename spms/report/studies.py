@@ -46,7 +46,8 @@ def study_sections(workspace: Workspace, name: str, study: str) -> list[Section]
     views = _Views(workspace, name)
     first, *others = _SECTIONS[study](views)
     remarks = views.results(study).query("note != ''").groupby("note", sort=False)["setting"]
-    mark = f"Exploratory: from the development set of v{number} with the {preset} preset, and no test fold. {notes}"
+    source = f"the development set of v{number}" if number else "the labeled spectra"
+    mark = f"Exploratory: from {source} with the {preset} preset, and no test fold. {notes}"
     said = [*first.sentences, mark.strip(), *(f"{listed(settings)}: {note}" for note, settings in remarks)]
     return [replace(first, title=STUDIES[study].question, sentences=said), *others]
 
@@ -102,7 +103,7 @@ def _leakage(views: _Views) -> list[Section]:
     said = [
         answers.suspects_answer(shown),
         "The models are an SVM, XGBoost and the plain network, under the plain split. A label error is likely "
-        "where they are sure of another class, and the two classes otherwise lie apart.",
+        "where a spectrum lies amid the class that they name, and the two classes otherwise lie apart.",
         *([f"{hidden.sum():,} more lie in a sealed test fold, and are hidden until it is read."] * bool(hidden.any())),
     ]
     table = results[["setting", "macro_f1", *_COMPARED]]
@@ -119,7 +120,7 @@ def _shift(views: _Views) -> list[Section]:
         gains = _gains("study-shift-gains", results)
         table = gains.table.eval("twin = macro_f1 - difference").rename(columns={"macro_f1": "mean_teacher"})
         table = table[["setting", "mean_teacher", "twin", *_COMPARED]]
-        how = "Neither arm has a label from the target. Half of its spectra are the pool, and the other half is scored."
+        how = "Neither arm trains on a label from the target. Half of its spectra are the pool, and half are scored."
         figure = replace(gains, caption=f"{how} {gains.caption}")
         found.append(Section("", [answers.shift_answer(results)], [figure], {"Targets": table}))
     if len(peaks):

@@ -35,7 +35,7 @@ def example_file(classifier: Classifier) -> list[Upload]:
         remember = partial(st.session_state.update, example=classifier.view.dataset)
         st.button(label, icon=":material/science:", on_click=remember)
         return []
-    file = remembered("example", classifier.view.dataset, lambda: example(classifier.model, classifier.dataset))
+    file = remembered("example", classifier.key, lambda: example(classifier.model, classifier.dataset))
     st.markdown(f"Showing **{plain(file.name)}**", width="content")
     st.download_button(
         "Download it", file.data, file.name, type="tertiary", icon=":material/download:", on_click="ignore"

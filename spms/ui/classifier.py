@@ -11,19 +11,20 @@ import pandas as pd
 import streamlit as st
 
 from spms.charts.composition import detection
-from spms.classify.model import TrainedModel, import_model, load_model, model_bytes, model_sources
+from spms.classify.model import TrainedModel, import_model, load_model, model_bytes
 from spms.classify.sentences import detection_sentence
 from spms.data.dataset import Dataset
 from spms.models import ENSEMBLE, MODELS
 from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.deleting import delete_form
-from spms.ui.progress import revision
 from spms.ui.selection import choose, url_choice
 from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import MAX_NAME, load_dataset
+from spms.workspace.models import imported_models
+from spms.workspace.revision import revision
 
 _IMPORTED = "imported:"
 
@@ -43,7 +44,8 @@ def choose_classifier(view: View) -> Classifier | None:
     planned = source.trained if source else {}
     ranked = sorted(planned, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
     titles = {name: f"{MODELS[name].title} · macro-F1 {planned[name].dev_macro_f1:.3f}" for name in ranked}
-    titles |= {f"{_IMPORTED}{name}": f"{name} · imported" for name in model_sources(view.workspace)}
+    imported = imported_models(view.workspace)
+    titles |= {f"{_IMPORTED}{name}": f"{name} · imported" for name in imported}
     if not titles:
         return None
     chosen = url_choice(
@@ -59,7 +61,7 @@ def choose_classifier(view: View) -> Classifier | None:
         return Classifier(view, model, load_dataset(view.workspace, source.dataset), (source.id, chosen))
     name = chosen.removeprefix(_IMPORTED)
     model = _load(view, name)
-    return Classifier(replace(view, dataset=name, simulated=model.simulated), model, None, (chosen,))
+    return Classifier(replace(view, dataset=name, simulated=model.simulated), model, None, (imported[name].stem,))
 
 
 def model_tab(classifier: Classifier) -> None:
@@ -85,7 +87,7 @@ def model_tab(classifier: Classifier) -> None:
             delete_form(view, "Delete the model")
 
 
-def import_form(view: View) -> None:
+def import_model_form(view: View) -> None:
     if not view.operator:
         return
     panel = st.expander("Use a model from another workspace", key="import_model", on_change="rerun")

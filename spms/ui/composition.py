@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from spms.charts.composition import overall, stacked
-from spms.classify.composition import category_maps
 from spms.classify.sample import Sample
 from spms.report.files import csv_bytes, file_stem
 from spms.ui import show
@@ -13,6 +12,7 @@ from spms.ui.classifier import Classifier
 from spms.ui.text import plain
 from spms.ui.uploads import remembered
 from spms.ui.view import errors_inline
+from spms.workspace.datasets import category_maps
 
 _TIME_BINS = {
     "1min": "1 minute",

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from spms.charts.spectra import spectrum_table, sticks
+from spms.classify.explanation import average
 from spms.data.dataset import Dataset
 from spms.report.catalog import Figure
 from spms.report.classes import Confusions, cell_particles, fold_labels, prediction_counts
@@ -16,7 +17,7 @@ from spms.report.terms import title
 from spms.ui import show
 from spms.ui.selection import choose
 from spms.ui.text import plain
-from spms.ui.view import View
+from spms.ui.view import View, errors_inline
 from spms.workspace.datasets import MAX_NAME, load_dataset, save_categories
 
 _SINGLE_PARTICLES = 200  # offered one by one; the table has them all
@@ -35,6 +36,7 @@ def map_editor(view: View, confusions: Confusions, name: str) -> None:
 
 
 @st.dialog("Categories", width="medium")
+@errors_inline()
 def _edit_map(view: View, opened: str, categories: dict[str, str]) -> None:
     dataset = view.require_dataset()
     classes = load_dataset(view.workspace, dataset).classes
@@ -93,5 +95,4 @@ def cell_spectra(view: View, results: Results, confusions: Confusions, model: st
 def _average(dataset: Dataset, rows: pd.Series) -> np.ndarray:
     """Every particle counts the same, whatever its total signal; the result has their mean total."""
     x = dataset.x[rows.to_numpy()]
-    totals = x.sum(axis=1)
-    return (totals.mean() / totals) @ x / len(totals)
+    return average(x) * x.sum(axis=1).mean()

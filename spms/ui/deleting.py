@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from spms.ui.text import plain
+from spms.ui.text import plain, reads_as
 from spms.ui.view import View, errors_inline
 from spms.workspace.deleting import consequences, delete
 
@@ -15,8 +15,7 @@ def delete_form(view: View, button: str) -> None:
         typed = st.text_input("Type its name to confirm", width=360)
         if not st.form_submit_button(button, icon=":material/delete:"):
             return
-    # A name that is copied from the page holds the marks that keep it from being read as markup.
-    if plain(typed.replace("\u2060", "")) != plain(name):
+    if not reads_as(typed, name):
         st.error("That is not its name, so nothing was deleted.", icon=":material/error:")
         return
     with errors_inline():

@@ -11,11 +11,11 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from spms.data.dataset import AUTOMATIC, BLOCKS, NO_GROUP, build
 from spms.data.filter import Filter
-from spms.data.groups import group_offers
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Column, Spectra
 from spms.errors import UserError
+from spms.protocol.grouping import group_offers
 from spms.ui.dataset import cautions, save_as, summary
 from spms.ui.text import plain
 from spms.ui.uploads import column_options, forget, format_options, identity, remembered, sources
@@ -110,13 +110,13 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     st.subheader("What will be imported", anchor=False)
     summary(dataset, "The new dataset")
     sizes = dataset.class_sizes["spectra"].sort_values(ascending=False)
-    st.caption(plain(f"Classes: {listed([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
+    st.caption(plain(f"Classes: {abridged([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
     cautions(dataset)
-    offers = remembered("offers", dataset, lambda: group_offers(dataset)) if group == AUTOMATIC else {}
-    for column, sentence in offers.items():
-        st.warning(plain(sentence), icon=":material/workspaces:")
-        keep_whole = partial(st.session_state.update, {f"{key}_group": column})
-        st.button(f"Keep each {plain(column)} together", on_click=keep_whole)
+    for offer in remembered("offers", dataset, lambda: group_offers(dataset)) if group == AUTOMATIC else ():
+        st.warning(plain(offer.sentence), icon=":material/workspaces:")
+        if offer.possible:
+            keep_whole = partial(st.session_state.update, {f"{key}_group": offer.column})
+            st.button(f"Keep each {plain(offer.column)} together", on_click=keep_whole)
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
 
 
@@ -130,9 +130,9 @@ def _roles(columns: Sequence[Column]) -> pd.DataFrame:
         rows.append(
             {
                 "Taken as": _ROLES.get(role, role.capitalize()) + (f" ({len(names):,})" if role == "peak" else ""),
-                "Columns": listed(names),
+                "Columns": abridged(names),
                 "Why": reason,
-                **({"Files": "all" if len(files) == n_files else listed(files, 3)} if n_files > 1 else {}),
+                **({"Files": "all" if len(files) == n_files else abridged(files, 3)} if n_files > 1 else {}),
             }
         )
     return pd.DataFrame(rows)

@@ -1,34 +1,16 @@
 """Jobs in the sidebar, and the watch that runs a page again when the workspace changes."""
 
-from typing import NamedTuple
-
 import streamlit as st
 
 from spms.protocol.studies import STUDIES
 from spms.ui.steps import DIALOG_OPEN
 from spms.ui.text import duration, plain
 from spms.ui.view import View, errors_inline
-from spms.workspace.database import Workspace
 from spms.workspace.jobs import Job, cancel_job, list_jobs, resume_job
+from spms.workspace.revision import Revision, revision
 
 _POLL_SECONDS = 2
 _TITLES = {"tune": "Tuning", "read": "Test fold read"}
-
-
-class Revision(NamedTuple):
-    results: str  # changes with the datasets, imported models and studies, and with the state of any round
-    trials: int
-
-
-def revision(workspace: Workspace) -> Revision:
-    (record,) = workspace.rows(
-        "SELECT concat((SELECT list(id ORDER BY id)::VARCHAR FROM store.datasets), "
-        "              (SELECT list(id ORDER BY id)::VARCHAR FROM store.imported_models), "
-        "              (SELECT max(finished_at)::VARCHAR FROM store.studies), "
-        "              (SELECT list((state, hash(plan)) ORDER BY id)::VARCHAR FROM store.rounds)), "
-        "       (SELECT count(*) FROM store.trials) + (SELECT count(*) FROM store.finalists)"
-    )
-    return Revision(*record)
 
 
 def progress(view: View, seen: Revision, *, trials: bool) -> None:
@@ -42,10 +24,13 @@ def progress(view: View, seen: Revision, *, trials: bool) -> None:
         if view.visitor.role() != role:
             st.rerun()
         with errors_inline():
-            jobs = list_jobs(view.workspace) if polled else view.jobs
+            jobs, now = view.jobs, seen
+            if polled:
+                with view.workspace.locked(write=False):
+                    jobs, now = list_jobs(view.workspace), revision(view.workspace)
             _draw(view, jobs)
+            view.workspace.check_no_one_waits()
             if polled and not st.session_state.get(DIALOG_OPEN):
-                now = revision(view.workspace)
                 moved = [job.state for job in jobs] != [job.state for job in view.jobs]
                 if moved or now.results != seen.results or (trials and now.trials != seen.trials):
                     st.rerun()
@@ -54,9 +39,11 @@ def progress(view: View, seen: Revision, *, trials: bool) -> None:
 
 
 def _draw(view: View, jobs: list[Job]) -> None:
-    latest = next((job for job in reversed(jobs) if view.dataset in (None, job.dataset)), None)
+    # A stopped job stays until a later one takes up its work. Tuning and reading are all one round's work.
+    own = [job for job in jobs if view.dataset in (None, job.dataset)]
+    latest = {(job.kind == "replay", job.arguments.get("study")): job.id for job in own}
     for job in jobs:
-        if job.active or (job is latest and job.state != "done"):
+        if job.active or (job.id in latest.values() and job.state != "done"):
             with st.container(border=True, gap="xsmall", key=f"job_{job.id}"):
                 st.markdown(f"**{_title(job)}** · {plain(job.dataset)}")
                 (_active if job.active else _stopped)(view, job)

@@ -1,9 +1,11 @@
-"""Choices that live in the URL, so that a link shows the same view."""
+"""Choices that pages share. Most live in the URL, so that a link shows the same view."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import streamlit as st
+
+from spms.protocol.plan import PRESETS
 
 Option = TypeVar("Option")
 
@@ -58,6 +60,13 @@ def choose(key: str, option: object | None) -> None:
         _memory("chosen").pop(key, None)
     else:
         _memory("chosen")[key] = str(option)
+
+
+def preset_choice(default: str) -> str:
+    return st.segmented_control(
+        "Preset", PRESETS, default=default, required=True, format_func=str.capitalize,
+        help="How long each fit trains. Smoke only shows that everything runs: its scores mean nothing.",
+    )  # fmt: skip
 
 
 def _memory(name: str) -> dict[str, str]:

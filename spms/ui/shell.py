@@ -6,6 +6,7 @@ from spms.paths import ROOT
 from spms.ui.selection import url_choice
 from spms.ui.sidebar import sidebar
 from spms.ui.text import plain
+from spms.ui.uploads import forget
 from spms.ui.view import View, errors_inline
 from spms.ui.visitor import admit
 from spms.workspace.database import Workspace, WorkspaceBusy
@@ -55,6 +56,9 @@ def page(title: str, *, shows_trials: bool = True) -> View:
     st.set_page_config(f"{title} · spms", _ICON, layout="wide")
     st.title(title, anchor=False)
     visitor = admit()
+    if st.session_state.get("page") != title:  # the other page's uploads went with their widgets
+        st.session_state["page"] = title
+        forget()
     with st.sidebar:
         view = sidebar(visitor, shows_trials=shows_trials)
     # Always one element, so that what follows keeps its place and its state when the banner comes or goes.

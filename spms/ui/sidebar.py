@@ -3,13 +3,14 @@
 import streamlit as st
 
 from spms.protocol.rounds import Round, list_rounds
-from spms.ui.progress import progress, revision
+from spms.ui.progress import progress
 from spms.ui.selection import choose, url_choice
 from spms.ui.steps import steps
 from spms.ui.view import View
 from spms.ui.visitor import Visitor
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import list_jobs
+from spms.workspace.revision import revision
 
 _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test fold read"}
 

@@ -8,7 +8,7 @@ import streamlit as st
 from spms.models import MODELS
 from spms.protocol import rounds
 from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
-from spms.ui.selection import choose
+from spms.ui.selection import choose, preset_choice
 from spms.ui.study import study_dialog
 from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
@@ -61,10 +61,8 @@ def _tune(view: View, unread: rounds.Round | None) -> None:
         help="The audit's verdict needs Mean Teacher and its control.",
     )  # fmt: skip
     left, right = st.columns(2)
-    preset = left.segmented_control(
-        "Preset", PRESETS, default=earlier.preset, required=True, format_func=str.capitalize,
-        help="How long each fit trains. Smoke only shows that everything runs: its scores mean nothing.",
-    )  # fmt: skip
+    with left:
+        preset = preset_choice(earlier.preset)
     trials = right.number_input(
         "Trials for each model", 0, 1000, earlier.trials if preset == earlier.preset else PRESETS[preset].trials,
         help="A trial is one set of settings. Every model gets as many; 0 keeps the untuned recipes.",

@@ -3,14 +3,15 @@
 import streamlit as st
 
 from spms.data.groups import with_calendar_days
-from spms.protocol.plan import PRESETS
 from spms.protocol.studies import STUDIES
+from spms.ui.selection import preset_choice
 from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
 from spms.workspace.datasets import load_dataset
 
 
 @st.dialog("Start a study", width="medium", on_dismiss="rerun")
+@errors_inline()
 def study_dialog(view: View) -> None:
     name = view.require_dataset()
     st.markdown(
@@ -22,15 +23,12 @@ def study_dialog(view: View) -> None:
         "Study", STUDIES, shown, lambda key: STUDIES[key].title, captions=[each.question for each in STUDIES.values()]
     )
     left, right = st.columns(2)
-    preset = left.segmented_control(
-        "Preset", PRESETS, default="quick", required=True, format_func=str.capitalize,
-        help="How long each fit trains. Smoke only shows that everything runs: its answers mean nothing.",
-    )  # fmt: skip
+    with left:
+        preset = preset_choice("quick")
     column = None
     if study == "shift":
         columns = with_calendar_days(load_dataset(view.workspace, name))
         column = right.selectbox("Hold out values of", columns, None, placeholder="Automatic", disabled=not columns)
     if st.button("Start", type="primary"):
-        with errors_inline():
-            view.start_job("study", study=study, preset=preset, column=column)
-            st.switch_page("pages/studies.py", query_params={"study": STUDIES[study].title})
+        view.start_job("study", study=study, preset=preset, column=column)
+        st.switch_page("pages/studies.py", query_params={"study": STUDIES[study].title})

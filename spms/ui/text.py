@@ -14,6 +14,11 @@ def plain(text: object) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", line)
 
 
+def reads_as(typed: str, text: str) -> bool:
+    """Whether `typed` is `text`, allowing for what `plain` adds to text that is copied from a page."""
+    return plain(typed.replace(_WORD_JOINER, "")) == plain(text)
+
+
 def duration(seconds: float) -> str:
     """An estimate, rounded so that it does not flicker."""
     if seconds < 55:

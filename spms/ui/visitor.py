@@ -1,8 +1,9 @@
 """Who is at the page, and what they may do. Nobody else gets past `admit`."""
 
+import logging
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -32,7 +33,8 @@ class Visitor:
             return OPERATOR
         try:
             return Access.read(Path(os.environ[AUTH_VARIABLE])).role(self.claims)
-        except UserError:  # its message is for the administrator, who gets it on starting the server
+        except UserError as error:
+            _tell_the_administrator(str(error))
             return None
 
     def workspace(self) -> Workspace:
@@ -85,6 +87,11 @@ def _listens_on_loopback() -> bool:
     """The sockets tell the truth however the server was started, where its settings may not."""
     sockets = psutil.Process().net_connections()
     return all(is_loopback(each.laddr.ip) for each in sockets if each.status == psutil.CONN_LISTEN)
+
+
+@lru_cache(maxsize=1)  # once, and not at each request
+def _tell_the_administrator(problem: str) -> None:
+    logging.getLogger(__name__).error("%s Until it is mended, nobody has access.", problem)
 
 
 def _stop(message: str) -> NoReturn:

@@ -77,6 +77,15 @@ def dataset_folder(workspace: Workspace, identity: str) -> Path:
     return workspace.root / "datasets" / identity
 
 
+def category_maps(workspace: Workspace, dataset: str) -> dict[str, dict[str, str]]:
+    """The dataset's saved maps from class to category, by name."""
+    maps: dict[str, dict[str, str]] = {}
+    sql = "SELECT map, label, category FROM categories WHERE dataset = ? ORDER BY map"
+    for name, label, category in workspace.rows(sql, dataset):
+        maps.setdefault(name, {})[label] = category
+    return maps
+
+
 def save_categories(workspace: Workspace, name: str, map_name: str, categories: dict[str, str]) -> None:
     """Save, or replace, a named map from a dataset's classes to broader categories."""
     identity = dataset_id(workspace, name)

@@ -7,7 +7,7 @@ from spms.workspace import studies
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_folder, dataset_id
 from spms.workspace.fits import fit_path
-from spms.workspace.jobs import forget_jobs, list_jobs
+from spms.workspace.jobs import forget_jobs, has_process, list_jobs
 from spms.workspace.models import imported_models, model_path
 
 _OF_DATASET = ("filter_counts", "categories", "fits", *studies.TABLES)
@@ -34,9 +34,9 @@ def delete(workspace: Workspace, name: str) -> None:
         workspace.execute("DELETE FROM store.imported_models WHERE name = ?", name)
         path.unlink(missing_ok=True)
         return
-    with workspace.lock:  # no job starts between the check and the change
+    with workspace.locked(write=True):  # no job starts between the check and the change
         identity = dataset_id(workspace, name)
-        if any(job.active and job.dataset == name for job in list_jobs(workspace)):
+        if any(job.active or has_process(workspace, job) for job in list_jobs(workspace) if job.dataset == name):
             raise UserError(f"A job is at work on {name!r}. Cancel it, or let it end, before deleting the dataset.")
         keys = workspace.rows("SELECT DISTINCT key FROM store.fits WHERE dataset_id = ?", identity)
         rounds = workspace.rows("SELECT id FROM store.rounds WHERE dataset_id = ?", identity)

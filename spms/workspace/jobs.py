@@ -1,7 +1,6 @@
 """The job queue. A job is a process that holds its own lock file, so a job that died is seen at once."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -41,12 +40,12 @@ class Job:
 
 
 def list_jobs(workspace: Workspace) -> list[Job]:
-    """Every job, oldest first."""
+    """Every job, oldest first, but for those of deleted datasets."""
     # Under the lock no job can record its end between the query and the look at its process.
-    with workspace.lock.acquire(poll_interval=0.004):
+    with workspace.locked(write=False):
         records = workspace.rows(
             "SELECT id, kind, dataset, arguments, state, created_at, created_by, message, fraction, seconds_left "
-            "FROM store.jobs ORDER BY id"
+            "FROM store.jobs WHERE dataset <> '' ORDER BY id"
         )
         jobs = [Job(number, kind, name, json.loads(text), *rest) for number, kind, name, text, *rest in records]
         return [replace(job, state="interrupted") if _died(workspace, job) else job for job in jobs]
@@ -55,7 +54,7 @@ def list_jobs(workspace: Workspace) -> list[Job]:
 def start_job(workspace: Workspace, kind: str, dataset: str, **arguments: Any) -> int:
     """Queue a job in a process that outlives its caller. The same request while it is active adds nothing."""
     request = (kind, dataset, json.loads(json.dumps(arguments)))
-    with workspace.lock.acquire(poll_interval=0.004):
+    with workspace.locked(write=True):
         for job in list_jobs(workspace):
             if job.active and (job.kind, job.dataset, job.arguments) == request:
                 return job.id
@@ -97,7 +96,7 @@ def cancel_job(workspace: Workspace, number: int) -> None:
 
 def forget_jobs(workspace: Workspace, dataset: str) -> None:
     """Part a deleted dataset's ended jobs from its name, so that none is offered for resuming on a namesake."""
-    workspace.execute("UPDATE store.jobs SET dataset = '', state = 'done' WHERE dataset = ?", dataset)
+    workspace.execute("UPDATE store.jobs SET dataset = '' WHERE dataset = ?", dataset)
 
 
 def report_progress(workspace: Workspace, number: int, message: str, fraction: float, left: float | None) -> None:
@@ -137,13 +136,15 @@ def running(workspace: Workspace, number: int) -> Iterator[None]:
 def _exit_when_cancelled(workspace: Workspace, number: int, over: threading.Event) -> None:
     while not over.wait(0.2):
         if _file(workspace, number, "cancel").exists():
-            with workspace.lock:  # between transactions; the fit workers follow their parent
-                print("\nspms: the job was cancelled from the dashboard.", file=sys.stderr, flush=True)
-                os._exit(1)
+            print("\nspms: the job was cancelled from the dashboard.", file=sys.stderr, flush=True)
+            workspace.exit_process(1)  # the fit workers follow their parent
 
 
 def _advance(workspace: Workspace, number: int, state: str) -> None:
-    workspace.execute("UPDATE store.jobs SET state = ? WHERE id = ? AND ended_at IS NULL", state, number)
+    with workspace.transaction() as connection:
+        change = "UPDATE store.jobs SET state = ? WHERE id = ? AND ended_at IS NULL RETURNING id"
+        if not connection.execute(change, [state, number]).fetchall():
+            raise UserError("The job was cancelled before it began.")
 
 
 def _end(workspace: Workspace, number: int, state: str, message: str) -> None:
@@ -157,11 +158,16 @@ def _end(workspace: Workspace, number: int, state: str, message: str) -> None:
 def _died(workspace: Workspace, job: Job) -> bool:
     if not job.active or (job.state == "starting" and now() - job.created_at < _START_WITHIN):
         return False
+    return not has_process(workspace, job)
+
+
+def has_process(workspace: Workspace, job: Job) -> bool:
+    """A job that was cancelled keeps its process for a moment."""
     try:
         with FileLock(_file(workspace, job.id, "lock"), timeout=0):
-            return True
+            return False
     except Timeout:
-        return False
+        return True
 
 
 def _file(workspace: Workspace, number: int, suffix: str) -> Path:

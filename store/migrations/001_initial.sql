@@ -218,7 +218,7 @@ CREATE TABLE store.imported_models (
 CREATE TABLE store.studies (
     dataset_id VARCHAR NOT NULL,
     study VARCHAR NOT NULL,
-    round INTEGER NOT NULL,  -- whose development set it used
+    round INTEGER,  -- whose development set it used; NULL where the dataset can have no round
     preset VARCHAR NOT NULL,
     notes VARCHAR NOT NULL,
     finished_at TIMESTAMP NOT NULL,

@@ -15,7 +15,6 @@ from spms.protocol.studies import STUDIES
 from spms.ui.shell import PAGES
 from spms.workspace.datasets import dataset_names
 from tests.browser.test_study import MARKUP, go_to
-from tests.protocol.conftest import trained  # noqa: F401 (a fixture)
 from tests.tables import add, particles
 
 CLASSES = {"dust": "<img src=x onerror=alert(1)>", "salt": "=1+1&\"'", "soot": "../![i](/x) **b**"}
@@ -25,7 +24,7 @@ COLUMN = "lab ![i](/x)"
 
 
 @pytest.fixture
-def hostile(workspace, trained):  # noqa: F811
+def hostile(workspace, trained):
     table = particles(420).replace({"label": CLASSES})
     add(workspace, DATASET, table.assign(**{COLUMN: [["<img src=x>", "@a **b**"][k // 3 % 2] for k in table.index]}))
     audit = Audit(workspace, DATASET)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import save
 
-from spms.classify.model import import_model, load_model, model_bytes, model_sources
+from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.data.simulate import simulate
 from spms.errors import UserError
@@ -20,6 +20,7 @@ from spms.protocol.rounds import TEST, list_rounds, open_round, stored_folds
 from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
+from spms.workspace.models import imported_models
 from tests.tables import add, particles
 
 
@@ -49,7 +50,7 @@ def test_classify_gives_the_scored_labels_also_after_an_import(audited, workspac
     import_model(workspace, "../a/b", model_bytes(original))
     again = load_model(workspace, "../a/b").judge(x)
     assert all(np.array_equal(value, getattr(again, field)) for field, value in vars(judged).items())
-    assert model_sources(workspace) == ["../a/b"]
+    assert list(imported_models(workspace)) == ["../a/b"]
 
 
 def test_the_default_is_the_ensemble_and_its_plan_claims_no_trials(audited, model):
@@ -128,7 +129,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(workspace, model, damage):
     make, message = DAMAGE[damage]
     with pytest.raises(UserError, match=message):
         import_model(workspace, "lab", make(model))
-    assert model_sources(workspace) == []
+    assert list(imported_models(workspace)) == []
     assert not list(workspace.root.rglob("*.safetensors"))
 
 

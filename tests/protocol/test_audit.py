@@ -6,12 +6,15 @@ import pytest
 from sklearn import metrics
 
 from spms.cli import main
+from spms.data.fingerprint import digest
 from spms.models import MODELS, family
 from spms.models.networks import SHARED
 from spms.protocol.audit import Audit
+from spms.protocol.development import development
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import TEST, list_rounds, stored_folds
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
 from tests.tables import PEAKS, add, particles
 
 TUNED = "SELECT model, trial, state, macro_f1, config FROM trials ORDER BY ALL"
@@ -72,7 +75,9 @@ def test_the_values_of_a_sealed_fold_change_nothing_in_tuning(tmp_path, trained)
     add(altered, "a", table)
 
     assert stored_folds(altered, Audit(altered, "a").tune(tuning)).equals(folds)
-    for query in (TUNED, CHOSEN, "FROM curves ORDER BY ALL", "SELECT key FROM store.fits ORDER BY key"):
+    seen = [digest(*development(load_dataset(each, "a"), folds).arrays()) for each in (honest, altered)]
+    assert seen[0] == seen[1]
+    for query in (TUNED, CHOSEN, "FROM curves ORDER BY ALL"):
         assert altered.rows(query) == honest.rows(query) != []
 
 

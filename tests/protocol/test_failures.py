@@ -11,8 +11,11 @@ from spms.models.forest import Forest
 from spms.models.networks import MeanTeacher
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
+from spms.protocol.rounds import freeze
 from spms.report.html import report_html
+from spms.ui.shell import PAGES
 from tests.tables import add, particles
+from tests.ui.test_shell import opened, text
 
 
 def scored(workspace):
@@ -58,3 +61,29 @@ def test_a_study_goes_on_without_an_arm_that_fails(workspace, trained, monkeypat
     Audit(workspace, "a").study("labels", "smoke")
     assert len(workspace.rows("FROM label_budgets")) == 5
     assert "XGBoost (5 a class) could not be trained" in workspace.rows("SELECT notes FROM studies")[0][0]
+
+    monkeypatch.setattr(MeanTeacher, "fit", lambda *_: 1 / 0)
+    with pytest.raises(UserError, match="Nothing is left to compare"):
+        Audit(workspace, "a").study("labels", "quick")
+
+
+def test_a_frozen_plan_of_which_nothing_trains_goes_back_to_tuning(workspace, trained, monkeypatch):
+    add(workspace, "a", particles())
+    audit = Audit(workspace, "a")
+    freeze(workspace, tuned := audit.tune(Tuning.of("smoke", ["forest"])))
+    monkeypatch.setattr(Forest, "fit", lambda *_: 1 / 0)
+    with pytest.raises(UserError, match="stays sealed"):
+        audit.read()
+    assert workspace.rows("SELECT model FROM failures") == [("forest",)]
+    assert audit.run(Tuning.of("smoke", ["ensemble"])).id == tuned.id
+    assert "No model of this round has a search" in report_html(workspace, "a")
+
+
+def test_every_page_draws_after_mean_teacher_failed_in_the_read(workspace, trained, monkeypatch):
+    add(workspace, "a", particles())
+    audit = Audit(workspace, "a")
+    freeze(workspace, audit.tune(Tuning.of("smoke", ["mean_teacher", "control", "plain"])))
+    monkeypatch.setattr(MeanTeacher, "fit", lambda *_: 1 / 0)
+    audit.read()
+    told = {stem for stem in PAGES if "Mean Teacher could not be trained" in text(opened(stem))}
+    assert told == {"overview", "comparison", "tuning", "protocol"}

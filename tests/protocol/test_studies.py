@@ -92,7 +92,7 @@ def test_the_pool_is_worth_the_labels_that_the_twin_would_need():
     twin = pd.DataFrame({"model": "twin", "labels": [10, 1000], "macro_f1": [0.5, 0.9], "verdict": None})
     teacher = {"model": "mean_teacher", "labels": 10, "macro_f1": 0.7, "difference": 0.2, "low": 0.1, "high": 0.5}
     table = pd.concat([twin, pd.DataFrame([teacher] * 2).assign(verdict=["helps", "inconclusive"])], ignore_index=True)
-    assert labels.worth(table.assign(note="")).to_dict("index") == {
+    assert labels.worth(table.assign(setting="5 a class")).to_dict("index") == {
         2: {"worth": 100 - 10, "worth_low": 32 - 10, "worth_high": np.inf}
     }
 
@@ -122,7 +122,8 @@ def test_the_ladder_changes_one_thing_a_rung_and_ends_at_mean_teacher(workspace,
     ]
     assert configs[-1] == family("mean_teacher").default(PRESETS["smoke"].budget) | {"use_pool": True}
     ladder = results(workspace, "recipe")
-    assert ladder["difference"].iloc[1:].tolist() == pytest.approx(ladder["macro_f1"].diff().iloc[1:].tolist())
+    steps = ladder["macro_f1"].diff().iloc[1:-1].tolist()
+    assert ladder["difference"].iloc[1:].tolist() == pytest.approx([*steps, sum(steps)])
 
 
 def test_leakage_finds_a_score_that_rests_on_recognizing_runs(workspace, trained):
@@ -135,6 +136,31 @@ def test_leakage_finds_a_score_that_rests_on_recognizing_runs(workspace, trained
     assert found.loc["Plain stratified split", "macro_f1"] > 0.85
     assert found.loc["Each batch held out", "macro_f1"] < 0.55
     assert "A plain split flatters" in answer(workspace, "leakage") and "each batch" in answer(workspace, "leakage")
+
+
+def test_leakage_finds_near_copies_beside_a_spectrum_that_repeats(workspace, trained):
+    rng, source = np.random.default_rng(0), np.r_[np.arange(900) % 300, [0] * 40]
+    noise = rng.lognormal(0, 0.02, (940, 30)) ** (np.arange(940) < 900)[:, None]
+    table = pd.DataFrame(rng.lognormal(0, 2, (300, 30))[source] * noise, columns=[f"-{k + 1}" for k in range(30)])
+    add(workspace, "a", table.assign(label=source % 3))
+    Audit(workspace, "a").study("leakage", "smoke")
+    assert results(workspace, "leakage").loc["Near-duplicates grouped", "difference"] < -0.3
+
+
+def test_a_class_of_one_day_is_named_and_not_taken_for_leakage(workspace, trained):
+    table = particles(600, pool=0)
+    add(workspace, "a", table.assign(day=np.where(table["label"] == "soot", 0, table.index // 3 % 8)))
+    Audit(workspace, "a").study("leakage", "smoke")
+    held = results(workspace, "leakage").loc["Each day held out"]
+    assert held["verdict"] != "hurts" and "left out of both scores: soot" in held["note"]
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_dataset_of_too_few_runs_for_a_test_fold_can_be_studied(study, workspace, trained):
+    add(workspace, "a", with_days(particles()).rename(columns={"day": "run"}))
+    Audit(workspace, "a").study(study, "smoke")
+    assert "No test fold can be drawn" in study_sections(workspace, "a", study)[0].sentences[1]
+    assert workspace.rows("FROM ledger") == [] and results(workspace, study)["low"].notna().any()
 
 
 def test_leakage_finds_nothing_without_drift_or_duplicates(workspace, trained):

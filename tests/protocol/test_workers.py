@@ -9,10 +9,13 @@ from distributed import Client
 
 from benchmarks import kills
 from benchmarks.kills import numbers
+from spms.errors import UserError
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
+from spms.protocol.work import find_job, work
+from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
-from spms.workspace.jobs import cancel_job, list_jobs, resume_job, start_job
+from spms.workspace.jobs import add_job, cancel_job, list_jobs, resume_job, start_job
 from tests.tables import add, particles
 
 MODELS = "control,xgboost,logistic"
@@ -100,3 +103,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(workspace, uninte
             process.kill()
             process.wait()
     assert numbers(workspace) == uninterrupted
+
+
+def test_a_job_cancelled_while_it_starts_does_nothing(workspace):
+    add(workspace, "a", particles())
+    job = find_job(workspace, add_job(workspace, "tune", "a", {"preset": "smoke"}))
+    workspace.execute("UPDATE store.jobs SET state = 'cancelled', ended_at = now()")
+    with pytest.raises(UserError, match="cancelled"):
+        work(workspace, job, Placement())
+    assert workspace.rows("FROM ledger") == []

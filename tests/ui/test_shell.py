@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from benchmarks.kills import wait_until
 from spms.charts.spectra import spectrum_table, sticks
 from spms.data.dataset import build
 from spms.data.filter import Filter
@@ -15,6 +17,7 @@ from spms.protocol.rounds import TEST, open_round, stored_folds
 from spms.ui.shell import PAGES
 from spms.ui.spectra import averages
 from spms.ui.text import duration
+from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset, save_dataset
 from spms.workspace.jobs import add_job
 
@@ -112,16 +115,30 @@ def test_a_frozen_round_offers_only_its_read(workspace):
     save_dataset(workspace, "lab", dataset())
     open_round(workspace, "lab")
     workspace.execute("UPDATE store.rounds SET state = 'frozen'")
-    assert [button.label for button in opened("overview").sidebar.button] == ["Resume the read"]
+    assert [button.label for button in opened("overview").sidebar.button] == ["Resume the read", "Start a study"]
 
 
-def test_a_held_database_is_explained(workspace):
-    hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
-    with subprocess.Popen(
-        [sys.executable, "-c", hold, workspace.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as notebook:
-        notebook.stdout.readline()
-        assert "such as a notebook" in text(opened("data"))
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_held_database_is_explained_while_a_job_waits_for_it(read_only, workspace):
+    hold = f"import duckdb, sys; held = duckdb.connect(sys.argv[1], {read_only}); print(flush=True); sys.stdin.read()"
+    with ThreadPoolExecutor(1) as thread:
+        with subprocess.Popen([sys.executable, "-c", hold, workspace.path], stdin=-1, stdout=-1) as notebook:
+            notebook.stdout.readline()
+            waiting = thread.submit(lambda: add_job(Workspace(workspace.root), "tune", "a", {}))
+            assert wait_until((workspace.root / "spms.waiting").exists)
+            assert "such as a notebook" in text(opened("data")) and not waiting.done()
+        assert waiting.result() == 1
+
+
+def test_an_interrupted_job_keeps_its_resume_after_another_kind_has_run(workspace):
+    save_dataset(workspace, "lab", dataset())
+    add_job(workspace, "tune", "lab", {})
+    workspace.execute("UPDATE store.jobs SET state = 'running'")
+    for kind, arguments, offered in (("study", {"study": "labels"}, True), ("audit", {}, False)):
+        workspace.execute(
+            "UPDATE store.jobs SET state = 'done' WHERE id = ?", add_job(workspace, kind, "lab", arguments)
+        )
+        assert ("Resume" in [button.label for button in opened("overview").sidebar.button]) == offered
 
 
 def test_an_average_counts_a_bright_particle_once():

@@ -13,15 +13,15 @@ from spms import classify_spectra
 from spms.classify.model import import_model, load_model, model_bytes
 from spms.models import MODELS, ensemble
 from spms.models.networks import Plain
-from spms.protocol import runner, workers
+from spms.protocol import runner
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.studies import STUDIES
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_categories
 from spms.workspace.jobs import add_job, running
-from tests.protocol.conftest import in_this_process
 from tests.tables import add, particles
+from tests.workers import in_this_process
 
 FOLDER = Path(__file__).with_name("released")
 
@@ -57,7 +57,7 @@ def write(folder):
     save_categories(workspace, "lab", "Broad", {"dust": "mineral", "salt": "mineral"})
     narrow, default, space, schedule = {"hidden": "8"}, Plain.default, Plain.space, ensemble._schedule
     with (
-        patch.object(runner, "start_workers", in_this_process(workers.Workers)),
+        patch.object(runner, "start_workers", in_this_process([])),
         patch.object(Plain, "default", lambda *args: default(*args) | narrow),
         patch.object(Plain, "space", lambda *args: {k: v for k, v in space(*args).items() if k != "hidden"}),
         patch.object(ensemble, "_schedule", lambda *args: schedule(*args) | narrow),

@@ -1,17 +1,19 @@
 import io
-import shutil
 
 import pytest
 
-from spms.classify.model import import_model, load_model, model_bytes, model_sources
+from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.errors import UserError
+from spms.protocol.audit import Audit
 from spms.protocol.demo import start_demo
-from spms.protocol.rounds import fold_rows, list_rounds, open_round
+from spms.protocol.plan import Tuning
+from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, sealed, unread
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, load_dataset, save_dataset
 from spms.workspace.deleting import delete
 from spms.workspace.jobs import add_job, cancel_job, list_jobs
+from spms.workspace.models import imported_models
 from tests.tables import add, particles
 from tests.workspace.formats import FOLDER, unpacked
 
@@ -36,16 +38,29 @@ def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
     assert not set(fold_rows(workspace, open_round(workspace, "lab"))) & set(spent)
 
 
-def test_deleting_one_of_two_equal_datasets_or_a_model_leaves_the_rest_whole(audited, tmp_path):
-    workspace = Workspace(shutil.copytree(audited.root, tmp_path / "copy"))
-    save_dataset(workspace, "again", load_dataset(workspace, "demo"))
-    before = model_bytes(load_model(workspace, "demo", "logistic"))
-    import_model(workspace, "m", before)
-    delete(workspace, "again")
+def test_deleting_one_of_two_equal_datasets_or_a_model_leaves_the_rest_whole(workspace, trained):
+    audits, tuning = [Audit(workspace, name) for name in "ab"], Tuning.of("smoke", ["logistic"])
+    for audit in audits:
+        add(workspace, audit.name, particles())
+        audit.tune(tuning)  # the same folds, and so the same fits
+    delete(workspace, "a")
+    audits[1].run(tuning)
+    import_model(workspace, "m", model_bytes(load_model(workspace, "b")))
     delete(workspace, "m")
-    assert (dataset_names(workspace), model_sources(workspace)) == (["demo"], [])
-    assert len(list((workspace.root / "models").iterdir())) == 1
-    assert len(model_bytes(load_model(workspace, "demo", "logistic"))) == len(before)
+    assert (dataset_names(workspace), imported_models(workspace)) == (["b"], {})
+    assert len(list((workspace.root / "models").iterdir())) == 1 and load_model(workspace, "b").name == "logistic"
+
+
+def test_the_frozen_fold_of_a_deleted_dataset_stays_spent_and_is_no_longer_hidden(workspace, trained):
+    add(workspace, "a", particles())
+    tuned = Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic"]))
+    freeze(workspace, tuned)
+    delete(workspace, "a")
+    with pytest.raises(UserError, match="is gone"):
+        freeze(workspace, tuned)
+    add(workspace, "a", particles())
+    dataset = load_dataset(workspace, "a")
+    assert not sealed(workspace, dataset).any() and unread(workspace, dataset).sum() == 280 - tuned.n_test
 
 
 def test_deleting_needs_the_name_and_an_idle_dataset_and_the_demo_stays_away(workspace, monkeypatch):
@@ -58,4 +73,4 @@ def test_deleting_needs_the_name_and_an_idle_dataset_and_the_demo_stays_away(wor
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))
         assert (main(["delete", "demo"]), dataset_names(workspace)) == (status, left)
     start_demo(workspace)
-    assert [job.state for job in list_jobs(workspace)] == ["done"]
+    assert list_jobs(workspace) == []

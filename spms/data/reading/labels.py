@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 from spms.data.reading.options import MAX_CLASSES
 from spms.data.reading.table import Notes, as_text
 from spms.errors import UserError
@@ -47,7 +47,7 @@ def merge_spellings(counts: Mapping[str, int], file: str) -> dict[str, str]:
             classes[class_key(label)].append(label)
     if len(classes) > MAX_CLASSES:
         raise UserError(
-            f"{file} brings the number of classes to {len(classes):,} ({listed(list(counts), 3)}); the limit is "
+            f"{file} brings the number of classes to {len(classes):,} ({abridged(list(counts), 3)}); the limit is "
             f"{MAX_CLASSES}. Check that --label names the column of classes."
         )
     kept = {label: max(labels, key=counts.__getitem__) for labels in classes.values() for label in labels}

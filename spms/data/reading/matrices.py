@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 from spms.data.reading.names import LIST_MASSES, has_role, key
 from spms.data.reading.options import ReadOptions, check_unpacked, check_width
 from spms.data.reading.table import Notes, Table, batch_rows, by_position, typed_table
@@ -101,14 +101,14 @@ def _choose_matrix(arrays: dict[str, np.ndarray], wanted: str | None, file: str)
     found = [name for name, array in arrays.items() if array.ndim == 2 and array.dtype.kind in "fiu" and array.size]
     if wanted is not None:
         if wanted not in found:
-            raise UserError(f"{file} has no matrix {wanted!r} (--sheet). It holds {listed(list(arrays))}.")
+            raise UserError(f"{file} has no matrix {wanted!r} (--sheet). It holds {abridged(list(arrays))}.")
         return wanted
     if not found:
         raise UserError(f"{file} holds no matrix of numbers with a row for each particle.")
     found = [name for name in found if min(arrays[name].shape) > 1] or found
     found = [name for name in found if key(name) in _MATRICES] or found
     if len(found) > 1:
-        raise UserError(f"{file} holds several matrices: {listed(found)}. Name the spectra with --sheet.")
+        raise UserError(f"{file} holds several matrices: {abridged(found)}. Name the spectra with --sheet.")
     return found[0]
 
 

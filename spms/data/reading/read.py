@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spms.data.peaks import in_order, listed, place, respell, sign
+from spms.data.peaks import abridged, in_order, place, respell, sign
 from spms.data.reading.containers import open_table
 from spms.data.reading.labels import merge_spellings
 from spms.data.reading.names import key
@@ -56,7 +56,7 @@ def read_spectra(
     particles = pd.concat([chunk.particles for chunk in chunks], ignore_index=True)
     if spellings:
         particles["label"] = particles["label"].replace(spellings)
-        merged = listed([f"{label!r} as {kept!r}" for label, kept in spellings.items()])
+        merged = abridged([f"{label!r} as {kept!r}" for label, kept in spellings.items()])
         notes.append(f"Labels that differ only in case or spacing are one class: read {merged}.")
     if any(isinstance(source, Upload) for source in (*sources, *unlabeled)):
         check_unpacked("The upload", 8 * len(particles) * len(peaks))
@@ -88,7 +88,7 @@ def _shared_peaks(
         if file.sparse or not (missing := in_order(known.keys() - set(own))):
             continue
         other = next(other for other, theirs in zip(files, names, strict=True) if missing[0] in theirs)
-        lack = f"{file.columns[0].file} lacks peak columns that {other.columns[0].file} has: {listed(missing)}."
+        lack = f"{file.columns[0].file} lacks peak columns that {other.columns[0].file} has: {abridged(missing)}."
         if not options.missing_as_zero:
             raise UserError(f"{lack} If they were measured and never detected, pass --missing-as-zero.")
         notes.append(f"{lack} They were set to zero.")

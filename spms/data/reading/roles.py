@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from spms.data.peaks import listed, parse_mz
+from spms.data.peaks import abridged, parse_mz
 from spms.data.reading import names
 from spms.data.reading.options import ReadOptions
 from spms.data.reading.table import Table
@@ -87,7 +87,7 @@ class Roles:
             return self.claim([i for i in self.find(names.LABELS) if i not in spared][:1], "label", "by its name")
         if not (found := self.called(options.label)):
             raise UserError(
-                f"{self.table.file} has no column {options.label!r} (--label). Its columns are {listed(self.names)}."
+                f"{self.table.file} has no column {options.label!r} (--label). Its columns are {abridged(self.names)}."
             )
         return self.claim(found[:1], "label", "named by --label")
 
@@ -124,7 +124,9 @@ def claim_peaks(roles: Roles) -> dict[int, str]:
     if options.peaks is not None:
         found = roles.claim(_matching(options.peaks, written), "peak", "matches --peaks")
         if not found:
-            raise UserError(f"{table.file}: no column matches --peaks {options.peaks!r}. It has {listed(roles.names)}.")
+            raise UserError(
+                f"{table.file}: no column matches --peaks {options.peaks!r}. It has {abridged(roles.names)}."
+            )
         return {index: written[index] for index in found}
 
     expected = set(options.expect)
@@ -147,16 +149,16 @@ def claim_peaks(roles: Roles) -> dict[int, str]:
         found = roles.claim([*channels, *_other_numbers(roles, written)], "peak", "holds numbers; no known name")
         if len(found) > len(channels):
             table.notes.say(
-                f"knows no peak by name, so took {listed([written[index] for index in found])} for peaks; "
+                f"knows no peak by name, so took {abridged([written[index] for index in found])} for peaks; "
                 "--peaks or --ignore changes that"
             )
     if not found:
         raise UserError(
-            f"{table.file} has no peak columns among {listed(roles.names)}. Name them by m/z (46, -46, mz46) or "
+            f"{table.file} has no peak columns among {abridged(roles.names)}. Name them by m/z (46, -46, mz46) or "
             "by element, or choose them with --peaks. A peak list needs the columns particle, m/z and area."
         )
     if doubtful := [roles.names[index] for index in _other_numbers(roles, written)]:
-        table.notes.say(f"kept {listed(doubtful)} as metadata, not as peaks; --peaks changes that")
+        table.notes.say(f"kept {abridged(doubtful)} as metadata, not as peaks; --peaks changes that")
     for index in roles.free():
         if min(found) < index < max(found) and not table.names[index] and table.texts[index]:
             table.notes.say(f"column {index + 1} lies among the peaks but has no name, so it is metadata")

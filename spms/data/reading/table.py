@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.data.export import to_arrow
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 
 SAMPLE_ROWS = 300
 _BATCH_CELLS = 4_000_000  # 32 MB as float64
@@ -52,7 +52,7 @@ class Notes:
 
     def sentences(self) -> tuple[str, ...]:
         skipped = [
-            f"skipped {what} (row{'s' * (len(rows) > 1)} {listed([str(row) for row in sorted(rows)])})"
+            f"skipped {what} (row{'s' * (len(rows) > 1)} {abridged([str(row) for row in sorted(rows)])})"
             for what, rows in self._skipped.items()
         ]
         counted = [text.format(n=f"{n:,}", s="s" * (n > 1)) for text, n in self._counts.items()]

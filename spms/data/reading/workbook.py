@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from spms.data.peaks import listed
+from spms.data.peaks import abridged
 from spms.data.reading.header import find_header
 from spms.data.reading.names import key
 from spms.data.reading.options import ReadOptions, check_unpacked
@@ -67,7 +67,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notes: Notes) -> s
     if wanted is not None:
         if found := [name for name in names if name == wanted] or [n for n in names if key(n) == key(wanted)]:
             return found[0]
-        raise UserError(f"{notes.file} has no sheet {wanted!r} (--sheet). Its sheets are {listed(names)}.")
+        raise UserError(f"{notes.file} has no sheet {wanted!r} (--sheet). Its sheets are {abridged(names)}.")
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if not visible:
         raise UserError(f"{notes.file} has no visible sheet with cells. Name a hidden one with --sheet.")
@@ -81,7 +81,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notes: Notes) -> s
     counts = {name: n_numbers(name) for name in visible}
     tables = [name for name in visible if 4 * counts[name] > max(counts.values())] or visible[:1]
     if len(tables) > 1:
-        raise UserError(f"{notes.file} has tables on several sheets: {listed(tables)}. Choose one with --sheet.")
+        raise UserError(f"{notes.file} has tables on several sheets: {abridged(tables)}. Choose one with --sheet.")
     notes.say(f"read the sheet {tables[0]!r}, which holds most numbers; --sheet chooses another")
     return tables[0]
 

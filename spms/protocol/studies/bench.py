@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,7 @@ from spms.errors import UserError
 from spms.models import MODELS, family
 from spms.models.base import POOL, Budget, Config, Development, Member
 from spms.models.holdouts import Holdout, Holdouts
-from spms.protocol.plan import MARGIN
-from spms.protocol.rounds import Round
+from spms.protocol.plan import MARGIN, Plan
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import Resampled, bootstrap, paired_interval, score_interval, verdict
@@ -43,7 +42,7 @@ class Arm:
 @dataclass(frozen=True)
 class Bench:
     dataset: Dataset
-    round: Round
+    plan: Plan | None  # of the round, once it is tuned
     rows: NDArray[np.intp]  # where each row of `data` lies in the dataset; the labeled ones come first
     data: Development
     budget: Budget
@@ -55,17 +54,21 @@ class Bench:
     def labeled(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.data.y != POOL)
 
+    @property
+    def n_pool(self) -> int:
+        return int((self.data.y == POOL).sum())
+
     def of_rows(self, values: pd.Series) -> NDArray[Any]:
         """A column of the dataset, for the rows of `data`."""
         return values.to_numpy()[self.rows]
 
     def mean_teacher(self) -> Config:
         """The round's selected Mean Teacher, its ramp fitted to the budget; without one, the untuned recipe."""
-        plan = self.round.plan
+        plan = self.plan
         if not plan or "mean_teacher" not in plan.models or not plan.tuning.trials:
             self.notes.append("Mean Teacher has its untuned settings.")
             return family("mean_teacher").default(self.budget)
-        self.notes.append(f"Mean Teacher has the settings that tuning selected in v{self.round.number}.")
+        self.notes.append("Mean Teacher has the settings that tuning selected on these same spectra.")
         config = plan.models["mean_teacher"].config
         return config | {"ramp_epochs": config["ramp_epochs"] * self.budget.epochs / plan.budget.epochs}
 
@@ -96,13 +99,14 @@ class Bench:
             for arm, outcome in outcomes.items()
             if isinstance(outcome, FitFailed)
         ]
-        if len(failures) == len(arms):
-            raise UserError(failures[0])
+        trained = {arm: probas for arm, probas in outcomes.items() if isinstance(probas, list)}
+        if not any(arm.baseline in trained for arm in trained):
+            raise UserError(f"Nothing is left to compare. {failures[0]}")
         self.notes.extend(failures)
-        return {arm: probas for arm, probas in outcomes.items() if isinstance(probas, list)}
+        return trained
 
     def score(self, arms: Sequence[Arm], groups: NDArray[Any] | None = None) -> dict[Arm, Resampled]:
-        """Train the arms, and score each fit on its own rows, over the classes in them.
+        """Train the arms, and score each fit on its own rows.
 
         Resamples take whole `groups`, by default the dataset's own. Fits on the same rows share them.
         """
@@ -111,24 +115,26 @@ class Bench:
         for arm in trained:
             for k, holdout in enumerate(arm.holdouts):
                 by_rows[holdout.scored.tobytes()].append((arm, k))
-        score, resamples = {}, {}
+        by_fit: dict[tuple[Arm, int], Resampled] = {}
         for seed, fits in enumerate(by_rows.values()):
-            rows = fits[0][0].holdouts[fits[0][1]].scored
-            y, predicted = self.data.y[rows], [trained[arm][k].argmax(axis=1)[None] for arm, k in fits]
-            for fit, classes, drawn in zip(
-                fits, predicted, bootstrap(y, predicted, groups[rows], seed=seed), strict=True
-            ):
-                score[fit] = class_f1(confusion(y, classes[0], self.data.n_classes))[np.unique(y)].mean()
-                resamples[fit] = drawn.resamples
+            rows, predicted = fits[0][0].holdouts[fits[0][1]].scored, [trained[arm][k].argmax(1) for arm, k in fits]
+            by_fit |= dict(zip(fits, resample(self.data.y[rows], predicted, groups[rows], seed=seed), strict=True))
         found = {}
         for arm in trained:
-            fits = [(arm, k) for k in range(len(arm.holdouts))]
+            parts = [by_fit[arm, k] for k in range(len(arm.holdouts))]
             rows = np.unique(np.concatenate([holdout.scored for holdout in arm.holdouts]))
-            mean = np.mean([resamples[fit] for fit in fits], axis=0)
-            found[arm] = Resampled(
-                np.array([score[fit] for fit in fits]), mean, len(np.unique(groups[rows])), len(rows)
-            )
+            by_seed, mean = np.concatenate([p.by_seed for p in parts]), np.mean([p.resamples for p in parts], axis=0)
+            found[arm] = Resampled(by_seed, mean, len(np.unique(groups[rows])), len(rows))
         return found
+
+
+def resample(y: NDArray[Any], fits: list[NDArray[Any]], groups: NDArray[Any], *, seed: int = 0) -> list[Resampled]:
+    """Macro-F1 over the classes in `y` alone: a held-out day may lack many, and each would count as a zero."""
+    present, n_classes = np.unique(y), int(np.max([y, *fits])) + 1
+    return [
+        replace(drawn, by_seed=class_f1(confusion(y, predicted, n_classes))[present].mean(keepdims=True))
+        for predicted, drawn in zip(fits, bootstrap(y, [fit[None] for fit in fits], groups, seed=seed), strict=True)
+    ]
 
 
 def twin(config: Config) -> Config:

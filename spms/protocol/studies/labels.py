@@ -57,7 +57,7 @@ def worth(table: pd.DataFrame) -> pd.DataFrame:
     The twin's scores are interpolated over the logarithm of its labels. Infinite where all its labels do not suffice.
     """
     curve, helped = table[table["model"] == "twin"], table[table["verdict"] == "helps"]
-    helped = helped[~helped["note"].str.contains(EMPTY_POOL)]
+    helped = helped[helped["setting"] != ALL]  # the twin has no score beyond it
     found = pd.DataFrame(index=helped.index)
     for name, gain in {"worth": "difference", "worth_low": "low", "worth_high": "high"}.items() if len(helped) else ():
         goal = helped["macro_f1"] - helped["difference"] + helped[gain]
@@ -71,4 +71,4 @@ def _keeping(n: int, data: Development, fold: int) -> Holdout:
     split = data.split(fold)
     rows: NDArray[np.intp] = np.random.default_rng(fold).permutation(split.train)
     kept = pd.Series(rows).groupby(data.y[rows]).cumcount().to_numpy() < n
-    return Holdout(np.sort(rows[kept]), split.validation, np.union1d(split.pool, rows[~kept]))
+    return Holdout(np.sort(rows[kept]), split.validation, np.union1d(split.pool, rows[~kept])).known(data.y)

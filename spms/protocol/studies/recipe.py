@@ -1,5 +1,7 @@
 """What did the work? A ladder from the plain network to Mean Teacher, one setting at a time."""
 
+from dataclasses import replace
+
 from spms.models.base import N_FOLDS, Development
 from spms.models.holdouts import Holdout
 from spms.protocol.plan import EMPTY_POOL
@@ -29,15 +31,18 @@ def run(bench: Bench) -> Tables:
     config, arms = whole | _OFF, list[Arm]()
     for title, model, settings in RUNGS:
         config = config | {name: whole[name] for name in settings}
-        if "use_pool" in settings and not bench.round.n_pool:
+        if "use_pool" in settings and not bench.n_pool:
             bench.notes.append(EMPTY_POOL)
         else:
             arms.append(Arm(title, model, config, holdouts, baseline=arms[-1] if arms else None))
-    return {"study_results": results(bench.score(arms))}
+    scores = bench.score(arms)
+    first, *_, last = scores
+    scores[replace(last, setting="All steps together", baseline=first)] = scores[last]
+    return {"study_results": results(scores)}
 
 
 def _blind(data: Development, fold: int) -> Holdout:
     """The checkpoint is chosen on the next fold: choosing it on the scored one would flatter the noisier rungs."""
     split, choosing = data.split(fold), (fold + 1) % N_FOLDS
     chooses = data.fold[split.train] == choosing
-    return Holdout(split.train[~chooses], split.validation, split.pool, split.train[chooses])
+    return Holdout(split.train[~chooses], split.validation, split.pool, split.train[chooses]).known(data.y)

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
-from spms.data.groups import with_calendar_days
+from spms.data.groups import lumped_columns, with_calendar_days
 from spms.data.split import assign_folds
 from spms.errors import UserError
 from spms.models.base import POOL, Development
@@ -27,48 +27,69 @@ _DISTANCE_ROWS = 4000  # of each kind
 
 
 def run(bench: Bench) -> Tables:
-    tables = _pool_distance(bench) if min(bench.round.n_pool, len(bench.labeled)) >= MIN_SCORED else {}
-    columns = with_calendar_days(bench.dataset)
-    if name := _column(bench.column, columns):
-        tables |= _targets(bench, name, bench.of_rows(columns[name].fillna("")))
+    tables = _pool_distance(bench) if min(bench.n_pool, len(bench.labeled)) >= MIN_SCORED else {}
+    columns = _columns(bench)
+    for name, values in columns.items():
+        if targets := _targets(bench, name, bench.of_rows(values.fillna(""))):
+            bench.notes.append(
+                f"The targets are the largest {len(targets)} of the {values.nunique():,} values of {name}."
+            )
+            return tables | {"study_results": _compare(bench, targets)}
+    if columns:
+        reason = f"No {' or '.join(columns)} has {MIN_SCORED} spectra to score, in two classes that occur elsewhere."
+    elif lumped := lumped_columns(bench.dataset):
+        reason = f"Most classes have one {lumped[0]} only, so there is no target to hold out."
     else:
-        bench.notes.append("No column looks like a day, run or lab, so there is no target to hold out.")
+        reason = "No column looks like a day, run or lab, so there is no target to hold out."
     if not tables:
-        raise UserError(f"{bench.notes[-1]} Nor is there a pool of {MIN_SCORED} unlabeled spectra to compare.")
+        raise UserError(f"{reason} Nor is there a pool of {MIN_SCORED} unlabeled spectra to compare.")
+    bench.notes.append(reason)
     return tables
 
 
-def _column(asked: str | None, columns: dict[str, pd.Series]) -> str | None:
-    """By default the coarsest one that has enough values, since its targets are the largest."""
-    if asked is None:
-        return min(columns, key=lambda name: ((n := columns[name].nunique()) < MAX_TARGETS, n), default=None)
-    if found := [name for name in columns if name.casefold() == asked.strip().casefold()]:
-        return found[0]
-    raise UserError(f"Values of {asked!r} cannot be held out. The columns that can: {', '.join(columns) or 'none'}.")
+def _columns(bench: Bench) -> dict[str, pd.Series]:
+    """Those to try. First comes the coarsest that has enough values, since its targets are the largest."""
+    found = with_calendar_days(bench.dataset)
+    if bench.column is None:
+        return dict(sorted(found.items(), key=lambda item: ((n := item[1].nunique()) < MAX_TARGETS, n)))
+    if asked := {name: values for name, values in found.items() if name.casefold() == bench.column.strip().casefold()}:
+        return asked
+    raise UserError(
+        f"Values of {bench.column!r} cannot be held out. The columns that can: {', '.join(found) or 'none'}."
+    )
 
 
-def _targets(bench: Bench, name: str, values: NDArray[Any]) -> Tables:
+def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout]:
     identical = bench.of_rows(bench.dataset.particles["duplicate"])
     units = identical if name == bench.dataset.grouped_by else bench.data.unit
-    config, arms = bench.mean_teacher(), list[Arm]()
     sizes = pd.Series(values[bench.labeled]).value_counts().drop("", errors="ignore")
-    for value in sizes.index[:MAX_TARGETS].sort_values(key=lambda texts: texts.str.zfill(12)):
+    found: dict[str, Holdout] = {}
+    for value in sizes.index[sizes >= MIN_SCORED]:
         holdout = _holdout(bench.data, values == value, identical, units)
         if len(holdout.scored) >= MIN_SCORED and len(np.unique(bench.data.y[holdout.scored])) > 1:
-            baseline = Arm(f"{name} {value}", "twin", twin(config), [holdout] * N_SEEDS)
-            arms += [replace(baseline, model="mean_teacher", config=config, baseline=baseline), baseline]
-    if not arms:
-        bench.notes.append(f"No {name} has {MIN_SCORED} spectra to score, in two classes that occur elsewhere.")
-        return {}
-    bench.notes.append(f"The targets are {len(arms) // 2} of the {len(sizes):,} values of {name}, the largest first.")
-    scores = bench.score(arms, units)
+            found[value] = holdout
+        if len(found) == MAX_TARGETS:
+            break
+    return {f"{name} {value}": found[value] for value in sorted(found, key=lambda text: text.zfill(12))}
+
+
+def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
+    groups = bench.data.unit
+    if min(len(np.unique(groups[holdout.scored])) for holdout in targets.values()) < MIN_GROUPS:
+        groups = bench.of_rows(bench.dataset.particles["duplicate"])
+        bench.notes.append("A target holds few groups, so intervals take its particles as independent.")
+    config, arms = bench.mean_teacher(), list[Arm]()
+    for setting, holdout in targets.items():
+        baseline = Arm(setting, "twin", twin(config), [holdout] * N_SEEDS)
+        arms += [replace(baseline, model="mean_teacher", config=config, baseline=baseline), baseline]
+    scores = bench.score(arms, groups)
     pairs = [(arm, arm.baseline) for arm in scores if arm.baseline in scores and arm.baseline]
     if len(pairs) > 1:
         teachers, twins = zip(*pairs, strict=True)
         baseline = Arm(ALL_TARGETS, "twin", {}, [])
         overall = {replace(baseline, model="mean_teacher", baseline=baseline): teachers, baseline: twins}
         scores = {arm: _mean([scores[part] for part in parts]) for arm, parts in overall.items()} | scores
-    return {"study_results": results(scores)}
+    return results(scores)
 
 
 def _mean(targets: list[Resampled]) -> Resampled:
@@ -88,7 +109,7 @@ def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[An
     scored = rows[assign_folds(data.y[rows], identical[rows], 2, seed=0) == 0]
     train = np.flatnonzero(labeled & ~target & ~np.isin(units, units[scored]))
     pool = np.flatnonzero(target & ~np.isin(identical, identical[scored]))
-    return Holdout(train, scored[np.isin(data.y[scored], data.y[train])], pool)
+    return Holdout(train, scored, pool).known(data.y)
 
 
 def _pool_distance(bench: Bench) -> Tables:
@@ -97,7 +118,11 @@ def _pool_distance(bench: Bench) -> Tables:
     pooled = data.y == POOL
     rows = np.concatenate([rng.permutation(np.flatnonzero(kind))[:_DISTANCE_ROWS] for kind in (~pooled, pooled)])
     units = data.unit[rows]
-    if pd.Series(units).groupby(pooled[rows]).nunique().min() < MIN_GROUPS:  # as where the pool is one run
+    # Groups are held out only where both kinds have enough: the pool may be one run, or name none.
+    if (
+        pd.Series(bench.of_rows(bench.dataset.particles["group"])[rows]).groupby(pooled[rows]).nunique().min()
+        < MIN_GROUPS
+    ):
         units = bench.of_rows(bench.dataset.particles["duplicate"])[rows]
     fold = assign_folds(pooled[rows].astype(np.int64), units, 3, seed=0)
     folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]

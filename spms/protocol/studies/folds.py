@@ -1,0 +1,37 @@
+"""Which spectra a study may use."""
+
+import numpy as np
+import pandas as pd
+
+from spms.data.dataset import NO_GROUP, Dataset, regroup
+from spms.data.split import assign_folds
+from spms.errors import UserError
+from spms.models.base import N_FOLDS
+from spms.protocol.rounds import TEST, Round, list_rounds, open_round, sealed, stored_folds
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
+
+
+def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None, pd.DataFrame, list[str]]:
+    """The latest round's folds, sealing a first one if there is none, and what must be said of them.
+
+    A dataset that can have no test fold needs none here: all its spectra serve, unless another has sealed them.
+    """
+    dataset, rounds = load_dataset(workspace, name), list_rounds(workspace, name)
+    try:
+        current = rounds[-1] if rounds else open_round(workspace, name)
+    except UserError:
+        if len(dataset.classes) < 2:
+            raise
+    else:
+        return dataset, current, stored_folds(workspace, current), []
+
+    notes, hidden = ["No test fold can be drawn from this dataset."], sealed(workspace, dataset)
+    if dataset.particles["unit"][(dataset.y >= 0) & ~hidden].nunique() < N_FOLDS:
+        notes.append(f"Its groups ({dataset.grouped_by}) are too few for {N_FOLDS} folds, so those ignore them.")
+        dataset = regroup(dataset, NO_GROUP)
+    rows = np.flatnonzero(dataset.y >= 0)
+    fold, free = np.full(len(rows), TEST), ~hidden[rows]
+    unit = dataset.particles["unit"].to_numpy()[rows[free]]
+    fold[free] = assign_folds(dataset.y[rows[free]], unit, N_FOLDS, seed=0)
+    return dataset, None, pd.DataFrame({"row": rows, "fold": fold}), notes

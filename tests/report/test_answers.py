@@ -1,0 +1,28 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from spms.report.answers import labels_answer, leakage_answer
+
+
+@pytest.mark.parametrize(
+    ("difference", "low", "high", "verdict", "opening"),
+    [
+        (-0.4, -0.5, -0.3, "hurts", "A plain split flatters the score: macro-F1 falls from 0.900 to 0.500 with each"),
+        (-0.4, -0.5, -0.3, "inconclusive", "Macro-F1 falls from 0.900 to 0.500 with each day held out, though"),
+        (-0.008, -0.012, -0.004, "hurts", "Leakage is slight"),
+        (-0.008, -0.04, 0.03, "inconclusive", "No leakage was shown, but nor was it ruled out"),
+        (-0.002, -0.006, 0.002, "no practical effect", "No leakage was found"),
+    ],
+)
+def test_leakage_claims_no_more_than_its_interval(difference, low, high, verdict, opening):
+    held = {"setting": "Each day held out", "macro_f1": 0.9 + difference, "difference": difference}
+    rows = [{"setting": "Plain", "macro_f1": 0.9}, held | {"low": low, "high": high, "verdict": verdict}]
+    assert leakage_answer(pd.DataFrame(rows)).startswith(opening)
+
+
+def test_a_gain_beyond_the_twins_reach_is_given_no_worth():
+    budgets = pd.DataFrame(
+        {"labels_per_class": [200, 220], "labels": [2000, 2200], "all_labels": [False, True], "worth": [np.inf, np.nan]}
+    ).assign(difference=0.02, low=0.01, high=0.03, verdict=["helps", "inconclusive"], note="")
+    assert labels_answer(budgets).endswith("which the twin does not reach even with all 2,200 labels.")
