@@ -25,6 +25,7 @@ from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names
 from spms.workspace.jobs import cancel_job, list_jobs, start_job
 
+_ARRIVALS = 5  # seconds between one visitor and the next; the run's time counts from the last
 _FAULTS = "[data-testid=stException], [data-testid=stAlertContentError], :text('Jobs wait')"
 
 
@@ -38,7 +39,7 @@ class Log:
 async def visit(page: Page, url: str, upload: Path, log: Log, *, end: float, reading: float, seed: int) -> None:
     rng, title = random.Random(seed), "Overview"
     page.set_default_timeout(1000 * PATIENCE)
-    await asyncio.sleep(rng.uniform(0, 2 * reading))
+    await asyncio.sleep(seed * _ARRIVALS)
     action, kind = page.goto(url, wait_until="commit"), "first load"
     while True:
         start = time.perf_counter()
@@ -66,7 +67,7 @@ async def crowd(server: Server, upload: Path, *, n_browsers: int, seconds: float
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=find_chromium())
         pages = [await browser.new_page(viewport=LAPTOP) for _ in range(n_browsers)]  # each in a context of its own
-        end = time.monotonic() + seconds
+        end = time.monotonic() + (n_browsers - 1) * _ARRIVALS + seconds
         visits = asyncio.gather(
             *(visit(page, server.url, upload, log, end=end, reading=reading, seed=k) for k, page in enumerate(pages))
         )

@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -20,6 +22,7 @@ from spms.models.base import Development
 from spms.protocol.tasks import Outcome, Task, run_task
 
 _WORKER_BYTES = 1_500_000_000  # libraries and caches, before the data
+_NICE, _NICE_TRIES = 15, 50
 _resident: Development  # in a local worker process
 
 
@@ -89,8 +92,25 @@ def _settle(data: Development) -> None:
     global _resident
     _resident = data
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)  # pages first
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _give_way()
+
+
+def _give_way() -> None:
+    """Pages come first. Linux may share the cores between sessions before it looks at a process's own priority."""
+    with suppress(psutil.AccessDenied):  # its priority is lower already
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else _NICE)
+    if sys.platform == "linux":
+        os.setsid()
+        for _ in range(_NICE_TRIES):
+            try:
+                Path("/proc/self/autogroup").write_text(str(_NICE), encoding="ascii")
+            except BlockingIOError:  # the kernel takes ten such changes a second
+                time.sleep(0.1)
+                continue
+            except OSError:  # it has no such groups
+                pass
+            return
 
 
 def _exit_with_parent() -> None:

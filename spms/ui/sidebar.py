@@ -17,8 +17,8 @@ _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test 
 
 def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
     workspace = visitor.workspace()
-    seen = revision(workspace)  # before all else, so that whatever changes from here on brings another run
-    with st.container():
+    with st.container(), workspace.locked(write=False):
+        seen = revision(workspace)  # whatever changes from here on brings another run
         view = _select(visitor, workspace)
     progress(view, seen, trials=shows_trials and view.round is not None and view.round.state == "sealed")
     if view.dataset and view.operator:
