@@ -92,6 +92,10 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         f"**Comparisons:** {pairs or 'none, with these models'}.  \n"
         f"**Margin of no practical effect:** ±{plan.margin:g} macro-F1. **Preset:** {plan.tuning.preset}."
     )
+    with st.container(horizontal=True):
+        confirmed = st.button("Freeze and read the fold", type="primary")
+        if st.button("Not yet"):
+            st.rerun()
     st.dataframe(
         _planned(plan),
         hide_index=True,
@@ -101,10 +105,6 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     )
     with st.expander("The plan in full"):
         st.json(plan.to_json(), expanded=2)
-    with st.container(horizontal=True):
-        confirmed = st.button("Freeze and read the fold", type="primary")
-        if st.button("Not yet"):
-            st.rerun()
     if confirmed:
         with errors_inline():
             rounds.freeze(view.workspace, shown)
