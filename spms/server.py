@@ -4,12 +4,14 @@ import os
 import socket
 import sys
 from pathlib import Path
+from threading import Thread
 
 from spms.access import AUTH_VARIABLE, Access, is_loopback
 from spms.errors import UserError
 from spms.protocol.demo import start_demo
 from spms.ui.launch import launch
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_names, load_dataset
 
 
 def serve(workspace: Workspace, *, host: str, port: int, demo: bool, auth: Path | None = None) -> None:
@@ -26,6 +28,8 @@ def serve(workspace: Workspace, *, host: str, port: int, demo: bool, auth: Path 
     _check_free(address, port)
     if demo:
         start_demo(workspace)
+    for newest in dataset_names(workspace)[-1:]:  # while the first visitor's browser loads its scripts
+        Thread(target=load_dataset, args=(workspace, newest), daemon=True).start()
     os.environ["SPMS_WORKSPACE"] = str(workspace.root)  # how the pages find it
     os.environ[AUTH_VARIABLE] = str(auth.resolve()) if auth else ""
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"

@@ -1,5 +1,6 @@
 """Stratified splits that keep every unit (identical spectra, and rows of one group) whole."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -48,18 +49,30 @@ def assign_folds(y: Rows, unit: Rows, n_folds: int, *, seed: int) -> Rows:
     counts = coo_array((np.ones(len(y)), (unit, y))).tocsr()  # (n_units, n_classes)
     totals, sizes = np.bincount(y), np.bincount(unit)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    share = np.zeros((len(totals), n_folds))  # of each class, in each fold
-    filled = np.zeros(n_folds)
-    fold = np.empty(len(sizes), dtype=np.int64)
-    for index in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
-        span = slice(counts.indptr[index], counts.indptr[index + 1])
-        classes = counts.indices[span]
-        added = counts.data[span] / totals[classes]
-        crowding = added @ share[classes] / added.sum()
-        best = fold[index] = (crowding + 1e-9 * filled / len(y)).argmin()  # ties go to the smallest fold
-        share[classes, best] += added
-        filled[best] += sizes[index]
-    return fold[unit]
+    # Lists, since NumPy takes longer to start on five numbers than Python to finish.
+    bounds, classes, added = (
+        counts.indptr.tolist(),
+        counts.indices.tolist(),
+        (counts.data / totals[counts.indices]).tolist(),
+    )
+    share = [[0.0] * n_folds for _ in totals]  # of each class, in each fold
+    filled, tie = [0] * n_folds, [0.0] * n_folds  # ties go to the smallest fold
+    fold = [0] * len(sizes)
+    order = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
+    for index, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        start, end = bounds[index], bounds[index + 1]
+        if end - start == 1:  # rounded as the mean below is, since rounding can break a tie
+            crowding = [added[start] * part / added[start] for part in share[classes[start]]]
+        else:
+            weights = np.array(added[start:end])
+            crowding = (weights @ np.array([share[k] for k in classes[start:end]]) / weights.sum()).tolist()
+        costs = list(map(operator.add, crowding, tie))
+        best = fold[index] = costs.index(min(costs))
+        for entry in range(start, end):
+            share[classes[entry]][best] += added[entry]
+        filled[best] += size
+        tie[best] = 1e-9 * filled[best] / len(y)
+    return np.array(fold, dtype=np.int64)[unit]
 
 
 def draw_fold(y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int) -> NDArray[np.bool_]:

@@ -1,7 +1,8 @@
 """One round's tidy tables, from the public views. Each is queried when it is first used."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
 import pandas as pd
 
@@ -23,7 +24,14 @@ class Results:
     def select(self, columns: str, view: str, rest: str = "", *parameters: object) -> pd.DataFrame:
         """This round's rows of a view. `rest` continues the WHERE clause."""
         sql = f"SELECT {columns} FROM {view} WHERE dataset = ? AND round = ? {rest}"
-        return self.workspace.query(sql, self.round.dataset, self.round.number, *parameters)
+        query = partial(self.workspace.query, sql, self.round.dataset, self.round.number, *parameters)
+        if self.round.state != "read" or view == "replays":
+            return query()
+        # A read round never changes, and opening the database takes longer than all else on most pages.
+        kept = _read_tables(self.workspace.root, self.round.id)
+        if (key := repr((sql, parameters))) not in kept:
+            kept[key] = query()
+        return kept[key].copy()
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -181,6 +189,11 @@ def mean_teacher_by_round(workspace: Workspace, rounds: list[Round]) -> pd.DataF
     found = pd.concat([Results(workspace, each).comparisons for each in rounds], ignore_index=True)
     found = found[(found["model"] == "mean_teacher") & found["baseline"].isin(TRIO)]
     return found.sort_values(["baseline", "round"], ignore_index=True)
+
+
+@lru_cache(maxsize=8)
+def _read_tables(root: Path, round_id: str) -> dict[str, pd.DataFrame]:
+    return {}
 
 
 def _wide(table: pd.DataFrame, index: str, values: str) -> pd.DataFrame:

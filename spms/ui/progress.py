@@ -9,7 +9,7 @@ from spms.ui.view import View, errors_inline
 from spms.workspace.jobs import Job, cancel_job, list_jobs, resume_job
 from spms.workspace.revision import Revision, revision
 
-_POLL_SECONDS = 2
+_POLL_SECONDS = 4
 _TITLES = {"tune": "Tuning", "read": "Test fold read"}
 
 

@@ -16,7 +16,9 @@ _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test 
 
 
 def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
-    workspace = visitor.workspace()
+    if "workspace" not in st.session_state:  # a session has one visitor
+        st.session_state["workspace"] = visitor.workspace()
+    workspace = st.session_state["workspace"]
     with st.container(), workspace.locked(write=False):
         seen = revision(workspace)  # whatever changes from here on brings another run
         view = _select(visitor, workspace)
