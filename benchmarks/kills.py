@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -56,27 +57,40 @@ def kills(folder: Path, n: int, *, seed: int) -> Iterator[Kill]:
     fresh = Workspace(folder / "fresh")
     labeled, unlabeled = simulate(labeled=600, unlabeled=300)
     save_dataset(fresh, "a", build(read_spectra([labeled], unlabeled=[unlabeled]), Filter()))
-    whole, start = Workspace(shutil.copytree(fresh.root, folder / "whole")), time.monotonic()
+    whole = Workspace(shutil.copytree(fresh.root, folder / "whole"))
     with _audit(whole):
         wait_until(lambda: _states(whole) in (["frozen"], ["read"]))
-        tuning = time.monotonic() - start
-        wait_until(lambda: _states(whole) == ["read"])
-        reading = time.monotonic() - start - tuning
-    expected, rng = numbers(whole), random.Random(seed)
+        n_tuning = _n_fits(whole)
+    expected, rng, n_killed = numbers(whole), random.Random(seed), 0
     assert all(expected)
 
-    for number in range(n):
-        workspace = Workspace(shutil.copytree(fresh.root, folder / str(number)))
-        with _audit(workspace) as audit:
-            if number % 3 == 0:
-                wait_until(lambda: _states(workspace) in (["frozen"], ["read"]))  # noqa: B023 (called at once)
-            time.sleep(rng.uniform(0, reading if number % 3 == 0 else tuning))
-            audit.kill()
-        wait_until(lambda: not _processes(workspace), 20)  # noqa: B023
-        left, (state,) = len(_processes(workspace)), _states(workspace) or ["unsealed"]
-        early = 0 if state == "read" else len(workspace.rows("FROM test_predictions") + workspace.rows("FROM scores"))
-        _audit(workspace).wait()
-        yield Kill(state, left, early, numbers(workspace) == expected, _states(workspace))
+    # Moments go by progress and not by the clock, so that they cover the audit however busy the machine is.
+    for attempt in count():
+        n_fits = rng.randint(n_tuning, _n_fits(whole)) if n_killed % 3 == 0 else rng.randint(-10, n_tuning)
+        workspace = Workspace(shutil.copytree(fresh.root, folder / str(attempt)))
+        if kill := _kill(workspace, n_fits, rng.uniform(0, 2 if n_fits <= 0 else 0.2), expected):
+            yield kill
+            if (n_killed := n_killed + 1) == n:
+                return
+
+
+def _kill(workspace: Workspace, n_fits: int, delay: float, expected: object) -> Kill | None:
+    """Kill the audit `delay` seconds after it has stored `n_fits`. None if it had ended by then."""
+    with _audit(workspace) as audit:
+        wait_until(lambda: _n_fits(workspace) >= n_fits)
+        time.sleep(delay)
+        audit.kill()
+    if audit.returncode == 0:
+        return None
+    wait_until(lambda: not _processes(workspace), 20)
+    left, (state,) = len(_processes(workspace)), _states(workspace) or ["unsealed"]
+    early = 0 if state == "read" else len(workspace.rows("FROM test_predictions") + workspace.rows("FROM scores"))
+    _audit(workspace).wait()
+    return Kill(state, left, early, numbers(workspace) == expected, _states(workspace))
+
+
+def _n_fits(workspace: Workspace) -> int:
+    return int(workspace.rows("SELECT count(*) FROM store.fits")[0][0])
 
 
 def _audit(workspace: Workspace) -> subprocess.Popen[bytes]:

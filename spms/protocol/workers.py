@@ -22,7 +22,7 @@ from spms.models.base import Development
 from spms.protocol.tasks import Outcome, Task, run_task
 
 _WORKER_BYTES = 1_500_000_000  # libraries and caches, before the data
-_NICE, _NICE_TRIES = 15, 50
+_NICE, _NICE_TRIES = 10, 50
 _resident: Development  # in a local worker process
 
 
