@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -53,7 +54,7 @@ def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
     affordable = psutil.virtual_memory().available // (_WORKER_BYTES + 4 * data.x.nbytes)
     size = placement.n_workers or max(1, min(cpu_count(only_physical_cores=True), affordable))
     others = set(multiprocessing.active_children())
-    executor = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _settle, (data,))
+    executor = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _settle, (_shared(data),))
     try:
         yield Workers(executor, size, None)
     finally:
@@ -88,9 +89,17 @@ def _run(data: Development | None, task: Task) -> Outcome:
     return run_task(_resident if data is None else data, task)
 
 
-def _settle(data: Development) -> None:
+def _shared(data: Development) -> Any:
+    """In shared memory: a large argument is piped to a new process, and that blocks for ever if the process dies."""
+    packed = pickle.dumps(data)
+    memory = multiprocessing.RawArray("B", len(packed))
+    memoryview(memory).cast("B")[:] = packed
+    return memory
+
+
+def _settle(memory: Any) -> None:
     global _resident
-    _resident = data
+    _resident = pickle.loads(memory)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _give_way()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -112,3 +113,11 @@ def test_a_job_cancelled_while_it_starts_does_nothing(workspace):
     with pytest.raises(UserError, match="cancelled"):
         work(workspace, job, Placement())
     assert workspace.rows("FROM ledger") == []
+
+
+def test_workers_that_die_as_they_start_end_the_job_with_a_message(workspace, tmp_path, monkeypatch):
+    add(workspace, "a", particles(5000))  # more than a pipe holds
+    (script := tmp_path / "dies.py").write_text("raise SystemExit(1)", encoding="utf-8")
+    monkeypatch.setitem(sys.modules, "__main__", SimpleNamespace(__file__=str(script), __spec__=None))
+    with pytest.raises(UserError, match="The workers were lost"):
+        Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic"]))
