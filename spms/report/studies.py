@@ -74,7 +74,7 @@ def _recipe(views: _Views) -> list[Section]:
         results,
         lambda width: charts.waterfall(results),
         "Each rung adds one thing to the rung above it. A bar is the step, and the line its paired 95% interval. "
-        "The last two rungs part consistency from unlabeled data, which the control cannot.",
+        "Consistency and the pool have a rung each, which the control cannot give. The last row is the whole climb.",
         ("macro_f1", "consistency", "verdict"),
     )
     table = results[["setting", "macro_f1", *_COMPARED]]
