@@ -15,6 +15,6 @@ def in_this_process(tasks):
     @contextmanager
     def start(data, placement):
         with ThreadPoolExecutor(1) as executor:
-            yield Listing(executor, 1, data)
+            yield Listing(executor, lambda: 1, data)
 
     return start

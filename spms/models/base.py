@@ -114,6 +114,10 @@ class Family(ABC):
         """Turn a point drawn from the space into the configuration to train, where values depend on others."""
         return config
 
+    def hardware(self) -> dict[str, str]:
+        """The devices and precisions that its fits use in this process, for the record."""
+        return {}
+
     @abstractmethod
     def fit(
         self,

@@ -1,10 +1,8 @@
 """Gradient-boosted trees, by XGBoost."""
 
-import ctypes
 import json
-import sys
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from safetensors.numpy import load, save
 from scipy.sparse import csr_matrix
 
 from spms.errors import UserError
+from spms.machine import cuda_device
 from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
@@ -63,6 +62,9 @@ class Boosting(Family):
             "balance": 0.75,
         }
 
+    def hardware(self) -> dict[str, str]:
+        return {"xgboost device": _device()}
+
     def fit(
         self,
         data: Development,
@@ -92,7 +94,8 @@ class Boosting(Family):
             return xgboost.DMatrix(z, label=data.y[rows], nthread=1, **extra)
 
         # XGBoost's own row sampling saves no time, so rounds take turns over stratified shards instead.
-        n_shards = -(-len(y) // MAX_ROUND_ROWS)
+        # Not on a GPU, which has no need of it, and whose updater keeps the bins of the first matrix that it meets.
+        n_shards = -(-len(y) // MAX_ROUND_ROWS) if _device() == "cpu" else 1
         order = np.lexsort((np.random.default_rng(member.seed).random(len(y)), y))
         parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
         shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
@@ -124,7 +127,7 @@ class Boosting(Family):
             losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
             best = int(np.lexsort((np.array(losses), -np.array(scores)))[0])
-            pruned = epoch < len(bar) and scores[best] < bar[epoch]
+            pruned = start + stride < n_rounds and epoch < len(bar) and scores[best] < bar[epoch]
             if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
                 break
 
@@ -135,16 +138,8 @@ class Boosting(Family):
         return Fitted(state, proba, {"val_macro_f1": scores}, best, bool(pruned), note)
 
 
-@cache
 def _device() -> str:
-    """Ask the driver itself, which honors CUDA_VISIBLE_DEVICES and loads far faster than torch."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "cpu"
-    count = ctypes.c_int(0)
-    working = driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
-    return "cuda" if working and count.value and xgboost.build_info()["USE_CUDA"] else "cpu"
+    return (xgboost.build_info()["USE_CUDA"] and cuda_device()) or "cpu"
 
 
 def _save(booster: xgboost.Booster) -> State:

@@ -56,6 +56,9 @@ class Ensemble(Family):
         equal = [Opinion((1 / len(parts),) * len(parts), 0.0) for parts in (FIRST, PARTS)]
         return config_of(Pool(equal[0], equal[1], 1.0))
 
+    def hardware(self) -> dict[str, str]:
+        return {name: value for part in PARTS for name, value in _family(part).hardware().items()}
+
     def fit(
         self,
         data: Development,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
 from spms.models.transforms import TRANSFORMS, transform
 from spms.neural.checkpoints import Record
-from spms.neural.device import detect
+from spms.neural.device import detect, environment
 from spms.neural.predict import probabilities
 from spms.neural.recipe import LOSSES, NOISE_KINDS, Recipe, Run
 from spms.neural.train import train
@@ -86,6 +86,9 @@ class Plain(Family):
             "learning_rate": 0.0013,
             "batch_size": 128,
         }
+
+    def hardware(self) -> dict[str, str]:
+        return environment()
 
     def fit(
         self,

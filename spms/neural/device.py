@@ -1,6 +1,7 @@
 """Where networks train, and in which precision their matrix products run."""
 
 import os
+import re
 from dataclasses import dataclass
 
 import torch
@@ -17,7 +18,7 @@ class Hardware:
 def detect(device: str = "auto", precision: str = "auto") -> Hardware:
     """CUDA, else the CPU; bfloat16 where it is native. SPMS_DEVICE and SPMS_PRECISION override "auto"."""
     if device == "auto":
-        device = os.environ.get("SPMS_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+        device = os.environ.get("SPMS_DEVICE") or ("cuda" if _has_usable_gpu() else "cpu")
     found = torch.device(device)
     if precision == "auto":
         precision = os.environ.get("SPMS_PRECISION") or ("bfloat16" if _has_bfloat16(found) else "float32")
@@ -33,7 +34,17 @@ def environment() -> dict[str, str]:
         name = torch.cuda.get_device_name(hardware.device)
     else:
         name = f"cpu ({torch.backends.cpu.get_cpu_capability()})"
-    return {"device": name, "precision": str(hardware.dtype).removeprefix("torch.")}
+    processor = torch.cpu.get_capabilities().get("cpu_name", "")  # makers' kernels round differently
+    return {"device": name, "processor": processor, "precision": str(hardware.dtype).removeprefix("torch.")}
+
+
+def _has_usable_gpu() -> bool:
+    """torch calls a card available even if it is older than all that torch was built for."""
+    if not torch.cuda.is_available():
+        return False
+    major, minor = torch.cuda.get_device_capability()
+    built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    return 10 * major + minor >= min(map(int, built_for), default=0)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -13,10 +13,11 @@ from spms.data.fingerprint import digest
 from spms.models import ENSEMBLE, family
 from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Fitted, Member
 from spms.models.safeguards import Calibrator
+from spms.protocol.environment import environment
 from spms.protocol.plan import Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
-from spms.protocol.tasks import FitFailed, Outcome, Task, environment
+from spms.protocol.tasks import FitFailed, Outcome, Task
 from spms.stats.metrics import confusion, macro_f1
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_probas, save_fits
@@ -42,7 +43,7 @@ async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) ->
         for fold, proba in enumerate(probas)
     ]
     seconds = time.perf_counter() - start
-    outcome = Outcome([Fitted({}, proba) for proba in probas], scores, seconds, environment(network=True))
+    outcome = Outcome([Fitted({}, proba) for proba in probas], scores, seconds, environment())
     task = Task(ENSEMBLE, config, tuple(members), budget)
     return config, save_fits(runner.workspace, runner.dataset_id, digest(str(keys), task.identity()), task, outcome)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
+from spms.protocol.environment import changes
 from spms.protocol.plan import ARMS, Plan
 from spms.protocol.rounds import Round
 from spms.protocol.runner import Runner
@@ -52,14 +53,9 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
                     "recorded_best_epoch": was_epoch,
                     "replayed_best_epoch": epoch,
                     "exact": (was_score, was_epoch, was_curve) == (score, epoch, fit.history["val_macro_f1"]),
-                    "environment_change": _change(json.loads(was_in), outcome.environment),
+                    "environment_change": changes(json.loads(was_in), outcome.environment),
                 }
             )
     with runner.workspace.transaction() as connection:
         connection.execute("DELETE FROM store.replays WHERE round_id = ?", [current.id])
         insert(connection, "replays", pd.DataFrame(rows), round_id=current.id, replayed_at=now())
-
-
-def _change(before: dict[str, str], after: dict[str, str]) -> str:
-    differing = [name for name in before | after if before.get(name) != after.get(name)]
-    return "; ".join(f"{name} was {before.get(name)} and is {after.get(name)}" for name in differing)

@@ -8,6 +8,7 @@ from typing import Self
 from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.models.base import Budget, Config, Development, Member
+from spms.protocol.environment import check_software
 from spms.protocol.progress import Progress
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
 from spms.protocol.workers import Placement, Workers, start_workers
@@ -52,16 +53,22 @@ class Runner:
         workers = self._workers
         try:
             outcome = await asyncio.wrap_future(workers.submit(task))
-        except FitFailed:
+            n_workers = workers.size()
+        except (FitFailed, UserError):
             raise
         except (Exception, asyncio.CancelledError) as error:  # Dask cancels the tasks of a lost scheduler
             if (running := asyncio.current_task()) and running.cancelling():
                 raise
+            advice = (
+                "The scheduler and every worker need the same spms as this machine, and memory for a fit."
+                if self._placement.scheduler
+                else "If memory ran out, resume on the command line with a smaller --workers."
+            )
             raise UserError(
-                f"The workers were lost ({type(error).__name__}: {error}). Finished fits are kept: run the same "
-                "command again, with a smaller --workers if memory ran out."
+                f"The workers were lost ({type(error).__name__}: {error}). Finished fits are kept. {advice}"
             ) from error
-        self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size)
+        check_software(outcome.environment)
+        self.progress.advance(task.model, len(task.members), outcome.seconds, n_workers)
         return outcome
 
     async def _stored(self, task: Task) -> Record:

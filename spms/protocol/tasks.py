@@ -1,25 +1,21 @@
 """One unit of training, as a worker process runs it. Workers never see the workspace."""
 
 import json
-import platform
 import re
 import time
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from spms import __version__
-from spms.data.fingerprint import digest
+from spms.errors import UserError
 from spms.models import MODELS, family
 from spms.models.base import Budget, Config, Development, Fitted, Member
 from spms.models.holdouts import Holdouts
+from spms.protocol.environment import environment, training_code
 from spms.stats.metrics import confusion, macro_f1
 
-LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "xgboost", "optuna")
+_MACHINE_FAULT = re.compile("out of memory|bad_alloc|can't allocate|cuda|cublas|nvidia", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Task:
 
     def identity(self) -> str:
         """All that the result depends on, besides the data."""
-        return json.dumps({**asdict(self), "code": _training_code()}, sort_keys=True)
+        return json.dumps({**asdict(self), "code": training_code()}, sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -55,26 +51,32 @@ def stacks(model: str, members: list[Member]) -> list[tuple[Member, ...]]:
 
 
 def run_task(data: Development, task: Task) -> Outcome:
-    """Train on one thread: sums then run in one order on every machine size, and cores are not oversubscribed."""
-    kind = family(task.model)
-    found = environment(network=MODELS[task.model].network)
+    """Raises FitFailed where the configuration is at fault, and UserError where the machine is.
+
+    The job goes on without a fit that failed. A machine's fault must stop it instead, since passing over a sound
+    configuration would change the search, or spend a test fold without that model.
+    """
+    try:
+        kind, found = family(task.model), environment(task.model)
+    except Exception as error:
+        raise _machine_fault(error) from error
+    # One thread: sums then run in one order on every machine size, and cores are not oversubscribed.
+    # The limit is never lifted, since a Dask worker's other threads may be in the middle of a fit.
+    threadpool_limits(1)
     if MODELS[task.model].network:
         import torch
 
         torch.set_num_threads(1)
     start = time.perf_counter()
     try:
-        with threadpool_limits(1):
-            fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
-            scored = [None if member.fold is None else data.scored(member.fold) for member in task.members]
-            if isinstance(data, Holdouts):  # the family has predicted only the rows that chose its checkpoint
-                probas = [
-                    kind.predict(f.state, task.config, data.x[rows]) for f, rows in zip(fits, scored, strict=True)
-                ]
-                fits = [replace(fit, proba=proba) for fit, proba in zip(fits, probas, strict=True)]
+        fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
+        scored = [None if member.fold is None else data.scored(member.fold) for member in task.members]
+        if isinstance(data, Holdouts):  # the family has predicted only the rows that chose its checkpoint
+            probas = [kind.predict(f.state, task.config, data.x[rows]) for f, rows in zip(fits, scored, strict=True)]
+            fits = [replace(fit, proba=proba) for fit, proba in zip(fits, probas, strict=True)]
     except Exception as error:
-        if isinstance(error, MemoryError) or re.search("out of memory|bad_alloc|can't allocate", str(error)):
-            raise  # the machine's fault, not the configuration's: skipping it would change the results
+        if isinstance(error, MemoryError | OSError | ImportError) or _MACHINE_FAULT.search(_summary(error)):
+            raise _machine_fault(error) from error
         raise FitFailed(f"{type(error).__name__}: {error}") from error
     if not all(np.isfinite(fit.proba).all() for fit in fits):
         raise FitFailed("Training diverged: the probabilities are not numbers.")
@@ -86,22 +88,13 @@ def run_task(data: Development, task: Task) -> Outcome:
     return Outcome(kept, scores, time.perf_counter() - start, found)
 
 
-@cache
-def environment(*, network: bool) -> dict[str, str]:
-    """What must be the same for a fit to repeat exactly."""
-    found = {"spms": __version__, "python": platform.python_version(), "system": platform.system()}
-    found["training code"] = _training_code()
-    found |= {library: version(library) for library in LIBRARIES}
-    if network:
-        from spms.neural import device
-
-        found |= device.environment()
-    return found
+def _machine_fault(error: Exception) -> UserError:
+    return UserError(
+        f"A worker could not train ({type(error).__name__}: {_summary(error)}). Finished fits are kept. If memory ran "
+        "out, resume on the command line with a smaller --workers; SPMS_DEVICE=cpu leaves a faulty GPU alone."
+    )
 
 
-@cache
-def _training_code() -> str:
-    """A digest of the models' source, which can change while the version does not."""
-    package = Path(__file__).parents[1]
-    files = sorted(path for folder in ("models", "neural") for path in (package / folder).glob("*.py"))
-    return digest(*(path.read_text(encoding="utf-8") for path in files))[:12]
+def _summary(error: Exception) -> str:
+    """Without the native stack trace that XGBoost appends, whose paths could hold any word."""
+    return str(error).partition("Stack trace:")[0].strip()

@@ -11,6 +11,7 @@ import pandas as pd
 from spms.errors import UserError
 from spms.models import ENSEMBLE, MODELS, family
 from spms.models.base import N_FOLDS, POOL, Config, Development, Member
+from spms.protocol.environment import environment
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
     ARMS,
@@ -26,7 +27,7 @@ from spms.protocol.plan import (
 from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
-from spms.protocol.tasks import FitFailed, environment
+from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import MIN_GROUPS, bootstrap, t_interval
 from spms.workspace.database import insert
 from spms.workspace.fits import load_probas
@@ -118,7 +119,7 @@ class Tuner:
             expected_half_width=self._half_width(comparisons[0] if comparisons else tuple(models)[:1]),
             intensity_unit=intensity_unit,
             dataset_fingerprint=dataset_fingerprint,
-            environment=environment(network=any(MODELS[model].network or model == ENSEMBLE for model in models)),
+            environment=environment(*models),
         )
         self.runner.workspace.execute(
             "UPDATE store.rounds SET plan = ?, failures = MAP(?, ?) WHERE id = ? AND state = 'sealed'",

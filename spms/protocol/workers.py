@@ -1,5 +1,6 @@
 """Where tasks run: local processes, or a Dask cluster. Either way each worker receives the data once."""
 
+import logging
 import multiprocessing
 import os
 import pickle
@@ -8,7 +9,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,13 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from joblib import cpu_count
 
 from spms.errors import UserError
+from spms.machine import affordable_workers
 from spms.models.base import Development
 from spms.protocol.tasks import Outcome, Task, run_task
 
-_WORKER_BYTES = 1_500_000_000  # libraries and caches, before the data
+log = logging.getLogger(__name__)
+
 _NICE, _NICE_TRIES = 10, 50
 _resident: Development  # in a local worker process
 
@@ -38,7 +40,7 @@ class Placement:
 @dataclass(frozen=True)
 class Workers:
     executor: Executor
-    size: int
+    size: Callable[[], int]  # a cluster's changes as its workers come and go
     data: Any  # a handle on the cluster's copy; None where each worker holds its own
 
     def submit(self, task: Task) -> Future[Outcome]:
@@ -51,12 +53,11 @@ def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
         with _cluster(data, placement.scheduler) as workers:
             yield workers
         return
-    affordable = psutil.virtual_memory().available // (_WORKER_BYTES + 4 * data.x.nbytes)
-    size = placement.n_workers or max(1, min(cpu_count(only_physical_cores=True), affordable))
+    size = placement.n_workers or affordable_workers(data.x.nbytes)
     others = set(multiprocessing.active_children())
     executor = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _settle, (_shared(data),))
     try:
-        yield Workers(executor, size, None)
+        yield Workers(executor, lambda: size, None)
     finally:
         # Whatever still runs has nobody to report to, and waiting for it would hold up an error or Ctrl-C.
         for process in set(multiprocessing.active_children()) - others:
@@ -78,7 +79,17 @@ def _cluster(data: Development, address: str) -> Iterator[Workers]:
         # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
         with warnings.catch_warnings(action="ignore"):  # that the task is large
             handle = client.submit(_identity, data, pure=False)
-        yield Workers(client.get_executor(pure=False), max(1, sum(client.nthreads().values())), handle)
+        if not client.nthreads():
+            log.info("The scheduler at %s has no workers yet. The job waits for them.", address)
+        # Dask's memory manager drops an idle worker's copy of the data, which would be sent again for each batch.
+        managed = client.amm.running()
+        client.amm.stop()
+        try:
+            yield Workers(client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values())), handle)
+        finally:
+            if managed and client.status == "running":
+                with suppress(OSError):  # the scheduler has just gone
+                    client.amm.start()
 
 
 def _identity(data: Development) -> Development:

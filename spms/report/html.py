@@ -16,6 +16,7 @@ from spms.report.methods import methods_paragraph
 from spms.report.sections import across_rounds, all_studies, read_results, round_sections
 from spms.workspace.database import Workspace, now
 from spms.workspace.datasets import load_dataset
+from spms.workspace.fits import environments
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -38,7 +39,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         }
         for results in rounds
     ]
-    versions = {f"v{r.round.number}": r.round.plan.environment for r in rounds if r.round.plan}
+    versions = {f"v{r.round.number}": environments(workspace, r.round.id) for r in rounds}
     return _TEMPLATES.get_template("report.html.jinja").render(
         name=name,
         dataset=dataset,

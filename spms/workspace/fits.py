@@ -65,6 +65,17 @@ def finished(workspace: Workspace, dataset_id: str) -> dict[str, Record]:
     return {key: _record(key, members) for key, members in fits.groupby("key")}
 
 
+def environments(workspace: Workspace, round_id: str) -> dict[str, str]:
+    """What trained a round's finalists and reporting fits. Where the workers differed, every value is listed."""
+    recorded = workspace.rows(
+        "SELECT DISTINCT environment FROM store.fits WHERE key IN (SELECT unnest(fit_keys) FROM store.scores "
+        "WHERE round_id = $1 UNION SELECT unnest(fit_keys) FROM store.finalists WHERE round_id = $1) ORDER BY ALL",
+        round_id,
+    )
+    table = pd.DataFrame(json.loads(text) for (text,) in recorded)
+    return {name: ", ".join(sorted(table[name].dropna().unique())) for name in table.columns}
+
+
 def validation_curve(workspace: Workspace, key: str) -> list[float]:
     """The first member's validation macro-F1 at each epoch."""
     rows = workspace.rows("SELECT val_macro_f1 FROM store.epochs WHERE key = ? AND member = 0 ORDER BY epoch", key)

@@ -188,6 +188,16 @@ def test_boosting_is_pruned_only_under_the_bar(data, fits):
     assert pruned.pruned
     assert pruned.history["val_macro_f1"] == fits["xgboost"].history["val_macro_f1"][:3]
     assert same(fit("xgboost", data, bar=[0.1] * 20).state, fits["xgboost"].state)
+    whole = fit("xgboost", data, budget=replace(BUDGET, boosting_rounds=3), bar=[0, 0, 0.999])
+    assert len(whole.history["val_macro_f1"]) == 3 and not whole.pruned
+
+
+@pytest.mark.filterwarnings("ignore:.*GPU")  # without one, XGBoost warns and takes the CPU
+def test_on_a_gpu_boosting_trains_on_one_matrix(data, monkeypatch):
+    monkeypatch.setattr(boosting, "_device", lambda: "cuda")
+    whole = fit("xgboost", data)
+    monkeypatch.setattr(boosting, "MAX_ROUND_ROWS", 700)
+    assert same(fit("xgboost", data).state, whole.state)
 
 
 @pytest.mark.parametrize("name", ["forest", "xgboost"])

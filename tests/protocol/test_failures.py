@@ -1,6 +1,7 @@
 """A fit that fails is recorded, and the job goes on."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -87,3 +88,34 @@ def test_every_page_draws_after_mean_teacher_failed_in_the_read(workspace, train
     audit.read()
     told = {stem for stem in PAGES if "Mean Teacher could not be trained" in text(opened(stem))}
     assert told == {"overview", "comparison", "tuning", "protocol"}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("Found no NVIDIA driver on your system."),
+        ValueError("cudaErrorDevicesUnavailable: CUDA-capable device(s) is/are busy or unavailable"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+        MemoryError(),
+        OSError("Stale file handle"),
+    ],
+    ids=lambda fault: type(fault).__name__,
+)
+def test_a_fault_of_the_machine_stops_the_read_and_spends_no_fold(workspace, trained, monkeypatch, fault):
+    add(workspace, "a", particles())
+    audit = Audit(workspace, "a")
+    freeze(workspace, audit.tune(Tuning.of("smoke", ["forest", "logistic"], 0)))
+    with monkeypatch.context() as broken, pytest.raises(UserError, match="A worker could not train"):
+        broken.setattr(Forest, "fit", Mock(side_effect=fault))
+        audit.read()
+    assert workspace.rows("SELECT state FROM ledger") == [("frozen",)]
+    audit.read()
+    assert scored(workspace) == {"forest", "logistic"}
+
+
+def test_a_mistyped_precision_is_named(workspace, trained, monkeypatch):
+    monkeypatch.setenv("SPMS_PRECISION", "bf16")
+    add(workspace, "a", particles())
+    with pytest.raises(UserError, match=r"precision must be one of .* got 'bf16'"):
+        Audit(workspace, "a").tune(Tuning.of("smoke", ["plain"]))

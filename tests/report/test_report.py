@@ -87,3 +87,13 @@ def test_a_dataset_without_a_read_round_has_no_report(workspace, audited):
     save_dataset(workspace, "new", load_dataset(audited, "demo"))
     with pytest.raises(UserError, match="no round whose test fold has been read"):
         report_html(workspace, "new")
+
+
+def test_the_report_names_the_hardware_of_the_workers(copied):
+    for model, device in (("control", "Card A"), ("mean_teacher", "Card B")):
+        copied.execute(
+            "UPDATE store.fits SET environment = json_merge_patch(environment, json_object('device', ?)) "
+            "WHERE key IN (SELECT unnest(fit_keys) FROM store.scores WHERE model = ?)",
+            device, model,
+        )  # fmt: skip
+    assert "Card A, Card B, " in report_html(copied, "demo")
