@@ -67,13 +67,12 @@ def demo(folder: Path) -> None:
             page.get_by_role("heading", name="95% interval").wait_for()
             wait_until_drawn(page, "Overview")
             reached("round 1 drawn on Overview")
-            page.close()
             workspace = Workspace(folder / "demo")
             for number in range(2, len(ROUNDS) + 1):
                 while not workspace.rows("FROM scores WHERE round = ?", number):
                     if (job := list_jobs(workspace)[-1]).state in ("failed", "interrupted", "cancelled"):
                         raise SystemExit(f"The demo stopped: {job.message}")
-                    time.sleep(1)
+                    page.wait_for_timeout(1000)  # the page stays open, and keeps asking for news
                 reached(f"round {number} read")
 
 

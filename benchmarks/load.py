@@ -7,8 +7,6 @@ follows a random link, reads for `--reading` seconds on average, and uploads 1,0
 import argparse
 import asyncio
 import random
-import shutil
-import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -18,15 +16,11 @@ import numpy as np
 import psutil
 from playwright.async_api import Error, Page, async_playwright
 
-from benchmarks.pages import DRAWN, LAPTOP, PATIENCE, Server, dashboard, find_chromium
+from benchmarks.pages import DRAWN, FAULTS, LAPTOP, PATIENCE, Server, dashboard, find_chromium, tuning_on_a_copy
 from spms.data.simulate import simulate
 from spms.ui.shell import PAGES
-from spms.workspace.database import Workspace
-from spms.workspace.datasets import dataset_names
-from spms.workspace.jobs import cancel_job, list_jobs, start_job
 
 _ARRIVALS = 5  # seconds between one visitor and the next; the run's time counts from the last
-_FAULTS = "[data-testid=stException], [data-testid=stAlertContentError], :text('Jobs wait')"
 
 
 @dataclass
@@ -52,7 +46,7 @@ async def visit(page: Page, url: str, upload: Path, log: Log, *, end: float, rea
                 await page.locator("input[type=file]").set_input_files(upload)
                 await page.get_by_text("particles were given a class").wait_for()
                 log.seconds["classify"].append(time.perf_counter() - start)
-            log.faults += await page.locator(_FAULTS).all_inner_texts()
+            log.faults += await page.locator(FAULTS).all_inner_texts()
         except Error as error:
             log.faults.append(f"{title}: {error.message}")
         await asyncio.sleep(rng.uniform(0.5, 1.5) * reading)
@@ -85,18 +79,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--reading", type=float, default=10, help="seconds between a page and the next click")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        workspace, upload = Workspace(shutil.copytree(arguments.workspace, f"{scratch}/copy")), Path(scratch, "air.csv")
+    with tuning_on_a_copy(arguments.workspace) as workspace, dashboard(workspace) as server:
+        upload = workspace.with_name("air.csv")
         simulate(seed=7, labeled=0, unlabeled=1000)[1].to_csv(upload, index=False)
-        job = start_job(workspace, "tune", dataset_names(workspace)[-1], preset="full")
-        try:
-            with dashboard(workspace.root) as server:
-                sizes = {"n_browsers": arguments.browsers, "seconds": arguments.seconds, "reading": arguments.reading}
-                log = asyncio.run(crowd(server, upload, **sizes))
-            print(f"The job at the end: {list_jobs(workspace)[-1].state}, {list_jobs(workspace)[-1].message}")
-        finally:
-            cancel_job(workspace, job)
-            time.sleep(1)  # for it to exit before its folder goes
+        sizes = {"n_browsers": arguments.browsers, "seconds": arguments.seconds, "reading": arguments.reading}
+        log = asyncio.run(crowd(server, upload, **sizes))
     log.seconds["all page loads"] = log.seconds["first load"] + log.seconds["page"]
     for kind, seconds in log.seconds.items():
         median, slow = np.quantile(seconds, [0.5, 0.95])

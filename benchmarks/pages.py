@@ -1,4 +1,4 @@
-"""How long each page takes to draw in Chromium: python benchmarks/pages.py WORKSPACE [--dataset NAME]
+"""How long each page takes to draw in Chromium: python benchmarks/pages.py WORKSPACE [--dataset NAME] [--during-job]
 
 Cold is the first request to a fresh server from a browser with an empty cache. Warm is the median of further
 visits by the navigation's link, and reload that of further loads of the URL. The browser tests share `dashboard`
@@ -11,9 +11,10 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,9 +23,13 @@ from urllib.parse import urlencode
 from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
 
 from spms.ui.shell import PAGES
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_names
+from spms.workspace.jobs import cancel_job, list_jobs, start_job
 
 PATIENCE = 180  # seconds
 LAPTOP: ViewportSize = {"width": 1366, "height": 768}
+FAULTS = "[data-testid=stException], [data-testid=stAlertContentError], :text('Jobs wait')"
 _DATA_TABS = ("Spectra", "Filter", "Duplicates")
 DRAWN = """title => {
     const all = selector => [...document.querySelectorAll(selector)];
@@ -65,6 +70,23 @@ def dashboard(workspace: Path, *options: str, demo: bool = False, port: int | No
             process.terminate()
 
 
+@contextmanager
+def tuning_on_a_copy(original: Path, dataset: str | None = None) -> Iterator[Path]:
+    """A copy of the workspace, in which a full tuning keeps the cores busy from the block's start to its end."""
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = Workspace(shutil.copytree(original, f"{scratch}/copy"))
+        job = start_job(workspace, "tune", dataset or dataset_names(workspace)[-1], preset="full")
+        try:
+            while (last := list_jobs(workspace)[-1]).active and not last.fraction:
+                time.sleep(0.5)
+            yield workspace.root
+            if (last := list_jobs(workspace)[-1]).state != "running":
+                raise SystemExit(f"The job did not last, so these times do not count: {last.message}")
+        finally:
+            cancel_job(workspace, job)
+            time.sleep(1)  # for it to exit before its folder goes
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
@@ -99,7 +121,10 @@ def measure(browser: Browser, workspace: Path, stem: str, query: dict[str, str],
             start = time.perf_counter()
             action()
             wait_until_drawn(page, expected)
-            return time.perf_counter() - start
+            seconds = time.perf_counter() - start
+            if faults := page.locator(FAULTS).all_inner_texts():
+                raise SystemExit(f"{expected} shows an error: {faults}")
+            return seconds
 
         def follow(link: str) -> None:
             page.get_by_test_id("stSidebarNavLink").get_by_text(link, exact=True).dispatch_event("click")
@@ -125,6 +150,7 @@ def main() -> None:
     parser.add_argument("workspace", type=Path, help="a workspace with a read round")
     parser.add_argument("--dataset", help="default: the newest")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--during-job", action="store_true", help="on a copy, while a full tuning runs")
     arguments = parser.parse_args()
     if not (arguments.workspace / "spms.duckdb").exists():
         parser.error(f"{arguments.workspace} is not a workspace")
@@ -134,9 +160,14 @@ def main() -> None:
     cases = [(title, stem, dataset) for stem, title in PAGES.items()]
     cases += [(f"Data: {tab}", "data", dataset | {"tab": tab}) for tab in _DATA_TABS]
     print(f"{'page':<26}{'cold s':>8}{'warm s':>8}{'reload s':>10}")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+    folder = arguments.workspace.resolve()
+    with (
+        tuning_on_a_copy(folder, arguments.dataset) if arguments.during_job else nullcontext(folder) as workspace,
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium) as browser,
+    ):
         for name, stem, query in cases:
-            cold, warm, reload = measure(browser, arguments.workspace.resolve(), stem, query, arguments.repeats)
+            cold, warm, reload = measure(browser, workspace, stem, query, arguments.repeats)
             print(f"{name:<26}{cold:>8.2f}{warm:>8.2f}{reload:>10.2f}", flush=True)
 
 

@@ -1,10 +1,10 @@
 """Training speed and macro-F1 against the textbook PyTorch loop, on equal work.
 
-    python benchmarks/training.py [--epochs N] [--no-sklearn]
+    python benchmarks/training.py [--epochs N] [--turns N] [--no-sklearn]
 
 Both sides get the same inputs, network, batches per epoch, noise, losses and seeds, and keep the final
-teacher. Times include set-up. It needs only torch and numpy; the real spectra, read from SPMS_TEST_DATA,
-need pandas too.
+teacher. Times include set-up. The sides take turns, so that a drift in the machine's speed falls on both.
+It needs only torch and numpy; the real spectra, read from SPMS_TEST_DATA, need pandas too.
 """
 
 import argparse
@@ -38,7 +38,6 @@ from spms.neural.recipe import Recipe, Run, Weights
 from spms.stats.metrics import confusion, macro_f1
 
 N_SEEDS = 10
-N_REPEATS = 3  # of the short runs, whose mean time counts; the textbook's is a mean over its seeds
 TRANSFORM = "sqrt"
 RECIPE = Recipe(
     epochs=12,
@@ -126,12 +125,12 @@ def textbook(x: Tensor, y: Tensor, recipe: Recipe, seed: int, device: torch.devi
     return teacher
 
 
-def run_textbook(problem: Problem, recipe: Recipe, n_seeds: int) -> tuple[float, NDArray[np.float64]]:
+def run_textbook(problem: Problem, recipe: Recipe, seeds: range) -> tuple[float, NDArray[np.float64]]:
     """Seconds, and each seed's macro-F1."""
     device = detect().device
     start = time.perf_counter()
     x, y = torch.from_numpy(network_inputs(problem.x, TRANSFORM)), torch.from_numpy(problem.y)
-    teachers = [textbook(x, y, recipe, seed, device) for seed in range(n_seeds)]
+    teachers = [textbook(x, y, recipe, seed, device) for seed in seeds]
     if device.type == "cuda":
         torch.cuda.synchronize()
     seconds = time.perf_counter() - start
@@ -165,23 +164,26 @@ def run_spms(
     return seconds, problem.score([probabilities(weights, test, device).argmax(1) for weights in members])
 
 
-def compare(problem: Problem, recipe: Recipe, sklearn: bool) -> None:
+def compare(problem: Problem, recipe: Recipe, n_turns: int, sklearn: bool) -> None:
     contenders = [(N_SEEDS, "float32", 2.5)]
     if detect().dtype == torch.bfloat16:
         contenders = [(N_SEEDS, "bfloat16", 6.0), *contenders, (1, "bfloat16", 2.5)]
     warm_up = replace(recipe, epochs=1)  # imports and first calls count for neither side
-    run_textbook(problem, warm_up, 1)
+    run_textbook(problem, warm_up, range(1))
     for _, precision, _ in contenders:
         run_spms(problem, warm_up, 1, precision, sklearn)
 
     print(f"\n{problem.name}: {(problem.y != POOL).sum():,} labeled rows, {problem.x.shape[1]} peaks")
     print(f"{'':24}{'ms/epoch/seed':>14}{'speed-up':>10}{'target':>8}{'macro-F1':>10}  difference ± its SE")
-    seconds, reference = run_textbook(problem, recipe, N_SEEDS)
-    baseline = 1000 * seconds / recipe.epochs / N_SEEDS
+    theirs, ours = [], []
+    for turn in range(n_turns):  # the textbook trains a share of its seeds in each, and spms all of its own
+        theirs.append(run_textbook(problem, recipe, range(turn, N_SEEDS, n_turns)))
+        ours.append([run_spms(problem, recipe, size, precision, sklearn) for size, precision, _ in contenders])
+    reference = np.concatenate([scores for _, scores in theirs])
+    baseline = 1000 * sum(seconds for seconds, _ in theirs) / recipe.epochs / N_SEEDS
     print(f"{'textbook, 10 seeds':24}{baseline:14.1f}{'':18}{reference.mean():10.4f}", flush=True)
-    for n_members, precision, target in contenders:
-        repeats = [run_spms(problem, recipe, n_members, precision, sklearn) for _ in range(N_REPEATS)]
-        seconds, scores = sum(taken for taken, _ in repeats) / N_REPEATS, repeats[0][1]
+    for (n_members, precision, target), *repeats in zip(contenders, *ours, strict=True):
+        seconds, scores = sum(taken for taken, _ in repeats) / n_turns, repeats[0][1]
         cost = 1000 * seconds / recipe.epochs / n_members
         line = f"{f'n_members={n_members}, {precision}':24}{cost:14.1f}{baseline / cost:9.1f}x{target:7.1f}x"
         if n_members == N_SEEDS:
@@ -193,6 +195,7 @@ def compare(problem: Problem, recipe: Recipe, sklearn: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--epochs", type=int, default=RECIPE.epochs)
+    parser.add_argument("--turns", type=int, default=5, choices=range(1, N_SEEDS + 1), metavar="N")
     parser.add_argument("--no-sklearn", action="store_true", help="time the training function, not the estimator")
     arguments = parser.parse_args()
     sklearn = not arguments.no_sklearn and find_spec("sklearn") is not None
@@ -200,10 +203,10 @@ def main() -> None:
     print(f"{environment()['device']}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     print(f"{'MeanTeacherClassifier' if sklearn else 'The training function'}, {recipe.epochs} epochs")
     print("Target for the difference in mean macro-F1: no lower than -0.005")
-    compare(simulated(), recipe, sklearn)
+    compare(simulated(), recipe, arguments.turns, sklearn)
     folder = os.environ.get("SPMS_TEST_DATA")
     if folder and find_spec("pandas") and find_spec("pyarrow"):
-        compare(massbank(Path(folder)), recipe, sklearn)
+        compare(massbank(Path(folder)), recipe, arguments.turns, sklearn)
     else:
         print("\nReal spectra skipped: they need SPMS_TEST_DATA, pandas and pyarrow.")
 
