@@ -127,7 +127,8 @@ class Boosting(Family):
             losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
             best = int(np.lexsort((np.array(losses), -np.array(scores)))[0])
-            pruned = start + stride < n_rounds and epoch < len(bar) and scores[best] < bar[epoch]
+            # The first half of the rounds would rank trials by their learning rate, and the last saves nothing.
+            pruned = n_rounds / 2 <= start + stride < n_rounds and epoch < len(bar) and scores[best] < bar[epoch]
             if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
                 break
 

@@ -104,7 +104,9 @@ class Plain(Family):
         for member in members:
             split = data.split(member.fold)
             runs.append(self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, recipe))
-        grace = self._grace(budget)
+        # No network is pruned before the longest ramp has ended. Consistency cannot be judged until it is fully on,
+        # and the first epochs rank trials by how fast they start, not by where they end.
+        grace = fitting_ramp(budget.epochs, _LONGEST_RAMP)
         bar = [score if epoch >= grace else -math.inf for epoch, score in enumerate(bar)]
         return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, bar=bar)]
 
@@ -114,10 +116,6 @@ class Plain(Family):
     def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, recipe: Recipe) -> Run:
         """A chance to give the run its initial weights."""
         return run
-
-    def _grace(self, budget: Budget) -> int:
-        """The first epoch in which a fit may be pruned."""
-        return 0
 
 
 class Control(Plain):
@@ -145,10 +143,6 @@ class Control(Plain):
             "confidence_threshold": 0.5,
             "ramp_epochs": fitting_ramp(budget.epochs),
         }
-
-    def _grace(self, budget: Budget) -> int:
-        # The same for both arms: consistency cannot be judged before it is fully on.
-        return fitting_ramp(budget.epochs, _LONGEST_RAMP)
 
 
 class MeanTeacher(Control):

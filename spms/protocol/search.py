@@ -125,7 +125,7 @@ class Search:
 
     def _bar(self) -> tuple[float, ...]:
         """At each epoch, the median of the complete trials' best scores so far."""
-        curves = [trial.curve for trial in self.trials if trial.state == "complete" and trial.curve]
+        curves = [pd.Series(trial.curve) for trial in self.trials if trial.state == "complete" and trial.curve]
         if len(curves) < ASKS:
             return ()
         return tuple(pd.DataFrame(curves).ffill(axis=1).median())  # a trial that stopped early keeps its best

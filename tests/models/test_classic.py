@@ -183,13 +183,12 @@ def test_boosting_keeps_its_best_round_and_stops_early(data):
     assert not fitted.pruned
 
 
-def test_boosting_is_pruned_only_under_the_bar(data, fits):
-    pruned = fit("xgboost", data, bar=[0, 0, 0.999])
-    assert pruned.pruned
-    assert pruned.history["val_macro_f1"] == fits["xgboost"].history["val_macro_f1"][:3]
+def test_boosting_is_pruned_only_under_the_bar_and_in_its_second_half(data, fits):
+    short = replace(BUDGET, boosting_rounds=6)
+    pruned, whole = (fit("xgboost", data, budget=short, bar=bar) for bar in ([0.999] * 6, [0] * 5 + [0.999]))
+    assert pruned.pruned and pruned.history["val_macro_f1"] == whole.history["val_macro_f1"][:3]
+    assert not whole.pruned and len(whole.history["val_macro_f1"]) == 6
     assert same(fit("xgboost", data, bar=[0.1] * 20).state, fits["xgboost"].state)
-    whole = fit("xgboost", data, budget=replace(BUDGET, boosting_rounds=3), bar=[0, 0, 0.999])
-    assert len(whole.history["val_macro_f1"]) == 3 and not whole.pruned
 
 
 @pytest.mark.filterwarnings("ignore:.*GPU")  # without one, XGBoost warns and takes the CPU

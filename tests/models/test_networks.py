@@ -101,12 +101,12 @@ def test_rows_being_scored_never_reach_the_weights(model, data):
     assert same(fit(model, data, budget), before)
 
 
-def test_neither_arm_is_pruned_before_the_longest_ramp_has_ended(data):
+def test_no_network_is_pruned_before_the_longest_ramp_has_ended(data):
     budget = replace(SMOKE, epochs=30)
     longest = family("mean_teacher").space(budget)["ramp_epochs"].high
-    for model, n_epochs in (("plain", 1), ("control", longest + 1), ("mean_teacher", longest + 1)):
+    for model in ("plain", "autoencoder", "control", "mean_teacher"):
         fitted = fit(model, data, budget, bar=[1.1] * 30)
-        assert fitted.pruned and len(fitted.history["val_macro_f1"]) == n_epochs
+        assert fitted.pruned and len(fitted.history["val_macro_f1"]) == longest + 1
 
 
 def test_without_a_fold_the_final_teacher_is_kept(data):

@@ -37,3 +37,11 @@ def test_the_search_starts_at_the_recipe_and_finds_what_matters(planted):
 def test_an_edge_is_flagged_where_the_range_could_be_wider(planted, rate, share, flagged):
     point = {"kind": "c", "rate": rate, "share": share}
     assert planted.settings(point, point).query("at_edge")["name"].tolist() == flagged
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_bar_is_the_median_of_complete_trials_however_long_they_ran(planted):
+    curves = [("complete", [0.1, 0.5, 0.9]), ("complete", [0.2]), ("complete", [0.3, 0.4]), ("pruned", [0.0])]
+    curves.append(("complete", [0.4, 0.6, 0.8]))
+    planted.trials = [search.Trial(1, {}, {}, state, curve[-1], 0.0, curve) for state, curve in curves]
+    assert planted._bar() == pytest.approx((0.25, 0.45, 0.6))
