@@ -22,9 +22,9 @@ def affordable_workers(data_bytes: int) -> int:
 
 
 def cuda_device() -> str | None:
-    """The GPU that SPMS_DEVICE names or, where that is unset, the first. Found without loading torch."""
-    device = os.environ.get("SPMS_DEVICE") or ("cuda" if _driver_has_device() else "cpu")
-    return device if device.startswith("cuda") else None
+    """The GPU that SPMS_DEVICE names, else the first; None without one. It is found without loading torch."""
+    device = os.environ.get("SPMS_DEVICE") or "cuda"
+    return device if device.startswith("cuda") and _driver_has_device() else None
 
 
 @cache

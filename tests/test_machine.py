@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from spms import machine
+from spms.errors import UserError
 from spms.models import boosting, family
 from spms.neural.device import detect
 
@@ -23,6 +24,7 @@ def large(monkeypatch, tmp_path):
 
 
 def card(monkeypatch, capability, gigabytes):
+    monkeypatch.setattr(machine, "_driver_has_device", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "sm_120", "compute_120"])
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
@@ -65,3 +67,12 @@ def test_one_variable_places_xgboost_too(monkeypatch, asked, used):
     monkeypatch.setattr(boosting.xgboost, "build_info", lambda: {"USE_CUDA": True})
     monkeypatch.setenv("SPMS_DEVICE", asked)
     assert family("xgboost").hardware() == {"xgboost device": used}
+
+
+def test_a_gpu_that_is_asked_for_and_absent_is_never_recorded(monkeypatch):
+    monkeypatch.setattr(machine, "_driver_has_device", lambda: False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("SPMS_DEVICE", "cuda")
+    assert family("xgboost").hardware() == {"xgboost device": "cpu"}
+    with pytest.raises(UserError, match="SPMS_DEVICE is cuda, but torch finds no GPU"):
+        family("plain").hardware()

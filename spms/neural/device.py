@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import torch
 
+from spms.errors import UserError
+
 PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
 
@@ -19,6 +21,8 @@ def detect(device: str = "auto", precision: str = "auto") -> Hardware:
     """CUDA, else the CPU; bfloat16 where it is native. SPMS_DEVICE and SPMS_PRECISION override "auto"."""
     if device == "auto":
         device = os.environ.get("SPMS_DEVICE") or ("cuda" if _has_usable_gpu() else "cpu")
+        if device.startswith("cuda") and not torch.cuda.is_available():
+            raise UserError(f"SPMS_DEVICE is {device}, but torch finds no GPU on this machine.")
     found = torch.device(device)
     if precision == "auto":
         precision = os.environ.get("SPMS_PRECISION") or ("bfloat16" if _has_bfloat16(found) else "float32")

@@ -1,4 +1,4 @@
-"""What must be the same for a fit to repeat exactly: the software, and the hardware that it trained on."""
+"""What must be the same for a fit to repeat exactly."""
 
 import platform
 from functools import cache
@@ -8,25 +8,21 @@ from pathlib import Path
 from spms import __version__
 from spms.data.fingerprint import digest
 from spms.errors import UserError
-from spms.models import family
 
 LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "xgboost", "optuna")
 
 
-def environment(*models: str) -> dict[str, str]:
-    """Of this process, for training these models."""
-    found = {"spms": __version__, "python": platform.python_version(), "system": platform.system()} | _software()
-    for model in models:
-        found |= family(model).hardware()
-    return found
+def environment() -> dict[str, str]:
+    """Of this process. A fit's record adds its family's `hardware`."""
+    return {"spms": __version__, "python": platform.python_version(), "system": platform.system()} | software()
 
 
-def check_software(worker: dict[str, str]) -> None:
-    """Refuse a fit by other software, which would be stored and reused as this one's."""
-    for name, ours in _software().items():
-        if worker[name].partition("+")[0] != ours.partition("+")[0]:  # "+cpu" and "+cu130" are builds of one version
+def check_software(job: dict[str, str]) -> None:
+    """A worker refuses a job with other software, under whose name its fits would be stored and reused."""
+    for name, ours in software().items():
+        if job[name].partition("+")[0] != ours.partition("+")[0]:  # "+cpu" and "+cu130" are builds of one version
             raise UserError(
-                f"A worker's {name} is {worker[name]}, and this job's is {ours}. Install the same versions on every "
+                f"A worker's {name} is {ours}, and this job's is {job[name]}. Install the same versions on every "
                 "node, and restart the workers. Finished fits are kept."
             )
 
@@ -46,5 +42,5 @@ def training_code() -> str:
 
 
 @cache
-def _software() -> dict[str, str]:
+def software() -> dict[str, str]:
     return {"spms": __version__, "training code": training_code()} | {name: version(name) for name in LIBRARIES}

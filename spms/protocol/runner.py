@@ -8,7 +8,6 @@ from typing import Self
 from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.models.base import Budget, Config, Development, Member
-from spms.protocol.environment import check_software
 from spms.protocol.progress import Progress
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
 from spms.protocol.workers import Placement, Workers, start_workers
@@ -53,22 +52,13 @@ class Runner:
         workers = self._workers
         try:
             outcome = await asyncio.wrap_future(workers.submit(task))
-            n_workers = workers.size()
         except (FitFailed, UserError):
             raise
         except (Exception, asyncio.CancelledError) as error:  # Dask cancels the tasks of a lost scheduler
             if (running := asyncio.current_task()) and running.cancelling():
                 raise
-            advice = (
-                "The scheduler and every worker need the same spms as this machine, and memory for a fit."
-                if self._placement.scheduler
-                else "If memory ran out, resume on the command line with a smaller --workers."
-            )
-            raise UserError(
-                f"The workers were lost ({type(error).__name__}: {error}). Finished fits are kept. {advice}"
-            ) from error
-        check_software(outcome.environment)
-        self.progress.advance(task.model, len(task.members), outcome.seconds, n_workers)
+            raise _lost(error, self._placement) from error
+        self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size())
         return outcome
 
     async def _stored(self, task: Task) -> Record:
@@ -83,3 +73,14 @@ class Runner:
     def _workers(self) -> Workers:
         """Started on first need, so that a job with nothing left to train starts none."""
         return self._exits.enter_context(start_workers(self.data, self._placement))
+
+
+def _lost(error: BaseException, placement: Placement) -> UserError:
+    cause, advice = f"The workers were lost ({type(error).__name__}: {error})", ""
+    if not placement.scheduler:
+        advice = " If memory ran out, add a smaller --workers."
+    elif isinstance(error, asyncio.CancelledError | OSError):
+        cause = f"The scheduler at {placement.scheduler} was lost"
+    else:
+        advice = " The scheduler and every worker need the same spms as this machine, and memory for a fit."
+    return UserError(f"{cause}. Finished fits are kept, and the same command resumes.{advice}")

@@ -57,7 +57,8 @@ def run_task(data: Development, task: Task) -> Outcome:
     configuration would change the search, or spend a test fold without that model.
     """
     try:
-        kind, found = family(task.model), environment(task.model)
+        kind = family(task.model)
+        found = environment() | kind.hardware()
     except Exception as error:
         raise _machine_fault(error) from error
     # One thread: sums then run in one order on every machine size, and cores are not oversubscribed.

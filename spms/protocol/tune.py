@@ -119,7 +119,7 @@ class Tuner:
             expected_half_width=self._half_width(comparisons[0] if comparisons else tuple(models)[:1]),
             intensity_unit=intensity_unit,
             dataset_fingerprint=dataset_fingerprint,
-            environment=environment(*models),
+            environment=environment(),
         )
         self.runner.workspace.execute(
             "UPDATE store.rounds SET plan = ?, failures = MAP(?, ?) WHERE id = ? AND state = 'sealed'",

@@ -1,6 +1,5 @@
 """Where tasks run: local processes, or a Dask cluster. Either way each worker receives the data once."""
 
-import logging
 import multiprocessing
 import os
 import pickle
@@ -8,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
@@ -18,12 +16,11 @@ from typing import Any
 
 import psutil
 
-from spms.errors import UserError
 from spms.machine import affordable_workers
 from spms.models.base import Development
+from spms.protocol import cluster
+from spms.protocol.environment import check_software, software
 from spms.protocol.tasks import Outcome, Task, run_task
-
-log = logging.getLogger(__name__)
 
 _NICE, _NICE_TRIES = 10, 50
 _resident: Development  # in a local worker process
@@ -44,14 +41,14 @@ class Workers:
     data: Any  # a handle on the cluster's copy; None where each worker holds its own
 
     def submit(self, task: Task) -> Future[Outcome]:
-        return self.executor.submit(_run, self.data, task)
+        return self.executor.submit(_run, self.data, task, software())
 
 
 @contextmanager
 def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
     if placement.scheduler:
-        with _cluster(data, placement.scheduler) as workers:
-            yield workers
+        with cluster.connected(placement.scheduler, data) as (client, handle):
+            yield Workers(client.get_executor(pure=False), lambda: cluster.n_threads(client), handle)
         return
     size = placement.n_workers or affordable_workers(data.x.nbytes)
     others = set(multiprocessing.active_children())
@@ -65,38 +62,8 @@ def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
         executor.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def _cluster(data: Development, address: str) -> Iterator[Workers]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise UserError('--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"') from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client:
-        # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
-        with warnings.catch_warnings(action="ignore"):  # that the task is large
-            handle = client.submit(_identity, data, pure=False)
-        if not client.nthreads():
-            log.info("The scheduler at %s has no workers yet. The job waits for them.", address)
-        # Dask's memory manager drops an idle worker's copy of the data, which would be sent again for each batch.
-        managed = client.amm.running()
-        client.amm.stop()
-        try:
-            yield Workers(client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values())), handle)
-        finally:
-            if managed and client.status == "running":
-                with suppress(OSError):  # the scheduler has just gone
-                    client.amm.start()
-
-
-def _identity(data: Development) -> Development:
-    return data
-
-
-def _run(data: Development | None, task: Task) -> Outcome:
+def _run(data: Development | None, task: Task, jobs_software: dict[str, str]) -> Outcome:
+    check_software(jobs_software)
     return run_task(_resident if data is None else data, task)
 
 

@@ -1,12 +1,17 @@
 """What a job sends to a Dask cluster, and what it accepts from one."""
 
 import logging
+import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
+from benchmarks.pages import free_port, wait_until_listening
 from spms.errors import UserError
 from spms.models import family
 from spms.models.base import Development, Member
@@ -57,7 +62,7 @@ def test_an_idle_worker_keeps_its_copy_of_the_data(client):
 
 @pytest.mark.parametrize(("name", "ours"), [("training code", "newer"), ("xgboost", "99.0")])
 def test_a_fit_by_other_software_is_refused(client, workspace, monkeypatch, name, ours):
-    monkeypatch.setitem(environment._software(), name, ours)
+    monkeypatch.setitem(environment.software(), name, ours)
     add(workspace, "a", particles())
     with pytest.raises(UserError, match=f"A worker's {name} is .* this job's is {ours}"):
         Audit(workspace, "a", placement=placement(client, 2)).tune(Tuning.of("smoke", ["logistic"]))
@@ -65,8 +70,41 @@ def test_a_fit_by_other_software_is_refused(client, workspace, monkeypatch, name
 
 
 def test_a_gpu_build_of_the_same_torch_is_accepted(client, workspace, monkeypatch):
-    software = environment._software()
+    software = environment.software()
     monkeypatch.setitem(software, "torch", software["torch"].partition("+")[0] + "+cu130")
     add(workspace, "a", particles())
     tuned = Audit(workspace, "a", placement=placement(client, 2)).tune(Tuning.of("smoke", ["logistic"]))
     assert list(tuned.plan.models) == ["logistic"]
+
+
+def test_tuning_on_a_cluster_leaves_this_machines_device_alone(client, workspace, monkeypatch):
+    add(workspace, "a", particles())
+    audit = Audit(workspace, "a", placement=placement(client, 2))
+    monkeypatch.setenv("SPMS_DEVICE", "cuda:99")
+    assert list(audit.tune(Tuning.of("smoke", ["plain"], 0)).plan.models) == ["plain"]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_job_ends_with_one_line_when_its_scheduler_is_lost(workspace, frozen):
+    add(workspace, "a", particles())
+    port = free_port()
+    line = f"-m dask scheduler --host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
+    scheduler = psutil.Popen([sys.executable, *line.split()], stderr=subprocess.DEVNULL)
+    wait_until_listening(port, scheduler)
+    line = f"-m spms tune a --preset smoke --models logistic --scheduler tcp://127.0.0.1:{port}"
+    job = psutil.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE, text=True)
+    try:
+        assert any("has no workers yet" in said for said in job.stderr)
+        if frozen:
+            scheduler.suspend()
+            job.send_signal(signal.SIGINT)
+        else:
+            scheduler.kill()
+        said = job.communicate(timeout=120)[1]
+    finally:
+        for process in (job, scheduler):
+            if process.poll() is None:
+                process.kill()
+            process.wait()
+    assert "Traceback" not in said
+    assert job.returncode == 130 if frozen else f"The scheduler at tcp://127.0.0.1:{port} was lost" in said

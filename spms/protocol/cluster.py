@@ -1,0 +1,62 @@
+"""A job's connection to a Dask cluster, whose workers share no disk with it and may come and go."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from spms.errors import UserError
+from spms.models.base import Development
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 3  # seconds for an answer that the job can do without; a frozen scheduler must not hold up Ctrl-C
+
+
+@contextmanager
+def connected(address: str, data: Development) -> Iterator[tuple["Client", "Future[Development]"]]:
+    """The client, and a handle on the cluster's copy of the data."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UserError('--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"') from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs a lost scheduler as a traceback
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client, _copies_kept(client):
+        # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
+        with warnings.catch_warnings(action="ignore"):  # that the task is large
+            handle = client.submit(_identity, data, pure=False)
+        if not client.nthreads():
+            log.info("The scheduler at %s has no workers yet. The job waits for them.", address)
+        yield client, handle
+
+
+def n_threads(client: "Client") -> int:
+    """At this moment, for an estimate of the time left."""
+    with suppress(OSError):
+        return max(1, sum(client.nthreads(callback_timeout=_PATIENCE).values()))
+    return 1
+
+
+@contextmanager
+def _copies_kept(client: "Client") -> Iterator[None]:
+    """Dask's memory manager drops an idle worker's copy of the data, which each batch would then send again."""
+    managed = client.amm.running()
+    client.amm.stop()
+    try:
+        yield
+    finally:
+        if managed and client.scheduler and client.status == "running":
+            with suppress(OSError):
+                client.sync(client.scheduler.amm_handler, method="start", callback_timeout=_PATIENCE)
+
+
+def _identity(data: Development) -> Development:
+    return data
