@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from spms.protocol.audit import Audit
 
 NAME = "demo"
-_CORE = ("mean_teacher", "control", "plain", "xgboost", "logistic")
-ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "twin")), Tuning.of("quick"))
+_CORE = ("mean_teacher", "control", "xgboost", "logistic")  # no more than a first answer needs
+ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "plain", "twin")), Tuning.of("quick"))
 
 
 def start_demo(workspace: Workspace) -> None:
