@@ -24,7 +24,8 @@ def connected(address: str, data: Development) -> Iterator[tuple["Client", "Futu
         from distributed import Client
     except ImportError as error:
         raise UserError('--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"') from error
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs a lost scheduler as a traceback
+    for name in ("distributed", "distributed.client"):  # they log a lost scheduler as tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -92,7 +92,9 @@ def test_a_job_ends_with_one_line_when_its_scheduler_is_lost(workspace, frozen):
     scheduler = psutil.Popen([sys.executable, *line.split()], stderr=subprocess.DEVNULL)
     wait_until_listening(port, scheduler)
     line = f"-m spms tune a --preset smoke --models logistic --scheduler tcp://127.0.0.1:{port}"
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background run passes on "ignore"
     job = psutil.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
     try:
         assert any("has no workers yet" in said for said in job.stderr)
         if frozen:
