@@ -72,6 +72,11 @@ class Dataset:
         kept = kept.sort_values(list(kept.columns))
         return digest(kept["identity"].to_numpy(), "\n".join(kept["label"]))
 
+    @property
+    def scored_on(self) -> str:
+        """What a test fold holds that training does not, to follow "a score on"."""
+        return f"new values of {self.grouped_by}" if self.grouped_by else "new particles from familiar runs"
+
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
 

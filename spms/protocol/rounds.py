@@ -44,6 +44,11 @@ class Round:
     failures: dict[str, str]  # the models that could not be trained, and why
 
     @property
+    def smoke(self) -> bool:
+        """Whether its fits are too short to mean anything."""
+        return self.tuning is not None and self.tuning.preset == "smoke"
+
+    @property
     def trained(self) -> dict[str, Planned]:
         """The plan's models, without those that failed in the read."""
         planned = self.plan.models if self.plan else {}
