@@ -28,3 +28,4 @@ class Spectra:
     columns: tuple[Column, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should know of the reading, a sentence each
     sparse: bool = False  # from a long peak list, where an absent m/z is a zero
+    files: tuple[tuple[str, int], ...] = ()  # each source file's name and number of rows, in order
