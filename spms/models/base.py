@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 N_FOLDS = 5
 POOL = -1  # the class and the fold of an unlabeled row
+_BOOSTING_CHECKPOINTS = 20
 
 Config = dict[str, Any]  # a value for each name of a search space; JSON scalars only
 State = dict[str, NDArray[Any]]  # a trained model as plain numeric arrays, which safetensors can store
@@ -39,6 +40,11 @@ class Budget:
     min_steps: int  # floor on an epoch's steps
     boosting_rounds: int
     trees: int
+
+    @property
+    def rounds_per_checkpoint(self) -> int:
+        """Boosting is scored on its validation rows after this many rounds."""
+        return -(-self.boosting_rounds // _BOOSTING_CHECKPOINTS)
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,11 @@ class Tuning:
         ordered = tuple(model for model in MODELS if model in asked)
         return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials)
 
+    @classmethod
+    def stored(cls, preset: str, models: Iterable[str], trials: int) -> Self:
+        """A round's record as it stands. `of` would add models that the round may never have had."""
+        return cls(preset, tuple(models), trials)
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -100,7 +105,7 @@ class Plan:
     @classmethod
     def from_json(cls, text: str) -> Self:
         raw = json.loads(text)
-        raw["tuning"] = Tuning.of(**raw["tuning"])
+        raw["tuning"] = Tuning.stored(**raw["tuning"])
         raw["budget"] = Budget(**raw["budget"])
         raw["comparisons"] = tuple(map(tuple, raw["comparisons"]))
         raw["models"] = {
