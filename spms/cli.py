@@ -68,10 +68,10 @@ def _parser() -> argparse.ArgumentParser:
         "--group",
         default="auto",
         metavar="COLUMN",
-        help="keep rows with one value of this column together; or time-blocks, or none "
-        "(default: a column named run or group)",
+        help="keep rows with one value of this column together; or source-files, time-blocks or none "
+        "(default: the first that can be split of a group-like column, source files and time blocks)",
     )
-    sub.add_argument("--min-peaks", type=int, default=2, metavar="N", help="drop spectra with fewer (default: 2)")
+    sub.add_argument("--min-peaks", type=int, default=1, metavar="N", help="drop spectra with fewer (default: 1)")
     _reading_options(sub)
 
     _tuning_options(command("tune", "rounds:tune", "tune on the development set; spends no test fold"))

@@ -69,6 +69,7 @@ def read_spectra(
         tuple(column for file in files for column in file[0].columns),
         (*(note for chunk in chunks for note in chunk.notes), *notes),
         sparse=all(chunk.sparse for chunk in chunks),
+        files=tuple((file[0].columns[0].file, sum(len(chunk.x) for chunk in file)) for file in files),
     )
 
 
