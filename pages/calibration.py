@@ -3,15 +3,15 @@
 import streamlit as st
 
 from spms.report import catalog, sentences
-from spms.report.results import Results
-from spms.ui import show
+from spms.ui.results import round_page
 from spms.ui.shell import page
 
 view = page("Calibration", shows_trials=False)
-results = Results(view.workspace, view.require_read())
+shown = round_page(view, view.require_read())
+results = shown.results
 
-show.answer(sentences.calibration_sentence(results.calibration, results.reliability))
-show.figure(catalog.ece_figure(results), view=view)
+shown.answer(sentences.calibration_sentence(results.calibration, results.reliability))
+shown.figure(catalog.ece_figure(results))
 st.subheader("Reliability diagrams", anchor=False)
-show.figure(catalog.reliability_figure(results), view=view)
-show.table(results.calibration, name=f"v{results.round.number}-ece", view=view)
+shown.figure(catalog.reliability_figure(results))
+shown.table(results.calibration, f"v{results.round.number}-ece")

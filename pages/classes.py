@@ -6,16 +6,16 @@ from spms.charts.classes import CELL
 from spms.report import catalog, sentences
 from spms.report.classes import Confusions, commonest_mistake
 from spms.report.files import file_stem
-from spms.report.results import Results
 from spms.report.terms import title
-from spms.ui import show
 from spms.ui.confusions import cached_counts, cell_spectra, map_editor
+from spms.ui.results import round_page
 from spms.ui.shell import page, url_choice
 from spms.workspace.datasets import category_maps
 
 view = page("Classes", shows_trials=False)
 current = view.require_read()
-results, maps = Results(view.workspace, current), category_maps(view.workspace, current.dataset)
+shown = round_page(view, current)
+results, maps = shown.results, category_maps(view.workspace, current.dataset)
 
 opening = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -23,16 +23,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     confusions = Confusions(cached_counts(results, current.id), maps.get(rows, {}))
     map_editor(view, confusions, rows)
 with opening:
-    show.answer(sentences.classes_sentence(confusions.scores, "category" if rows else "class"))
+    shown.answer(sentences.classes_sentence(confusions.scores, "category" if rows else "class"))
 stem = file_stem(f"v{current.number}", rows)
-show.figure(catalog.heatmap_figure(confusions, f"{stem}-class-f1"), view=view)
+shown.figure(catalog.heatmap_figure(confusions, f"{stem}-class-f1"))
 with st.expander("F1 as a table"):
-    show.table(confusions.wide_scores, name=f"{stem}-f1-table", view=view)
+    shown.table(confusions.wide_scores, f"{stem}-f1-table")
 
 st.subheader("Confusion matrix", anchor=False)
 model = url_choice("Model", confusions.models, key="model", format_func=title, width=280)
 st.markdown("Click a cell to see its spectra below.")
 matrix = catalog.confusion_figure(confusions, model, f"{stem}-confusion-{model}")
-event = show.figure(matrix, view=view, on_select="rerun", key=f"matrix-{current.id}-{model}-{rows}")
+event = shown.figure(matrix, on_select="rerun", key=f"matrix-{current.id}-{model}-{rows}")
 clicked = [(cell["label"], cell["predicted"]) for cell in event.selection.get(CELL, ())]
 cell_spectra(view, results, confusions, model, *(clicked or [commonest_mistake(matrix.table)])[0])

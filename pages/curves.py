@@ -4,15 +4,16 @@ import streamlit as st
 
 from spms.protocol.plan import ARMS
 from spms.report import catalog, sentences
-from spms.report.results import Results, best_epochs
+from spms.report.results import best_epochs
 from spms.report.terms import title
-from spms.ui import show
+from spms.ui.results import round_page
 from spms.ui.shell import page, url_choice
 from spms.ui.text import plain
 
 view = page("Training curves", shows_trials=False)
 current = view.require_round()
-results, prefix = Results(view.workspace, current), f"v{current.number}"
+shown = round_page(view, current)
+results, prefix = shown.results, f"v{current.number}"
 if not results.networks:
     coming = view.working and current.plan is None
     st.info(
@@ -30,9 +31,9 @@ if len(others) > 1:
 figure = catalog.curves_figure(results, [first, *others])
 best = best_epochs(figure.table)
 with opening:
-    show.answer(sentences.curves_sentence(best))
-show.figure(figure, view=view)
-show.table(best, name=f"{prefix}-best-epochs", view=view)
+    shown.answer(sentences.curves_sentence(best))
+shown.figure(figure)
+shown.table(best, f"{prefix}-best-epochs")
 
 if set(ARMS) & set(results.networks):
     st.subheader("Replay", anchor=False)
@@ -50,4 +51,4 @@ if set(ARMS) & set(results.networks):
         st.caption("A round can be replayed once it has been read." if unread else "A replay is under way.")
     if len(replays):
         runs = replays.drop(columns=["environment_change", "replayed_at"])
-        show.table(runs, name=f"{prefix}-replay", view=view)
+        shown.table(runs, f"{prefix}-replay")

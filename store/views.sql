@@ -1,8 +1,11 @@
 -- The public views, described in docs/views.md. They are rebuilt whenever this file changes.
 
+CREATE OR REPLACE VIEW store.marked_rounds AS
+SELECT *, coalesce(json_extract_string(tuning, 'preset') = 'smoke', false) AS smoke FROM store.rounds;
+
 CREATE OR REPLACE VIEW store.round_names AS
-SELECT r.id AS round_id, d.name AS dataset, r.number AS round, d.simulated
-FROM store.rounds r JOIN store.datasets d ON d.id = r.dataset_id;
+SELECT r.id AS round_id, d.name AS dataset, r.number AS round, d.simulated, smoke
+FROM store.marked_rounds r JOIN store.datasets d ON d.id = r.dataset_id;
 
 CREATE OR REPLACE VIEW datasets AS
 SELECT name, labeled, unlabeled, classes, peaks, grouped_by, simulated, fingerprint, created_at, created_by
@@ -18,19 +21,20 @@ FROM store.categories JOIN store.datasets d ON d.id = dataset_id;
 
 CREATE OR REPLACE VIEW ledger AS
 SELECT dataset, number AS round, state, n_test, n_test_groups, n_development, n_pool, test_fingerprint,
-       sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, r.simulated, d.id IS NULL AS deleted, plan
-FROM store.rounds r LEFT JOIN store.datasets d ON d.id = r.dataset_id ORDER BY sealed_at;
+       sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, r.simulated, d.id IS NULL AS deleted, plan,
+       smoke
+FROM store.marked_rounds r LEFT JOIN store.datasets d ON d.id = r.dataset_id ORDER BY sealed_at;
 
 CREATE OR REPLACE VIEW trials AS
-SELECT dataset, round, model, trial, state, macro_f1, seconds, config, error, simulated
+SELECT dataset, round, model, trial, state, macro_f1, seconds, config, error, simulated, smoke
 FROM store.trials JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW finalists AS
-SELECT dataset, round, model, trial, dev_macro_f1, optimistic, selected, config, simulated
+SELECT dataset, round, model, trial, dev_macro_f1, optimistic, selected, config, simulated, smoke
 FROM store.finalists JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW settings AS
-SELECT dataset, round, model, name, value, searched, at_edge, importance, simulated
+SELECT dataset, round, model, name, value, searched, at_edge, importance, simulated, smoke
 FROM store.settings JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW store.selected_fits AS
@@ -39,21 +43,21 @@ FROM (SELECT round_id, model, optimistic, unnest(fit_keys) AS key FROM store.fin
 JOIN store.fits f USING (key) JOIN store.round_names n USING (round_id);
 
 CREATE OR REPLACE VIEW development_scores AS
-SELECT dataset, round, model, fold, seed, macro_f1, best_epoch, optimistic, simulated
+SELECT dataset, round, model, fold, seed, macro_f1, best_epoch, optimistic, simulated, smoke
 FROM store.selected_fits;
 
 CREATE OR REPLACE VIEW curves AS
 SELECT dataset, round, model, fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight,
-       gate_fraction, simulated
+       gate_fraction, simulated, smoke
 FROM store.selected_fits JOIN store.epochs USING (key, member);
 
 CREATE OR REPLACE VIEW seed_scores AS
-SELECT dataset, round, model, seed, macro_f1, accuracy, balanced_accuracy, ece, ece_floor, simulated
+SELECT dataset, round, model, seed, macro_f1, accuracy, balanced_accuracy, ece, ece_floor, simulated, smoke
 FROM store.seed_scores JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW scores AS
 SELECT dataset, round, model, macro_f1, low, high, accuracy, balanced_accuracy, ece, dev_macro_f1,
-       optimistic AS dev_optimistic, ece_floor, seeds, note, simulated
+       optimistic AS dev_optimistic, ece_floor, seeds, note, simulated, smoke
 FROM store.scores
 JOIN (
     SELECT round_id, model, avg(macro_f1) AS macro_f1, avg(accuracy) AS accuracy,
@@ -65,27 +69,30 @@ JOIN (SELECT * FROM store.finalists WHERE selected) USING (round_id, model)
 JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, macro_f1 DESC, model;
 
+-- A smoke round's verdict is withheld, and with it the part of the note that qualifies it.
 CREATE OR REPLACE VIEW comparisons AS
-SELECT dataset, round, model, baseline, difference, low, high, verdict, note, simulated
-FROM store.comparisons JOIN store.round_names USING (round_id)
+SELECT dataset, round, model, baseline, difference, low, high, if(smoke, NULL, c.verdict) AS verdict,
+       if(smoke, 'A smoke round gives no verdict.' || regexp_extract(' ' || c.note, ' The pool is empty.*'), c.note) AS note,
+       simulated, smoke
+FROM store.comparisons c JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, position;
 
 CREATE OR REPLACE VIEW test_predictions AS
-SELECT dataset, round, model, seed, particle_id, label, predicted, confidence, row, simulated
+SELECT dataset, round, model, seed, particle_id, label, predicted, confidence, row, simulated, smoke
 FROM store.predictions JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW reliability AS
-SELECT dataset, round, model, bin, particles, confidence, accuracy, simulated
+SELECT dataset, round, model, bin, particles, confidence, accuracy, simulated, smoke
 FROM store.reliability JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW replays AS
-SELECT dataset, round, r.* EXCLUDE (round_id), simulated
+SELECT dataset, round, r.* EXCLUDE (round_id), simulated, smoke
 FROM store.replays r JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW failures AS
 SELECT d.name AS dataset, number AS round, unnest(map_keys(failures)) AS model, unnest(map_values(failures)) AS error,
-       d.simulated
-FROM store.rounds r JOIN store.datasets d ON d.id = r.dataset_id;
+       d.simulated, smoke
+FROM store.marked_rounds r JOIN store.datasets d ON d.id = r.dataset_id;
 
 CREATE OR REPLACE VIEW store.dataset_names AS SELECT id AS dataset_id, name AS dataset, simulated FROM store.datasets;
 

@@ -12,10 +12,10 @@ from spms.charts.style import (
     NARROW,
     SPACING,
     TICK,
-    beside,
     model_color,
     model_panels,
     model_rows,
+    number_columns,
     tip,
     titled,
     top_legend,
@@ -75,20 +75,25 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
 
 
 def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
-    """A bar for each `model`'s `ece`, with a tick at its `ece_floor`."""
+    """A bar for each `model`'s `ece`, with a tick at its `ece_floor` and its `ece_excess` in figures."""
     top = 1.05 * float(scores[["ece", "ece_floor"]].max(axis=None))
-    axis = value_axis("Expected calibration error, ECE (lower is better)", [0, top])
-    tooltip = [tip("model", "Model"), tip("ece", "ECE", ".4f"), tip("ece_floor", "ECE floor", ".4f")]
+    axis = value_axis("Expected calibration error, ECE", [0, top])
+    tooltip = [
+        tip("model", "Model"),
+        tip("ece", "ECE", ".4f"),
+        tip("ece_floor", "ECE floor", ".4f"),
+        tip("ece_excess", "Excess over the floor", "+.4f"),
+    ]
     base = alt.Chart().encode(y=model_rows(scores["model"]), tooltip=tooltip)
     key = alt.Shape(
         "floor:N",
         scale=alt.Scale(range=[TICK]),
-        legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400),
+        legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400, offset=30),
     )
     layers = [
         base.mark_bar(size=14).encode(x=alt.X("ece:Q", **axis), color=model_color(scores["model"])),
         base.mark_point(stroke=INK, size=200, opacity=1).encode(x=alt.X("ece_floor:Q", **axis), shape=key),
-        base.mark_text().encode(x=beside(26), text=alt.Text("ece:Q", format=".3f")),
+        *number_columns(base, {"ece": ("ECE", ".3f"), "ece_excess": ("Over the\nfloor", "+.3f")}),
     ]
     rows = titled(scores).assign(floor="Floor: a perfectly calibrated model on a fold of this size")
     return alt.LayerChart(data=rows, layer=layers, height=26 * len(scores))

@@ -10,6 +10,7 @@ from spms.charts.style import (
     beside,
     model_color,
     model_rows,
+    number_columns,
     padded,
     tip,
     titled,
@@ -18,7 +19,7 @@ from spms.charts.style import (
 )
 
 _ROW = 30
-_COLUMNS = {"macro_f1": "Macro-F1", "balanced_accuracy": "Balanced\naccuracy", "ece": "ECE"}
+_COLUMNS = {"macro_f1": ("Macro-F1", ".3f"), "balanced_accuracy": ("Balanced\naccuracy", ".3f"), "ece": ("ECE", ".3f")}
 
 
 def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
@@ -44,16 +45,8 @@ def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
             x=alt.X("macro_f1:Q", **axis), color=color, shape=alt.Shape("test:N", scale=key, legend=legend)
         ),
         base.mark_point(stroke=INK, size=150, opacity=1, shape=TICK).encode(x=alt.X("dev_macro_f1:Q", **axis)),
+        *number_columns(base, _COLUMNS),
     ]
-    for index, (column, heading) in enumerate(_COLUMNS.items()):
-        x = beside(40 + 60 * index)
-        layers += [
-            base.mark_text().encode(x=x, text=alt.Text(f"{column}:Q", format=".3f")),
-            alt.Chart()
-            .transform_aggregate(rows="count()")
-            .mark_text(text=heading.split("\n"), fontSize=11, lineHeight=12, baseline="bottom")
-            .encode(x=x, y=alt.value(-12 * heading.count("\n"))),
-        ]
     return alt.LayerChart(data=titled(scores).assign(test=test), layer=layers, height=_ROW * len(scores))
 
 

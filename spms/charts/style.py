@@ -116,6 +116,21 @@ def beside(offset: int) -> Any:
     return alt.value(alt.ExprRef(expr=f"width + {offset}"))
 
 
+def number_columns(rows: alt.Chart, columns: dict[str, tuple[str, str]]) -> list[alt.Chart]:
+    """Layers that print fields to the right of a chart's rows. `columns` gives each one's heading and format."""
+    layers = []
+    for index, (field, (heading, number_format)) in enumerate(columns.items()):
+        x = beside(40 + 60 * index)
+        layers += [
+            rows.mark_text().encode(x=x, text=alt.Text(f"{field}:Q", format=number_format)),
+            alt.Chart()
+            .transform_aggregate(rows="count()")
+            .mark_text(text=heading.split("\n"), fontSize=11, lineHeight=12, baseline="bottom")
+            .encode(x=x, y=alt.value(-12 * heading.count("\n"))),
+        ]
+    return layers
+
+
 def padded(values: pd.Series, *, share: float = 0.06, least: float = 0.002) -> list[float]:
     """An axis domain with some room beyond the values."""
     low, high = float(values.min()), float(values.max())

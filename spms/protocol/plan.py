@@ -12,7 +12,12 @@ from spms.models.base import Budget, Config, Member
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
-ARMS = ("mean_teacher", "control")
+METHOD, CONTROL, TWIN, NO_POOL = "mean_teacher", "control", "twin", "no_pool"
+ARMS = (METHOD, CONTROL)
+VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; they always come with it
+    TWIN: {"consistency_weight": 0.0},
+    NO_POOL: {"use_pool": False},
+}
 UNSEARCHED = ("twin", ENSEMBLE)  # made from other fits, with no trials of their own
 COMPARISONS = (
     ("mean_teacher", "control"),
@@ -51,6 +56,10 @@ class Tuning:
     preset: str
     models: tuple[str, ...]
     trials: int  # for every model; zero keeps the untuned recipes
+
+    @property
+    def smoke(self) -> bool:
+        return self.preset == "smoke"
 
     @classmethod
     def of(cls, preset: str | None = None, models: Iterable[str] | None = None, trials: int | None = None) -> Self:
@@ -116,6 +125,8 @@ class Plan:
 
     def outlook(self) -> str:
         """What the test fold can be expected to decide, for the user who is about to spend it."""
+        if self.tuning.smoke:
+            return "This is a smoke round: reading it spends the test fold, and gives no verdict."
         if self.expected_half_width is None:
             return "The test fold has too few groups for a verdict: every comparison will be inconclusive."
         width = f"Expect a 95% interval of about ±{self.expected_half_width:.3f} macro-F1"

@@ -1,15 +1,18 @@
 """The figures: each is a table, the chart that draws it, and a caption. Pages, report and files share them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import altair as alt
 import pandas as pd
 
 from spms.charts import calibration, classes, comparison, curves, ledger, scores, tuning
-from spms.charts.style import Chart
+from spms.charts.style import INK, Chart
 from spms.models import MODELS
+from spms.protocol.plan import CONTROL, TWIN
 from spms.report.classes import Confusions
 from spms.report.results import Results
+from spms.report.sentences import BASELINE_NAMES
 from spms.stats.calibration import N_BINS
 
 
@@ -28,6 +31,22 @@ class Section:
     sentences: list[str]
     figures: list[Figure] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by heading
+
+
+def marked(figure: Figure, *, smoke: bool) -> Figure:
+    """A figure of smoke fits says so in its chart and its table, since both travel without their page."""
+    if not smoke:
+        return figure
+    title = alt.Title("Smoke preset: these results mean nothing", anchor="end", color=INK, offset=6)
+    return replace(
+        figure,
+        table=marked_table(figure.table, smoke=True),
+        draw=lambda width: figure.draw(width).properties(title=title),
+    )
+
+
+def marked_table(table: pd.DataFrame, *, smoke: bool) -> pd.DataFrame:
+    return table.assign(smoke=True) if smoke else table
 
 
 def scores_figure(results: Results) -> Figure:
@@ -63,7 +82,7 @@ def differences_figure(table: pd.DataFrame, name: str) -> Figure:
         lambda width: comparison.differences(table),
         "Paired differences with 95% intervals, which allow for the choice of test particles and of seeds. "
         "Right of zero, the first model is the better one.",
-        ("difference", "margin", "verdict", "control", *(["twin"] if "twin" in set(table["baseline"]) else [])),
+        ("difference", "margin", "verdict", *(name for name in BASELINE_NAMES if name in set(table["baseline"]))),
     )
 
 
@@ -98,7 +117,7 @@ def curves_figure(results: Results, models: list[str]) -> Figure:
         lambda width: curves.training_curves(table, width),
         "Training on the development set. Thin lines are single runs (inner fold and seed), bold lines their "
         "means, and triangles each run's best epoch; the first epochs may lie below the axis."
-        + (unused if {"control", "twin"} & set(models) else ""),
+        + (unused if {CONTROL, TWIN} & set(models) else ""),
         ("epoch", "best_epoch", "cross_entropy", "consistency", "gate_fraction"),
     )
 
@@ -110,8 +129,8 @@ def ece_figure(results: Results) -> Figure:
         table,
         lambda width: calibration.ece_bars(table),
         f"ECE over {N_BINS} equal bins of confidence, for each seed and then averaged. Chance alone gives an "
-        "ECE near the floor, so only the part of a bar beyond its tick is miscalibration.",
-        ("confidence", "ece", "ece_floor"),
+        "ECE near the floor, so only the part of a bar beyond its tick is miscalibration. The least comes first.",
+        ("confidence", "ece", "ece_floor", "ece_excess"),
     )
 
 

@@ -14,6 +14,7 @@ from spms.report import terms
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
 from spms.report.sections import across_rounds, all_studies, read_results, round_sections
+from spms.report.sentences import scored_on_sentence
 from spms.workspace.database import Workspace, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import environments
@@ -44,6 +45,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         name=name,
         dataset=dataset,
         simulated=SIMULATED if dataset.simulated else "",
+        scored_on=scored_on_sentence(dataset.scored_on),
         written=now(),
         version=__version__,
         summary=across_rounds(rounds),

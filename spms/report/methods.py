@@ -33,6 +33,8 @@ def plan_table(plan: Plan) -> pd.DataFrame:
 def plan_sentence(plan: Plan) -> str:
     if not plan.comparisons:
         return "The plan holds no comparison, only each model's score."
+    if plan.tuning.smoke:
+        return f"The plan compares {_pairs(plan)}, but a smoke round gives no verdict."
     return f"The plan tests {_pairs(plan)}, with a margin of ±{plan.margin:g} macro-F1."
 
 
@@ -58,6 +60,8 @@ def _data(dataset: Dataset, current: Round) -> list[str]:
     dropped = dataset.filter_counts.groupby("rule", sort=False)["dropped"].sum()
     rules = listed(f"{rule} (n = {n:,})" for rule, n in dropped.items()).replace(" and ", " or ")
     parts = ["All spectra were simulated; none is a measurement."] if dataset.simulated else []
+    if current.smoke:
+        parts.append("This was a smoke round, whose fits are too short for their scores to mean anything.")
     parts.append(
         f"After removing spectra with {rules}, the data comprised {n_labeled:,} labeled spectra of "
         f"{len(dataset.peaks):,} peaks in {len(dataset.classes)} classes, and "
@@ -69,10 +73,10 @@ def _data(dataset: Dataset, current: Round) -> list[str]:
         f", and spectra in the same group ({dataset.grouped_by})," if dataset.grouped_by else ""
     )
     parts.append(
-        f"A stratified test fold of {current.n_test:,} spectra, none of which had been in an earlier test "
-        f"fold of the workspace, was sealed before any model was trained for this round; the other "
+        f"A stratified test fold of {current.n_test:,} spectra, in which the workspace's ledger recognized none "
+        f"from an earlier test fold, was sealed before any model was trained for this round; the other "
         f"{current.n_development:,} formed the development set, in {N_FOLDS} stratified inner folds. "
-        f"Every split kept {together} together."
+        f"Every split kept {together} together, and every score is a score on {dataset.scored_on}."
     )
     if withheld := int(dataset.pool.sum()) - current.n_pool:
         parts.append(f"Unlabeled spectra tied to the test fold in this way (n = {withheld:,}) were withheld.")
@@ -181,7 +185,9 @@ def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
             "Each difference has a paired 95% t interval whose variance adds that of the bootstrap to that "
             "of the mean over seeds, with Satterthwaite degrees of freedom and no correction for multiple "
             "comparisons.",
-            f"A difference was judged to have no practical effect if its interval lay within ±{plan.margin:g}, "
+            "A smoke round gives no verdict on them."
+            if plan.tuning.smoke
+            else f"A difference was judged to have no practical effect if its interval lay within ±{plan.margin:g}, "
             "otherwise to help or hurt if the interval excluded zero, and otherwise, or with fewer than "
             f"{MIN_GROUPS} test groups, to be inconclusive.",
         ]

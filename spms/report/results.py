@@ -7,13 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from spms.models import MODELS
-from spms.protocol.plan import ARMS, MARGIN, UNSEARCHED
+from spms.protocol.plan import MARGIN, METHOD, UNSEARCHED
 from spms.protocol.rounds import Round
-from spms.report.sentences import headline, lost_arms
+from spms.report.sentences import BASELINE_NAMES, scored_on_sentence
 from spms.report.terms import setting_title, setting_value
+from spms.report.verdicts import round_answer
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
 
-TRIO = (*ARMS, "twin")  # Mean Teacher and its two baselines
+_PAIRED = (METHOD, *BASELINE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,15 @@ class Results:
 
     @property
     def compares_mean_teacher(self) -> bool:
-        return "mean_teacher" in self.models and len(set(TRIO) & set(self.models)) > 1
+        return METHOD in self.models and len(set(_PAIRED) & set(self.models)) > 1
 
     @property
     def headline(self) -> str:
-        answer = headline(self.comparisons, self.scores, n_pool=self.round.n_pool)
-        return f"{lost_arms(self.round.failures)} {answer}".strip()
+        return round_answer(self.round, self.comparisons, self.scores)
+
+    @property
+    def scored_on(self) -> str:
+        return scored_on_sentence(load_dataset(self.workspace, self.round.dataset).scored_on)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -82,12 +87,12 @@ class Results:
     def seed_pairs(self) -> pd.DataFrame:
         """Mean Teacher and its baselines on the test fold, by seed."""
         found = self.select("model, 'Seed ' || seed AS pair, macro_f1", "seed_scores", "ORDER BY seed")
-        return in_model_order(found[found["model"].isin(TRIO)])
+        return in_model_order(found[found["model"].isin(_PAIRED)])
 
     @cached_property
     def fold_pairs(self) -> pd.DataFrame:
         """Mean Teacher and its baselines on the development set, by inner fold and seed."""
-        found = self.development[self.development["model"].isin(TRIO)]
+        found = self.development[self.development["model"].isin(_PAIRED)]
         pair = [f"Fold {run.fold}, seed {run.seed}" for run in found.itertuples()]
         return found.assign(pair=pair)[["model", "pair", "macro_f1"]]
 
@@ -117,8 +122,9 @@ class Results:
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
-        """ECE and its floor, best first."""
-        return self.scores[["model", "ece", "ece_floor", "accuracy"]].sort_values("ece", kind="stable")
+        """ECE, its floor and its excess over that, the least excess first."""
+        found = self.scores.assign(ece_excess=self.scores["ece"] - self.scores["ece_floor"])
+        return found[["model", "ece_excess", "ece", "ece_floor", "accuracy"]].sort_values("ece_excess", kind="stable")
 
     @cached_property
     def reliability(self) -> pd.DataFrame:
@@ -160,7 +166,7 @@ class Results:
     @cached_property
     def configurations(self) -> pd.DataFrame:
         """The settings of Mean Teacher and its baselines, side by side."""
-        found = self.settings[self.settings["model"].isin(TRIO)]
+        found = self.settings[self.settings["model"].isin(_PAIRED)]
         wide = _wide(found, "setting", "value")
         return wide.assign(differs=wide.nunique(axis=1) > 1).reset_index()
 
@@ -173,8 +179,8 @@ def in_model_order(table: pd.DataFrame) -> pd.DataFrame:
 def side_by_side(pairs: pd.DataFrame) -> pd.DataFrame:
     """A row for each pair of fits, with Mean Teacher's lead over each baseline."""
     wide = _wide(pairs, "pair", "macro_f1")
-    baselines = [model for model in TRIO[1:] if model in wide and "mean_teacher" in wide]
-    leads = {f"minus_{model}": wide["mean_teacher"] - wide[model] for model in baselines}
+    baselines = [model for model in BASELINE_NAMES if model in wide and METHOD in wide]
+    leads = {f"minus_{model}": wide[METHOD] - wide[model] for model in baselines}
     return wide.assign(**leads).reset_index()
 
 
@@ -186,9 +192,9 @@ def best_epochs(curves: pd.DataFrame) -> pd.DataFrame:
 
 def mean_teacher_by_round(workspace: Workspace, rounds: list[Round]) -> pd.DataFrame:
     """Mean Teacher against its baselines on each test fold that has been read, the control first."""
-    found = pd.concat([Results(workspace, each).comparisons for each in rounds], ignore_index=True)
-    found = found[(found["model"] == "mean_teacher") & found["baseline"].isin(TRIO)]
-    return found.sort_values(["baseline", "round"], ignore_index=True)
+    found = pd.concat([Results(workspace, each).comparisons.assign(smoke=each.smoke) for each in rounds])
+    found = found[(found["model"] == METHOD) & found["baseline"].isin(BASELINE_NAMES)]
+    return found.sort_values("baseline", key=lambda names: names.map(_PAIRED.index), kind="stable", ignore_index=True)
 
 
 @lru_cache(maxsize=8)

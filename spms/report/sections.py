@@ -1,10 +1,12 @@
 """What the report says about a dataset, section by section."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
-from spms.report import catalog, sentences
+from spms.report import catalog, sentences, verdicts
 from spms.report.catalog import Section
 from spms.report.classes import Confusions, prediction_counts
 from spms.report.files import file_stem
@@ -33,11 +35,11 @@ def across_rounds(rounds: list[Results]) -> list[Section]:
     if table["round"].nunique() < 2:
         return []
     figure = catalog.differences_figure(table, "mean-teacher-by-round")
-    return [Section("Mean Teacher on each test fold", [sentences.rounds_sentence(table)], [figure])]
+    return [Section("Mean Teacher on each test fold", [verdicts.rounds_sentence(table)], [figure])]
 
 
 def round_sections(results: Results) -> list[Section]:
-    return [
+    sections = [
         *_scores(results),
         *_arms(results),
         *_curves(results),
@@ -45,6 +47,8 @@ def round_sections(results: Results) -> list[Section]:
         *_classes(results),
         _tuning(results),
     ]
+    smoke = results.round.smoke
+    return [replace(each, figures=[catalog.marked(one, smoke=smoke) for one in each.figures]) for each in sections]
 
 
 def _scores(results: Results) -> list[Section]:
@@ -52,15 +56,15 @@ def _scores(results: Results) -> list[Section]:
     found = [
         Section(
             "Test scores",
-            [sentences.best_score(scores), *sentences.score_notes(scores, results.round.failures)],
+            [sentences.best_score(scores), results.scored_on, *sentences.score_notes(scores, results.round.failures)],
             [catalog.scores_figure(results)],
             {"Scores": scores.drop(columns=["note", "optimistic"])},
         )
     ]
     if len(comparisons):
         figure = catalog.differences_figure(comparisons, f"v{results.round.number}-comparisons")
-        verdicts = [sentences.comparison_sentence(row) for row in comparisons.itertuples()]
-        found.append(Section("Recorded comparisons", verdicts, [figure]))
+        said = [verdicts.comparison_sentence(row) for row in comparisons.itertuples()]
+        found.append(Section("Recorded comparisons", said, [figure]))
     return found
 
 

@@ -7,20 +7,10 @@ from typing import Any
 import pandas as pd
 
 from spms.models import MODELS
-from spms.protocol.plan import ARMS, failures_text
+from spms.protocol.plan import CONTROL, NO_POOL, TWIN, failures_text
 
-_FINDINGS = {
-    "helps": "{model} scores higher than {baseline}",
-    "hurts": "{model} scores lower than {baseline}",
-    "no practical effect": "{model} and {baseline} score the same for practical purposes",
-    "inconclusive": "this test fold cannot tell {model} from {baseline}",
-}
-_LEADS = {
-    "helps": "Learning from unlabeled spectra helps",
-    "hurts": "Learning from unlabeled spectra hurts",
-    "no practical effect": "Learning from unlabeled spectra has no practical effect",
-    "inconclusive": "Whether unlabeled spectra help is inconclusive on this test fold",
-}
+SMOKE = "This is a smoke round, so it gives no verdict."
+BASELINE_NAMES = {CONTROL: "its control", TWIN: "its twin", NO_POOL: "itself without the pool"}  # of Mean Teacher
 
 
 def signed(value: float) -> str:
@@ -41,29 +31,8 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def comparison_sentence(row: Any) -> str:
-    """One row of the view `comparisons`, verdict first."""
-    finding = _FINDINGS[row.verdict].format(model=titles([row.model]), baseline=titles([row.baseline]))
-    numbers = f"difference in macro-F1 {signed(row.difference)}, {interval(row)}"
-    return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
-
-
-def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) -> str:
-    """A round's answer: its first comparison, or without one its best score."""
-    if comparisons.empty:
-        return best_score(scores)
-    row: Any = next(comparisons.itertuples())
-    if not n_pool or row.model != "mean_teacher" or row.baseline not in ("control", "twin"):
-        return comparison_sentence(row)
-    return (
-        f"{_LEADS[row.verdict]}: Mean Teacher minus its {row.baseline} is {signed(row.difference)} "
-        f"in macro-F1 ({interval(row)}). {row.note}"
-    ).strip()
-
-
-def lost_arms(failures: dict[str, str]) -> str:
-    """What must come before a headline that is not the one asked for."""
-    return failures_text({model: error for model, error in failures.items() if model in ARMS})
+def scored_on_sentence(scored_on: str) -> str:
+    return f"Every score here is a score on {scored_on}."
 
 
 def best_score(scores: pd.DataFrame) -> str:
@@ -91,28 +60,21 @@ def optimism(scores: pd.DataFrame) -> list[str]:
     ]
 
 
+def unread_sentence(*, smoke: bool) -> str:
+    return SMOKE if smoke else "There is no verdict yet, since the test fold is unread."
+
+
 def development_sentence(means: pd.DataFrame) -> str:
     best: Any = next(means.itertuples())
     lead = "leads with" if len(means) > 1 else "has"
-    return (
-        f"There is no verdict yet, since the test fold is unread. On the development set, "
-        f"{titles([best.model])} {lead} a macro-F1 of {best.dev_macro_f1:.3f}."
-    )
-
-
-def rounds_sentence(by_round: pd.DataFrame) -> str:
-    """The verdicts of separate test folds, side by side and never combined."""
-    baseline = by_round["baseline"].iloc[0]
-    rows = by_round[by_round["baseline"] == baseline]
-    verdicts = "; ".join(f"v{row.round}, {row.verdict}" for row in rows.itertuples())
-    return f"Against its {baseline}: {verdicts}. Each test fold is an experiment of its own; none are pooled."
+    return f"On the development set, {titles([best.model])} {lead} a macro-F1 of {best.dev_macro_f1:.3f}."
 
 
 def pairs_sentence(wide: pd.DataFrame, unit: str) -> str:
     """How often Mean Teacher is ahead, from a `side_by_side` table whose rows are each a `unit`."""
     counts = [
-        f"ahead of its {model} on {int((wide[f'minus_{model}'] > 0).sum())} of {counted(len(wide), unit)}"
-        for model in ("control", "twin")
+        f"ahead of {name} on {int((wide[f'minus_{model}'] > 0).sum())} of {counted(len(wide), unit)}"
+        for model, name in BASELINE_NAMES.items()
         if f"minus_{model}" in wide
     ]
     return f"Mean Teacher is {listed(counts)}."
@@ -150,17 +112,20 @@ def replay_sentence(replays: pd.DataFrame) -> str:
 
 
 def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame) -> str:
+    """Only the excess of an ECE over its floor is miscalibration, and `calibration` is in that order."""
     rows: list[Any] = list(calibration.itertuples())
     best, worst = rows[0], rows[-1]
     own = bins[bins["model"] == worst.model]
-    excess = ((own["confidence"] - own["accuracy"]) * own["particles"]).sum()
-    lean = f"on average {'more' if excess > 0 else 'less'} confident than it is right"
+    overconfidence = ((own["confidence"] - own["accuracy"]) * own["particles"]).sum()
+    lean = f"on average {'more' if overconfidence > 0 else 'less'} confident than it is right"
     floor = f"an ECE of {best.ece:.3f}, where perfect calibration would give {best.ece_floor:.3f} on this fold"
     if len(rows) == 1:
-        return f"{titles([best.model])} has {floor}; it is {lean}."
+        return f"{titles([best.model])} has {floor}{f'; it is {lean}' if best.ece_excess > 0 else ''}."
+    if worst.ece_excess <= 0:
+        return "No model's ECE lies above its floor, so this test fold shows no miscalibration."
     return (
-        f"{titles([best.model])} is the best calibrated, with {floor}. "
-        f"{titles([worst.model])} is the worst, at {worst.ece:.3f}, and is {lean}."
+        f"{titles([best.model])} is the best calibrated, with {floor}. {titles([worst.model])} is the worst: its "
+        f"ECE of {worst.ece:.3f} lies {worst.ece_excess:.3f} above its floor, and it is {lean}."
     )
 
 
