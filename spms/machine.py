@@ -11,38 +11,49 @@ import psutil
 from joblib import cpu_count
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+MIN_GPU_BYTES = 7_500_000_000  # a card of 8 GB; a smaller one holds too few workers to be worth using
 _WORKER_BYTES = 1_500_000_000  # a worker's libraries and caches; on a GPU, its CUDA context and kernels
 _DATA_COPIES = 4
 
 
 def affordable_workers(data_bytes: int) -> int:
-    """One a core, as far as the memory of the machine, of its GPU and of a SLURM job or container allows."""
-    memory = min([psutil.virtual_memory().available, *_cgroup_limits(), *_gpu_memory()])
-    return max(1, min(int(cpu_count(only_physical_cores=True)), memory // (_WORKER_BYTES + _DATA_COPIES * data_bytes)))
+    """One a core, as far as the memory of the machine and of a SLURM job or container allows."""
+    memory = min([psutil.virtual_memory().available, *_cgroup_limits()])
+    return max(1, min(int(cpu_count(only_physical_cores=True)), _room(memory, data_bytes)))
+
+
+def gpu_workers(data_bytes: int) -> int | None:
+    """How many workers may use the GPU at once; None without one. Room is left for the job itself and a display."""
+    device = cuda_device()
+    return max(1, _room(_card_bytes(device) - _WORKER_BYTES, data_bytes)) if device else None
 
 
 def cuda_device() -> str | None:
-    """The GPU that SPMS_DEVICE names, else the first; None without one. It is found without loading torch."""
-    device = os.environ.get("SPMS_DEVICE") or "cuda"
-    return device if device.startswith("cuda") and _driver_has_device() else None
+    """The GPU that SPMS_DEVICE names, else the first unless it is small. It is found without loading torch.
+
+    Only the card's size counts, never its free memory or the number of workers, since the device shapes results.
+    """
+    if named := os.environ.get("SPMS_DEVICE"):
+        return named if named.startswith("cuda") and _card_bytes(named) else None
+    return "cuda" if _card_bytes("cuda") >= MIN_GPU_BYTES else None
+
+
+def _room(memory: int, data_bytes: int) -> int:
+    return memory // (_WORKER_BYTES + _DATA_COPIES * data_bytes)
 
 
 @cache
-def _driver_has_device() -> bool:
+def _card_bytes(device: str) -> int:
+    """The memory of "cuda" or "cuda:N", among the cards that CUDA_VISIBLE_DEVICES shows; 0 if there is no such card."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int(0)  # of those that CUDA_VISIBLE_DEVICES shows
-    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
-
-
-def _gpu_memory() -> list[int]:
-    if not (device := cuda_device()):
-        return []
-    import torch
-
-    return [torch.cuda.get_device_properties(device).total_memory] if torch.cuda.is_available() else []
+        number = int(device.partition(":")[2] or 0)
+    except (OSError, ValueError):
+        return 0
+    card, size = ctypes.c_int(), ctypes.c_size_t(0)
+    if driver.cuInit(0) == 0 and driver.cuDeviceGet(ctypes.byref(card), number) == 0:
+        driver.cuDeviceTotalMem_v2(ctypes.byref(size), card)
+    return size.value
 
 
 def _cgroup_limits() -> list[int]:

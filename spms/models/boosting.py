@@ -6,23 +6,22 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
-from spms.machine import cuda_device
 from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, pack, unpack
+from spms.models.xgboost_runtime import device, device_of, xgboost
 from spms.stats.metrics import confusion, macro_f1
 
 MAX_ROUND_ROWS = 16_000
 _N_BINS = 32
 _MAX_NODES = 4096  # of a loaded tree; XGBoost recurses through it
-_N_CHECKPOINTS = 20
 _PATIENCE = 3  # checkpoints
 _PASSED_ON = ("learning_rate", "max_depth", "min_child_weight", "subsample", "colsample_bytree", "reg_lambda")
 # Our name and type for each of XGBoost's per-node arrays. At a leaf, the threshold holds the leaf's value.
@@ -63,7 +62,7 @@ class Boosting(Family):
         }
 
     def hardware(self) -> dict[str, str]:
-        return {"xgboost device": _device()}
+        return {"xgboost device": device()}
 
     def fit(
         self,
@@ -73,7 +72,7 @@ class Boosting(Family):
         budget: Budget,
         bar: Sequence[float] = (),
     ) -> list[Fitted]:
-        return [self._fit(data, config, member, budget.boosting_rounds, bar) for member in members]
+        return [self._fit(data, config, member, budget, bar) for member in members]
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         booster = _loaded(save({name: np.ascontiguousarray(array) for name, array in state.items()}), x.shape[1])
@@ -83,7 +82,7 @@ class Boosting(Family):
 
         return in_batches(proba, x, len(state["class_sizes"]), 16_384)
 
-    def _fit(self, data: Development, config: Config, member: Member, n_rounds: int, bar: Sequence[float]) -> Fitted:
+    def _fit(self, data: Development, config: Config, member: Member, budget: Budget, bar: Sequence[float]) -> Fitted:
         split = data.split(member.fold)
         y, truth = data.y[split.train], data.y[split.validation]
         weights = class_weights(y, config["balance"])
@@ -95,7 +94,7 @@ class Boosting(Family):
 
         # XGBoost's own row sampling saves no time, so rounds take turns over stratified shards instead.
         # Not on a GPU, which has no need of it, and whose updater keeps the bins of the first matrix that it meets.
-        n_shards = -(-len(y) // MAX_ROUND_ROWS) if _device() == "cpu" else 1
+        n_shards = -(-len(y) // MAX_ROUND_ROWS) if device() == "cpu" else 1
         order = np.lexsort((np.random.default_rng(member.seed).random(len(y)), y))
         parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
         shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
@@ -105,14 +104,14 @@ class Boosting(Family):
             "num_class": data.n_classes,
             "base_score": 0.0,
             "max_bin": _N_BINS,
-            "device": _device(),
+            "device": device(),
             "nthread": 1,
             "seed": member.seed,
             "seed_per_iteration": True,
         }
         booster = xgboost.Booster(params, [*shards, *validation])
 
-        stride = -(-n_rounds // _N_CHECKPOINTS)
+        n_rounds, stride = budget.boosting_rounds, budget.rounds_per_checkpoint
         scores: list[float] = []
         losses: list[float] = []
         best, pruned = 0, False
@@ -132,15 +131,13 @@ class Boosting(Family):
             if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
                 break
 
+        if device_of(booster) != device():
+            raise RuntimeError(f"XGBoost left {device()} for {device_of(booster)}")
         state = _save(booster[: min((best + 1) * stride, n_rounds)])
         state["class_sizes"] = np.bincount(y, minlength=data.n_classes)
         proba = self.predict(state, config, data.x[split.validation])
         note = f"Rounds take turns over parts of at most {MAX_ROUND_ROWS:,} spectra." if n_shards > 1 else ""
         return Fitted(state, proba, {"val_macro_f1": scores}, best, bool(pruned), note)
-
-
-def _device() -> str:
-    return (xgboost.build_info()["USE_CUDA"] and cuda_device()) or "cpu"
 
 
 def _save(booster: xgboost.Booster) -> State:
@@ -179,7 +176,9 @@ def _load(state: State, n_peaks: int) -> xgboost.Booster:
         "objective": {"name": "multi:softprob", "softmax_multiclass_param": {"num_class": str(n_classes)}},
     }
     text = json.dumps({"learner": learner, "version": [3, 0, 0]}, separators=(",", ":"))
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
+    # `nthread` takes effect only after the loading, and on macOS a second thread can crash beside torch's libomp.
+    with threadpool_limits(1, "openmp"):
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
 
 
 def _tree_json(number: int, tree: State, n_peaks: int) -> dict[str, Any]:

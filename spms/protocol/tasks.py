@@ -3,7 +3,11 @@
 import json
 import re
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,9 +16,11 @@ from spms.errors import UserError
 from spms.models import MODELS, family
 from spms.models.base import Budget, Config, Development, Fitted, Member
 from spms.models.holdouts import Holdouts
-from spms.protocol.environment import environment, training_code
+from spms.protocol.environment import environment, releases
 from spms.stats.metrics import confusion, macro_f1
 
+# With probabilities that are not numbers, these are all that a configuration can bring upon itself.
+_OWN_FAILURES = (FloatingPointError, np.linalg.LinAlgError)  # a network that overflows; a singular matrix
 _MACHINE_FAULT = re.compile("out of memory|bad_alloc|can't allocate|cuda|cublas|nvidia", re.IGNORECASE)
 
 
@@ -29,7 +35,7 @@ class Task:
 
     def identity(self) -> str:
         """All that the result depends on, besides the data."""
-        return json.dumps({**asdict(self), "code": training_code()}, sort_keys=True)
+        return json.dumps({**asdict(self), "software": releases()}, sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Outcome:
 
 
 class FitFailed(Exception):
-    """A model raised, or its probabilities are not numbers."""
+    """The arithmetic of one configuration broke down on this data."""
 
 
 def stacks(model: str, members: list[Member]) -> list[tuple[Member, ...]]:
@@ -50,50 +56,69 @@ def stacks(model: str, members: list[Member]) -> list[tuple[Member, ...]]:
     return [tuple(members[start : start + size]) for start in range(0, len(members), size)]
 
 
-def run_task(data: Development, task: Task) -> Outcome:
-    """Raises FitFailed where the configuration is at fault, and UserError where the machine is.
+def uses_gpu(model: str) -> bool:
+    """Whether its fits take memory on this machine's GPU."""
+    with _sorting_errors(model):
+        hardware = family(model).hardware()
+    return any(name.endswith("device") and not value.startswith("cpu") for name, value in hardware.items())
 
-    The job goes on without a fit that failed. A machine's fault must stop it instead, since passing over a sound
+
+def run_task(data: Development, task: Task) -> Outcome:
+    """Raises FitFailed where the configuration is at fault, and UserError for every other error.
+
+    The job goes on without a fit that failed. Any other error must stop it instead, since passing over a sound
     configuration would change the search, or spend a test fold without that model.
     """
-    try:
+    with _sorting_errors(task.model):
         kind = family(task.model)
         found = environment() | kind.hardware()
-    except Exception as error:
-        raise _machine_fault(error) from error
-    # One thread: sums then run in one order on every machine size, and cores are not oversubscribed.
-    # The limit is never lifted, since a Dask worker's other threads may be in the middle of a fit.
-    threadpool_limits(1)
-    if MODELS[task.model].network:
-        import torch
+        # One thread: sums then run in one order on every machine size, and cores are not oversubscribed.
+        # The limit is never lifted, since a Dask worker's other threads may be in the middle of a fit.
+        threadpool_limits(1)
+        if MODELS[task.model].network:
+            import torch
 
-        torch.set_num_threads(1)
-    start = time.perf_counter()
-    try:
+            torch.set_num_threads(1)
+        start = time.perf_counter()
         fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
         scored = [None if member.fold is None else data.scored(member.fold) for member in task.members]
         if isinstance(data, Holdouts):  # the family has predicted only the rows that chose its checkpoint
             probas = [kind.predict(f.state, task.config, data.x[rows]) for f, rows in zip(fits, scored, strict=True)]
             fits = [replace(fit, proba=proba) for fit, proba in zip(fits, probas, strict=True)]
-    except Exception as error:
-        if isinstance(error, MemoryError | OSError | ImportError) or _MACHINE_FAULT.search(_summary(error)):
-            raise _machine_fault(error) from error
-        raise FitFailed(f"{type(error).__name__}: {error}") from error
-    if not all(np.isfinite(fit.proba).all() for fit in fits):
-        raise FitFailed("Training diverged: the probabilities are not numbers.")
-    scores = [
-        np.nan if rows is None else float(macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
-        for rows, fit in zip(scored, fits, strict=True)
-    ]
+        if not all(np.isfinite(fit.proba).all() for fit in fits):
+            raise FitFailed("Training diverged: the probabilities are not numbers.")
+        scores = [
+            np.nan if rows is None else float(macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
+            for rows, fit in zip(scored, fits, strict=True)
+        ]
     kept = fits if task.keep else [replace(fit, state={}) for fit in fits]
     return Outcome(kept, scores, time.perf_counter() - start, found)
 
 
-def _machine_fault(error: Exception) -> UserError:
-    return UserError(
-        f"A worker could not train ({type(error).__name__}: {_summary(error)}). Finished fits are kept. If memory ran "
-        "out, resume on the command line with a smaller --workers; SPMS_DEVICE=cpu leaves a faulty GPU alone."
-    )
+@contextmanager
+def _sorting_errors(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (FitFailed, UserError):
+        raise
+    except _OWN_FAILURES as error:
+        raise FitFailed(f"{type(error).__name__}: {error}") from error
+    except Exception as error:
+        if isinstance(error, MemoryError | OSError) or _MACHINE_FAULT.search(_summary(error)):
+            advice = (
+                "If memory ran out, resume on the command line with a smaller --workers; SPMS_DEVICE=cpu leaves a "
+                "faulty GPU alone."
+            )
+        else:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            advice = (
+                f"The error arose in {Path(place.filename).name}, line {place.lineno}. A library may be of a version "
+                "that spms does not work with; `make install` installs the tested ones."
+            )
+        raise UserError(
+            f"A worker could not train {MODELS[model].title} ({type(error).__name__}: {_summary(error)}). "
+            f"Finished fits are kept, and no test fold was spent. {advice}"
+        ) from error
 
 
 def _summary(error: Exception) -> str:

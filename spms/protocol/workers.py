@@ -16,11 +16,11 @@ from typing import Any
 
 import psutil
 
-from spms.machine import affordable_workers
+from spms.machine import affordable_workers, gpu_workers
 from spms.models.base import Development
 from spms.protocol import cluster
 from spms.protocol.environment import check_software, software
-from spms.protocol.tasks import Outcome, Task, run_task
+from spms.protocol.tasks import Outcome, Task, run_task, uses_gpu
 
 _NICE, _NICE_TRIES = 10, 50
 _resident: Development  # in a local worker process
@@ -39,9 +39,11 @@ class Workers:
     executor: Executor
     size: Callable[[], int]  # a cluster's changes as its workers come and go
     data: Any  # a handle on the cluster's copy; None where each worker holds its own
+    gpu_executor: Executor | None = None  # where the GPU has no room for all workers: those that may use it
 
     def submit(self, task: Task) -> Future[Outcome]:
-        return self.executor.submit(_run, self.data, task, software())
+        executor = self.gpu_executor if self.gpu_executor and uses_gpu(task.model) else self.executor
+        return executor.submit(_run, self.data, task, software())
 
 
 @contextmanager
@@ -51,15 +53,20 @@ def start_workers(data: Development, placement: Placement) -> Iterator[Workers]:
             yield Workers(client.get_executor(pure=False), lambda: cluster.n_threads(client), handle)
         return
     size = placement.n_workers or affordable_workers(data.x.nbytes)
-    others = set(multiprocessing.active_children())
-    executor = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _settle, (_shared(data),))
+    n_gpu = gpu_workers(data.x.nbytes) or size
+    others, memory = set(multiprocessing.active_children()), _shared(data)
+    pools = [
+        ProcessPoolExecutor(n, multiprocessing.get_context("spawn"), _settle, (memory,))
+        for n in ([size - n_gpu, n_gpu] if n_gpu < size else [size])
+    ]
     try:
-        yield Workers(executor, lambda: size, None)
+        yield Workers(pools[0], lambda: size, None, *pools[1:])
     finally:
         # Whatever still runs has nobody to report to, and waiting for it would hold up an error or Ctrl-C.
         for process in set(multiprocessing.active_children()) - others:
             process.kill()
-        executor.shutdown(cancel_futures=True)
+        for pool in pools:
+            pool.shutdown(cancel_futures=True)
 
 
 def _run(data: Development | None, task: Task, jobs_software: dict[str, str]) -> Outcome:

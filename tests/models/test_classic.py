@@ -193,7 +193,8 @@ def test_boosting_is_pruned_only_under_the_bar_and_in_its_second_half(data, fits
 
 @pytest.mark.filterwarnings("ignore:.*GPU")  # without one, XGBoost warns and takes the CPU
 def test_on_a_gpu_boosting_trains_on_one_matrix(data, monkeypatch):
-    monkeypatch.setattr(boosting, "_device", lambda: "cuda")
+    monkeypatch.setattr(boosting, "device", lambda: "cuda")
+    monkeypatch.setattr(boosting, "device_of", lambda _: "cuda")
     whole = fit("xgboost", data)
     monkeypatch.setattr(boosting, "MAX_ROUND_ROWS", 700)
     assert same(fit("xgboost", data).state, whole.state)
