@@ -97,18 +97,32 @@ FROM store.marked_rounds r JOIN store.datasets d ON d.id = r.dataset_id;
 CREATE OR REPLACE VIEW store.dataset_names AS SELECT id AS dataset_id, name AS dataset, simulated FROM store.datasets;
 
 CREATE OR REPLACE VIEW studies AS
-SELECT dataset, study, round, preset, notes, finished_at, started_by, simulated
+SELECT dataset, study, round, preset, notes, finished_at, started_by, simulated, preset = 'smoke' AS smoke
 FROM store.studies JOIN store.dataset_names USING (dataset_id);
 
+-- A smoke study gives no verdict, and no study an interval on too few groups, whichever release stored it.
+CREATE OR REPLACE VIEW store.shown_study_results AS
+SELECT * REPLACE (
+    if(smoke, NULL, verdict) AS verdict, if(smoke, NULL, worth) AS worth,
+    if(smoke, NULL, worth_low) AS worth_low, if(smoke, NULL, worth_high) AS worth_high,
+    if(few, NULL, score_low) AS score_low, if(few, NULL, score_high) AS score_high,
+    if(few, NULL, low) AS low, if(few, NULL, high) AS high
+)
+FROM (
+    SELECT r.*, dataset, simulated, preset = 'smoke' AS smoke, starts_with(note, 'A verdict needs') AS few
+    FROM store.study_results r JOIN store.studies USING (dataset_id, study) JOIN store.dataset_names USING (dataset_id)
+);
+
 CREATE OR REPLACE VIEW study_results AS
-SELECT dataset, study, setting, model, macro_f1, score_low, score_high, difference, low, high, verdict, note, simulated
-FROM store.study_results JOIN store.dataset_names USING (dataset_id) ORDER BY dataset, study, position;
+SELECT dataset, study, setting, model, macro_f1, score_low, score_high, difference, low, high, verdict, note, simulated,
+       smoke
+FROM store.shown_study_results ORDER BY dataset, study, position;
 
 CREATE OR REPLACE VIEW label_budgets AS
 SELECT dataset, labels_per_class, difference, low, high, verdict, setting = 'All labels' AS all_labels, labels,
-       worth, worth_low, worth_high, note, simulated
-FROM store.study_results JOIN store.dataset_names USING (dataset_id)
-WHERE study = 'labels' AND verdict IS NOT NULL ORDER BY dataset, position;
+       worth, worth_low, worth_high, note, simulated, smoke
+FROM store.shown_study_results
+WHERE study = 'labels' AND model = 'mean_teacher' AND difference IS NOT NULL ORDER BY dataset, position;
 
 CREATE OR REPLACE VIEW similarity AS
 SELECT dataset, setting, similarity, accuracy, particles, simulated
