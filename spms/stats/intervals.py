@@ -1,29 +1,40 @@
-"""Bootstrap intervals for macro-F1, paired intervals for its differences, and the verdict on them."""
+"""Intervals for macro-F1 and for its paired differences, and the verdict on them.
+
+An interval has two parts: a t interval for what the scored particles show, and an allowance for the kinds of particles
+that they may have missed. The second is small unless a class has few particles or few groups. See docs/statistics.md.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
+from spms.stats.design import MIN_GROUPS, Cells, Design, Floats
 from spms.stats.metrics import confusion, macro_f1
 
 N_RESAMPLES = 2000
-MIN_GROUPS = 5  # with fewer there is no verdict
-_WEIGHTS_AT_ONCE = 4_000_000
+_SIGNS_AT_ONCE = 4_000_000
+_SURPRISE = np.linspace(0, -np.log(0.025), 41)  # minus the log of the chance to miss a kind, up to that of one tail
+# Of the bound on the correlation within groups; set by simulation. A score needs more, as its groups are skewed:
+# most are nearly perfect, and a small fold misses the few that fail.
+_SCORE_LEVEL, _DIFFERENCE_LEVEL = 0.995, 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resampled:
-    """One model's macro-F1 on a set of particles."""
+    """One model's macro-F1 on a set of particles. All but `by_seed` are means over seeds."""
 
-    by_seed: NDArray[np.float64]
-    resamples: NDArray[np.float64]  # the mean over seeds, on each bootstrap resample
-    n_groups: int
-    n_particles: int
+    by_seed: Floats
+    resamples: Floats  # how far each bootstrap resample moves the score
+    influence: Floats  # how far each particle does
+    y: NDArray[np.intp]  # each particle's class in the design
+    f1: Floats  # of each class of the design
+    calls: Floats  # of each class, over its particles
+    design: Design
+    unscored: float = 0.0  # the part of the score that belongs to classes which were predicted, but have no particle
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Interval:
     low: float
     high: float
     n_groups: int
+    limit: str = ""  # in a sentence, the rare class or the lack of groups that accounts for much of the width
 
 
 def bootstrap(
@@ -43,72 +55,121 @@ def bootstrap(
     *,
     n_resamples: int = N_RESAMPLES,
     seed: int = 0,
+    present_only: bool = False,
 ) -> list[Resampled]:
-    """Score each model's (n_seeds, n_particles) predictions on the same resamples of whole groups.
+    """Score each model's (n_seeds, n_particles) predictions on the same wild bootstrap resamples of whole groups.
 
-    A class that a resample misses is left out of its mean, where scikit-learn might score it zero.
+    A resample gives each group's effect on the score a random sign, so none loses a rare class. A class that is only
+    predicted scores zero, as in scikit-learn, unless `present_only` leaves it out.
     """
-    group = np.unique(group, return_inverse=True)[1]
-    n_groups = int(group.max()) + 1
-    runs = np.concatenate(predictions).astype(np.int64)  # (n_runs, n_particles)
-    n_classes = int(max(y.max(), runs.max())) + 1
-
-    def tally(labels: NDArray[Any], counted: NDArray[np.bool_]) -> csr_array:
-        """(n_runs * n_classes, n_groups) counts, so that a product with weights resamples them."""
-        run, particle = np.nonzero(counted)
-        cells = (run * n_classes + labels[run, particle], group[particle])
-        return csr_array((np.ones(len(run), np.float32), cells), shape=(len(labels) * n_classes, n_groups))
-
-    right = runs == y
-    tallies = tally(y[None], np.ones((1, len(y)), bool)), tally(runs, right), tally(runs, ~right)
-    rng = np.random.default_rng(seed)
-    at_once = max(1, _WEIGHTS_AT_ONCE // n_groups)
-    chunks = []
-    for start in range(0, n_resamples, at_once):
-        n = min(at_once, n_resamples - start)
-        drawn = rng.integers(n_groups, size=(n_groups, n)) * n + np.arange(n)
-        weights = np.bincount(drawn.ravel(), minlength=n_groups * n).reshape(n_groups, n).astype(np.float32)
-        true, hits, false = ((counts @ weights).reshape(-1, n_classes, n).astype(float) for counts in tallies)
-        f1 = 2 * hits / np.maximum(true + hits + false, 1)
-        chunks.append(f1.sum(axis=1) / (true > 0).sum(axis=1))  # (n_runs, n)
-
-    ends = np.cumsum([len(model) for model in predictions])[:-1]
-    by_run = macro_f1(np.stack([confusion(y, run, n_classes) for run in runs]))
-    return [
-        Resampled(by_seed, resamples.mean(axis=0), n_groups, len(y))
-        for by_seed, resamples in zip(np.split(by_run, ends), np.split(np.hstack(chunks), ends), strict=True)
+    y = np.asarray(y, np.int64)
+    present, among_present = np.unique(y, return_inverse=True)
+    cells = Cells(among_present, np.unique(group, return_inverse=True)[1])
+    n_classes = int(max(y.max(), *(model.max() for model in predictions))) + 1
+    found = []
+    for model in predictions:
+        counts = np.stack([confusion(y, run, n_classes) for run in model])
+        called, seeds = counts.sum(axis=1), np.arange(len(model))[:, None]  # (n_seeds, n_classes)
+        total = np.maximum(counts.sum(axis=2) + called, 1)
+        f1 = 2 * np.diagonal(counts, axis1=1, axis2=2) / total
+        # F1 is 2 hits / total. A particle adds one to the total of its class, and one to that of its call.
+        influence = ((2 * (model == y) - f1[:, y]) / total[:, y] - (f1 / total)[seeds, model]).mean(axis=0)
+        n_absent = 0 if present_only else int(called.any(axis=0).sum() - called[:, present].any(axis=0).sum())
+        found.append(
+            Resampled(
+                by_seed=f1[:, present].mean(axis=1) if present_only else macro_f1(counts),
+                resamples=np.empty(0),
+                influence=influence / len(present),
+                y=among_present,
+                f1=f1[:, present].mean(axis=0),
+                calls=called[:, present].mean(axis=0) / cells.design.sizes,
+                design=cells.design,
+                unscored=n_absent / (n_absent + len(present)),
+            )
+        )
+    effects = np.stack([cells.by_group(model.influence, model.f1) for model in found])
+    rng, n_groups = np.random.default_rng(seed), cells.design.n_groups
+    at_once = max(1, _SIGNS_AT_ONCE // n_groups)
+    chunks = [
+        effects @ (1 - 2 * rng.integers(2, size=(n_groups, min(at_once, n_resamples - start)), dtype=np.int8))
+        for start in range(0, n_resamples, at_once)
     ]
+    return [replace(model, resamples=moves) for model, moves in zip(found, np.hstack(chunks), strict=True)]
+
+
+def mean_of_sets(sets: Sequence[Resampled]) -> Resampled:
+    """The mean of one model's scores on a few held-out sets. Each set is one group, and takes the place of a seed."""
+    designs, n = [each.design for each in sets], len(sets)
+    starts = np.cumsum([0, *(len(each.sizes) for each in designs[:-1])])
+    design = Design(
+        np.concatenate([each.sizes for each in designs]),
+        np.concatenate([each.spread for each in designs]),
+        np.concatenate([each.weights for each in designs]) / n,
+        np.concatenate([each.crossing for each in designs]),
+        n_groups=n,
+        freedom=n - 1,
+    )
+    return Resampled(
+        np.array([each.by_seed.mean() for each in sets]),
+        np.zeros(1),  # the spread between sets holds that within them
+        np.concatenate([each.influence for each in sets]) / n,
+        np.concatenate([each.y + start for each, start in zip(sets, starts, strict=True)]),
+        np.concatenate([each.f1 for each in sets]),
+        np.concatenate([each.calls for each in sets]),
+        design,
+    )
 
 
 def score_interval(model: Resampled, *, with_seeds: bool = False) -> Interval:
     """The mean over seeds, with the uncertainty that comes from the choice of test particles, and of seeds if asked."""
-    by_seed = model.by_seed if with_seeds else model.by_seed.mean(keepdims=True)
-    found = t_interval(by_seed, model.resamples.var(ddof=1), model.n_groups, model.n_particles)
-    return Interval(found.value, float(np.maximum(found.low, 0)), float(np.minimum(found.high, 1)), found.n_groups)
+    return _interval(model.by_seed if with_seeds else model.by_seed.mean(keepdims=True), model)
 
 
 def paired_interval(model: Resampled, baseline: Resampled) -> Interval:
     """Model minus baseline, seed by seed. A model that was fitted once pairs with each seed of the other."""
-    variance = (model.resamples - baseline.resamples).var(ddof=1)
-    return t_interval(model.by_seed - baseline.by_seed, variance, model.n_groups, model.n_particles)
+    return _interval(model.by_seed - baseline.by_seed, model, baseline)
 
 
-def t_interval(by_seed: NDArray[np.float64], bootstrap_variance: float, n_groups: int, n_particles: int) -> Interval:
+def expected_half_width(
+    y: NDArray[Any], predictions: Sequence[NDArray[Any]], group: NDArray[Any], *, n_particles: int, n_groups: int
+) -> float:
+    """Half the interval to expect on a test fold of this size: of one model's score, or of the difference of two.
+
+    From out-of-fold predictions, which already hold the noise of seeds as well as that of particles.
+    """
+    scale = np.sqrt(len(y) / n_particles)
+    first, *baseline = (
+        replace(
+            model,
+            by_seed=model.by_seed.mean(keepdims=True),
+            resamples=scale * model.resamples,
+            influence=scale * model.influence,
+            design=model.design.scaled(n_particles, n_groups),
+        )
+        for model in bootstrap(y, predictions, group, n_resamples=300)
+    )
+    interval = paired_interval(first, *baseline) if baseline else score_interval(first)
+    return (interval.high - interval.low) / 2
+
+
+def t_interval(
+    by_seed: Floats, bootstrap_variance: float, n_groups: int, n_particles: int, freedom: float | None = None
+) -> Interval:
     """Add the variance over groups to that over seeds, with Satterthwaite's degrees of freedom.
 
-    The half-width is at least 3 / n_particles (the rule of three): a bootstrap sees no variance where two models
-    agree on every particle, yet a small fold can miss a rare disagreement altogether.
+    `freedom` is that of the groups' variance, by default one less than their number. The half-width is at least
+    3 / n_particles (the rule of three), since there is no variance where two models agree on every particle.
     """
     value, n_seeds = float(by_seed.mean()), len(by_seed)
     if n_groups < 2:
         return Interval(value, np.nan, np.nan, n_groups)
-    parts = [(bootstrap_variance * n_groups / (n_groups - 1), n_groups - 1)]  # (variance, degrees of freedom)
+    parts = [(bootstrap_variance, freedom or n_groups - 1)]  # (variance, degrees of freedom)
     if n_seeds > 1:
         parts.append((by_seed.var(ddof=1) / n_seeds, n_seeds - 1))
     variance = sum(part for part, _ in parts)
     half_width = 3 / n_particles
     if variance > 0:
-        freedom = variance**2 / sum(part**2 / df for part, df in parts)
+        freedom = 1 / sum((part / variance) ** 2 / df for part, df in parts)
         half_width = max(half_width, float(stdtrit(freedom, 0.975) * np.sqrt(variance)))
     return Interval(value, value - half_width, value + half_width, n_groups)
 
@@ -123,7 +184,56 @@ def verdict(difference: Interval, margin: float) -> tuple[str, str]:
     if -margin <= difference.low and difference.high <= margin:
         return "no practical effect", ""
     if difference.low <= 0 <= difference.high:
-        return "inconclusive", ""
+        return "inconclusive", difference.limit
     least = min(abs(difference.low), abs(difference.high))
     caveat = f"The effect may be smaller than the margin of {margin:g}." if least < margin else ""
     return "helps" if difference.low > 0 else "hurts", caveat
+
+
+def _interval(by_seed: Floats, model: Resampled, baseline: Resampled | None = None) -> Interval:
+    design, resamples, influence, unscored = model.design, model.resamples, model.influence, model.unscored
+    if baseline:
+        resamples, influence = resamples - baseline.resamples, influence - baseline.influence
+        unscored = max(unscored, baseline.unscored)
+    variance = float(np.mean(resamples**2))
+    seen = t_interval(by_seed, variance, design.n_groups, round(design.sizes.sum()), design.freedom)
+    half_width = seen.high - seen.value
+
+    independent = np.bincount(model.y, influence**2).astype(float)
+    sizes = design.effective_sizes(variance, independent, _DIFFERENCE_LEVEL if baseline else _SCORE_LEVEL)
+    missed = -np.expm1(-_SURPRISE / sizes[:, None])  # (n_classes, n_steps) shares of a class that can go unseen
+    fall, rise = _shifts(model, missed)
+    if baseline:
+        its_fall, its_rise = _shifts(baseline, missed)
+        fall, rise = fall + its_rise, rise + its_fall
+    down, up = (_largest(design.weights[:, None] * shift) + unscored for shift in (fall, rise))
+
+    # For one proportion this is Wilson's interval, with neither side narrower than the t interval's.
+    lean, reach = (up - down) / 2, np.hypot(half_width, (up + down) / 2)
+    low, high = seen.value - max(reach - lean, half_width), seen.value + max(reach + lean, half_width)
+    limit = _limit(design, sizes) if max(down, up) > half_width / 2 else ""
+    low, high = np.clip([low, high], -1 if baseline else 0, 1).tolist()
+    return Interval(seen.value, low, high, design.n_groups, limit)
+
+
+def _shifts(model: Resampled, missed: Floats) -> tuple[Floats, Floats]:
+    """How far each class's F1 falls if the missed share is all wrong, and how far it rises if that is all right."""
+    f1, shown = model.f1[:, None], (1 - missed) * (1 + model.calls[:, None])
+    return f1 * missed, (1 - f1) * 2 * missed / (shown + 2 * missed)
+
+
+def _largest(shifts: Floats) -> float:
+    """The largest sum over classes, which share one tail's surprise. Returns diminish, so the best steps are taken."""
+    steps = np.diff(shifts, axis=1)
+    return float(np.sort(steps, axis=None)[-steps.shape[1] :].sum())
+
+
+def _limit(design: Design, effective_sizes: Floats) -> str:
+    least = effective_sizes.argmin()
+    n, n_groups = round(design.sizes[least]), round(design.spread[least])
+    holds = f"{n:,} test particle{'s' * (n > 1)}"
+    if grouped := 2 * n_groups <= n:
+        holds += f", in effect from {n_groups} group{'s' * (n_groups > 1)}"
+    if 2 * n <= design.sizes.max():
+        return f"A rare class limits the interval: it has {holds}."
+    return f"The number of groups limits the interval: one class has {holds}." if grouped else ""
