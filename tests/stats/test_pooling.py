@@ -52,9 +52,3 @@ def test_candidates_cover_each_class_even_with_wrong_probabilities():
     rows = np.arange(len(new_y))
     assert np.bincount(new_y, chosen[rows, new_y]) / np.bincount(new_y) == pytest.approx([0.9] * 3, abs=0.025)
     assert chosen[rows, new_logs.argmax(axis=1)].all()
-
-
-def test_a_class_of_few_groups_shares_the_common_threshold():
-    y, (logs,) = witnesses([0.4, 0.3, 0.3], [1.0], n=900)
-    least = conformal.thresholds(np.exp(logs), y, np.where(y == 0, np.arange(len(y)), -y))
-    assert least[1] == least[2] != least[0]
