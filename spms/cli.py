@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("simulate", "data:simulate", "write simulated labeled.csv and unlabeled.csv", dataset=False)
     sub.add_argument("folder", type=Path, metavar="DIR")
+    _overwrite_option(sub)
     sub.add_argument("--seed", type=_count, default=0, metavar="N")
     sub.add_argument("--labeled", type=_count, default=18_678, metavar="N", help="spectra after the filter")
     sub.add_argument("--unlabeled", type=_count, default=14_478, metavar="N", help="spectra after the filter")
@@ -93,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("classify", "classify:classify_files", "label new spectra")
     sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
+    _overwrite_option(sub)
     _model_options(sub)
     _classify_options(sub)
     _reading_options(sub)
@@ -101,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     actions = commands.add_parser("model", help=summary).add_subparsers(required=True, metavar="ACTION")
     sub = command("export", "model:export_model", "write a trained model as one file, without code", under=actions)
     sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+    _overwrite_option(sub)
     _model_options(sub)
     sub = command("import", "model:import_model", "add a model file to the workspace", dataset=False, under=actions)
     sub.add_argument("name", metavar="NAME", help="what `spms classify` will call it")
@@ -109,6 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("report", "results:report", "write the evidence as one HTML file that opens offline")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
     sub.add_argument("--figures", type=Path, metavar="DIR", help="also write each chart as SVG, PDF, PNG and CSV")
+    _overwrite_option(sub)
 
     sub = command("delete", "data:delete", "delete a dataset or an imported model; the ledger stays", dataset=False)
     sub.add_argument("name", metavar="NAME", help="the dataset or the model")
@@ -119,9 +123,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _overwrite_option(parser: argparse.ArgumentParser) -> None:
+    summary = "also replace a file that is no earlier output of this kind; never an input or a workspace's file"
+    parser.add_argument("--overwrite", action="store_true", help=summary)
+
+
 def _model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="M", help="default: the ensemble, else the best on the development set")
-    parser.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
+    parser.add_argument("--round", type=int, metavar="N", help="default: the latest that was read; smoke rounds last")
 
 
 def _classify_options(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spms.classify.composition import is_particle
+from spms.classify.coverage import SLIGHT, signal_share
 from spms.classify.mass_axis import Fault, MassAxis
 from spms.classify.model import Judgement, TrainedModel
 from spms.classify.stretches import Stretches
@@ -88,7 +90,7 @@ class FileCheck:
         time = spectra.particles["time"].to_numpy("datetime64[s]")
         timed = ~np.isnat(time)
         positions = np.where(timed, time.astype(np.int64), self._n_rows + 1 + np.arange(len(x)))
-        for axis, rows in ((True, timed), (False, ~timed)):
+        for axis, rows in ((True, timed), (False, ~timed & is_particle(spectra.particles))):
             self._axes[axis].add(positions[rows], values if rows.all() else values[rows])
         self._n_rows, self._lost = self._n_rows + len(x), self._lost + float(aligned.lost.sum())
         self._missing |= dict.fromkeys(aligned.missing)
@@ -212,15 +214,13 @@ class FileCheck:
     def _peaks(self) -> list[Finding]:
         found = []
         if self._missing:
-            # Squares of a unit-length root spectrum are shares of signal.
-            shares = np.square(self._model.reference.class_means)
-            held = (shares[:, np.isin(self._model.peaks, list(self._missing))].sum(axis=1) / shares.sum(axis=1)).max()
+            held = signal_share(self._model, np.isin(self._model.peaks, list(self._missing)))
             message = (
                 f"{self._file}: {len(self._missing):,} missing peaks were taken as zero "
                 f"({abridged([*self._missing])}). "
                 f"They hold up to {held:.1%} of a class's signal in the training set."
             )
-            found.append(Finding("missing-peaks", message, resembles=bool(held < 0.01)))
+            found.append(Finding("missing-peaks", message, resembles=bool(held < SLIGHT)))
         if self._extra:
             lost = self._lost / max(self._n_rows, 1)
             message = (

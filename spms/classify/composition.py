@@ -34,6 +34,11 @@ def seconds(time_bin: str) -> int:
     return int(found[1]) * _SECONDS[found[2]]
 
 
+def is_particle(particles: pd.DataFrame) -> NDArray[np.bool_]:
+    """False for the rows that only `ReadOptions.every_row` has kept."""
+    return (particles["skipped"] == "").to_numpy() if "skipped" in particles else np.ones(len(particles), bool)
+
+
 class Tally:
     """Counts of outcomes: each class, then unknown, then rejected."""
 
@@ -41,9 +46,13 @@ class Tally:
         self._model, self._time_bin = model, time_bin
         self._width = seconds(time_bin) if time_bin else _WIDTHS[0]
         self.counts = np.zeros(len(model.classes) + 2, np.int64)
+        self.others = 0  # rows that are no particles, such as totals, and so have no share
         self._by_time, self._by_size = _Bins(len(self.counts)), _Bins(len(self.counts))
 
     def add(self, outcome: NDArray[np.integer], particles: pd.DataFrame) -> None:
+        if (other := ~is_particle(particles)).any():
+            self.others += int(other.sum())
+            outcome, particles = outcome[~other], particles[~other]
         self.counts += np.bincount(outcome, minlength=len(self.counts))
         size = particles["size"].to_numpy(np.float64)
         sized = np.isfinite(size) & (size > 0)

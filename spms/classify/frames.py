@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spms.classify.model import load_model
@@ -19,7 +20,7 @@ class FileCheckWarning(UserWarning):
 
 def classify_spectra(
     name: str,
-    frame: pd.DataFrame,
+    frame: pd.DataFrame | np.ndarray,
     *,
     workspace: Path | str | None = None,
     model: str | None = None,
@@ -31,7 +32,8 @@ def classify_spectra(
     """Label the spectra of `frame` with a model of the dataset, or imported model, `name`.
 
     The keywords are the options of `spms classify`; `reading` takes those for files, such as `missing_as_zero`.
-    A wide table keeps its index. Findings are FileCheckWarnings, and one that stops the job raises UserError.
+    A wide table gives a row for each of its rows, under its own index; an array needs `first_mz`. A peak list gives
+    a row for each particle. Findings are FileCheckWarnings, and one that stops the job raises UserError.
     """
     trained = load_model(Workspace(workspace), name, model, round)
     settings = Settings((accept,) if isinstance(accept, str) else tuple(accept), intensity_scale)
@@ -39,4 +41,4 @@ def classify_spectra(
     table = pd.concat([batch.table for batch in run.batches()], ignore_index=True)
     for finding in run.findings:
         warnings.warn(finding.message, FileCheckWarning, stacklevel=2)
-    return table if run.reports[0].peak_list or len(table) != len(frame) else table.set_axis(frame.index)
+    return table.set_axis(frame.index) if isinstance(frame, pd.DataFrame) and not run.reports[0].peak_list else table

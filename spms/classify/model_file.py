@@ -19,6 +19,7 @@ from spms.models.safeguards import Safeguards
 
 FORMAT = 1
 _KEY = "spms_model"
+OPENING = rb'.{8}\{"__metadata__":\{"spms_model":'  # matches the first bytes of every model file
 
 
 def model_bytes(model: TrainedModel) -> bytes:
@@ -35,6 +36,7 @@ def model_bytes(model: TrainedModel) -> bytes:
         "intensity_unit": model.intensity_unit,
         "filter": asdict(model.filter),
         "simulated": model.simulated,
+        "smoke": model.smoke,
     }
     return save(arrays, {_KEY: json.dumps(about | {"sha256": _checksum(about, arrays)})})
 
@@ -46,7 +48,7 @@ def read_model(data: bytes, source: str) -> TrainedModel:
         about = json.loads(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"][_KEY])
         version, checksum = about["format"], about.pop("sha256")
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{source} is not a whole model file from `spms model export`.") from error
+        raise UserError(f"{source} is not a whole model file from `spms model export`. Export it again.") from error
     if version != FORMAT:
         raise UserError(f"{source} has format {version!r}, and this spms reads format {FORMAT}. Upgrade spms.")
     if checksum != _checksum(about, arrays):
@@ -63,6 +65,7 @@ def read_model(data: bytes, source: str) -> TrainedModel:
             intensity_unit=about["intensity_unit"],
             filter=Filter(**about["filter"]),
             simulated=about["simulated"],
+            smoke=about.get("smoke", False),  # the first files did not record it
         )
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{source} is damaged: it lacks a part ({error}).") from error
@@ -108,6 +111,7 @@ def _rules(model: TrainedModel) -> dict[str, Any]:
         "its description has a value of the wrong kind": isinstance(model.round, int)
         and 0 < model.round < 2**31
         and isinstance(model.simulated, bool)
+        and isinstance(model.smoke, bool)
         and model.intensity_unit > 0
         and np.isfinite([model.intensity_unit, *limits]).all(),
         "its arrays do not match its peaks and classes": all(array.shape == shape for array, shape in shapes)

@@ -6,17 +6,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.classify.composition import REJECTED, UNKNOWN
 from spms.classify.model import Judgement
 
+RECORD = ("mass_scale", "intensity_scale", "accepted", "training_data", "training_preset")  # see Run.record
+
+_CALL = ("predicted", "confidence", "candidates", "status", "reason")
 _DECIMALS = 5
 _UNLIKE = "unlike the training set"
 
 
 def result_columns(classes: Sequence[str]) -> list[str]:
-    return ["predicted", "confidence", "candidates", "status", "reason", *(f"p_{name}" for name in classes)]
+    return [*_CALL, *(f"p_{name}" for name in classes)]
+
+
+def are_results(columns: Sequence[str], peaks: Collection[str]) -> bool:
+    """Whether a table's columns are those of any model's results, with nothing added and no spectra beside them."""
+    start = columns.index(_CALL[0]) if _CALL[0] in columns else len(columns)
+    end = start + len(_CALL)
+    return (
+        tuple(columns[start:end]) == _CALL
+        and all(name.startswith("p_") or name in RECORD for name in columns[end:])
+        and sum(name in peaks for name in columns) < 2
+    )
 
 
 def outcomes(kept: NDArray[np.bool_], judged: Judgement) -> NDArray[np.int64]:
@@ -33,14 +48,11 @@ def calls(classes: Sequence[str], dropped_by: pd.Categorical, judged: Judgement)
     outcome = outcomes(kept, judged)
     proba = np.full((n_classes, len(kept)), np.nan, np.float32)
     proba[:, kept] = judged.proba.astype(np.float64).round(_DECIMALS).T
-    sets, index = _candidate_sets(classes, judged)
-    which_set = np.full(len(kept), len(sets))
-    which_set[kept] = index
     rules = list(dropped_by.categories)
     columns = [
         _spelled([*classes, "", ""], outcome),
         proba.max(axis=0),
-        _spelled([*sets, ""], which_set),
+        _candidates(classes, kept, judged),
         _spelled(["ok"] * n_classes + [UNKNOWN, REJECTED], outcome),
         _spelled([*rules, _UNLIKE], np.where(outcome == n_classes, len(rules), dropped_by.codes)),
         *proba,
@@ -70,14 +82,13 @@ def conformed(metadata: pd.DataFrame, columns: Mapping[str, bool]) -> pd.DataFra
     return metadata.reset_index(drop=True).reindex(columns=list(columns)).astype(as_text)
 
 
-def _candidate_sets(classes: Sequence[str], judged: Judgement) -> tuple[list[str], NDArray[np.intp]]:
-    """The distinct sets, each with its likeliest class first, and each row's among them."""
-    best = judged.proba.argmax(axis=1)
-    keys = np.hstack([np.packbits(judged.candidates, axis=1), best.astype(np.uint16)[:, None].view(np.uint8)])
-    packed = np.ascontiguousarray(keys).view(f"V{keys.shape[1]}")[:, 0]
-    _, rows, index = np.unique(packed, return_index=True, return_inverse=True)
-    ordered = ([best[row], *(k for k in np.flatnonzero(judged.candidates[row]) if k != best[row])] for row in rows)
-    return ["|".join(classes[int(k)] for k in members) for members in ordered], index
+def _candidates(classes: Sequence[str], kept: NDArray[np.bool_], judged: Judgement) -> Any:
+    """Each row's candidates as text, likeliest first."""
+    row, k = np.nonzero(judged.candidates)
+    names = pa.array(classes, pa.large_string()).take(k[np.lexsort((-judged.proba[row, k], row))])
+    ends = np.bincount(np.flatnonzero(kept)[row], minlength=len(kept)).cumsum()
+    sets = pa.LargeListArray.from_arrays(np.r_[0, ends], names)
+    return pd.array(pc.binary_join(sets, pa.scalar("|", pa.large_string())), dtype="str")
 
 
 def _spelled(words: Sequence[str], index: NDArray[np.integer]) -> Any:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from spms.classify import results
 from spms.classify.checks import FileCheck, FileReport, Finding
-from spms.classify.composition import Tally
+from spms.classify.composition import Tally, is_particle
+from spms.classify.coverage import out_of_range
 from spms.classify.model import Judgement, TrainedModel
 from spms.data.peaks import Aligned, align
 from spms.data.reading import ReadOptions, Source, iter_spectra
@@ -60,7 +61,7 @@ class Run:
         self.model, self.reports = model, list[FileReport]()
         self.tally = Tally(model, settings.time_bin)
         self._sources, self._settings = sources, settings
-        self._options = replace(options, expect=model.peaks)
+        self._options = replace(options, expect=model.peaks, every_row=True)
 
     @property
     def findings(self) -> list[Finding]:
@@ -77,13 +78,14 @@ class Run:
 
     def record(self, inputs: Sequence[str]) -> dict[str, str | float]:
         """Columns for what a reader of the results must know, and cannot see from the `inputs` columns."""
-        record: dict[str, str | float] = {
-            "mass_scale": self._options.mass_scale,
-            "intensity_scale": self._settings.intensity_scale,
-            "accepted": "|".join(self._settings.accept),
-            "training_data": "simulated" if self.model.simulated and "simulated" not in inputs else "",
-        }
-        return {name: value for name, value in record.items() if value not in (1.0, "")}
+        values: list[str | float] = [
+            self._options.mass_scale,
+            self._settings.intensity_scale,
+            "|".join(self._settings.accept),
+            "simulated" if self.model.simulated and "simulated" not in inputs else "",
+            "smoke" if self.model.smoke else "",
+        ]
+        return {name: value for name, value in zip(results.RECORD, values, strict=True) if value not in (1.0, "")}
 
     def _judged(self) -> Generator[Batch, None, None]:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
@@ -107,6 +109,7 @@ class Run:
         return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())
 
     def _read(self, source: Source) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
+        unlisted: tuple[str, ...] | None = None
         for spectra in iter_spectra(source, self._options):
             if self._options.mass_scale != 1 and not spectra.sparse:
                 raise UserError(
@@ -114,10 +117,18 @@ class Run:
                     "fractional masses. Recalibrate the raw spectra and bin them again."
                 )
             aligned = align(spectra, self.model.peaks, missing_as_zero=self._options.missing_as_zero)
+            if spectra.sparse:
+                if unlisted is None:  # every chunk has the whole list's peaks
+                    unlisted = out_of_range(self.model, spectra, missing_as_zero=self._options.missing_as_zero)
+                aligned = replace(aligned, missing=aligned.missing + unlisted)
             if self._settings.intensity_scale != 1:
                 aligned = replace(aligned, x=aligned.x * self._settings.intensity_scale)
             measured = spectra.particles.assign(n_peaks=(aligned.x > 0).sum(axis=1), signal=aligned.x.sum(axis=1))
-            yield spectra, aligned, self.model.filter.dropped_by(measured)
+            dropped_by = self.model.filter.dropped_by(measured)
+            if (other := ~is_particle(measured)).any():
+                dropped_by = dropped_by.add_categories(measured["skipped"][other].unique())
+                dropped_by[other] = measured["skipped"][other].to_numpy()
+            yield spectra, aligned, dropped_by
 
     def _judge(self, x: NDArray[np.float64]) -> Judgement:
         if len(x):

@@ -8,10 +8,20 @@ from numpy.typing import NDArray
 from spms.classify.checks import MASS_AXIS, FileReport
 from spms.classify.model import TrainedModel
 
+SMOKE = (
+    "This is a smoke model: it was trained only long enough to show that everything runs, so do not use its labels. "
+    "Train one with the quick or the full preset."
+)
+
 
 def percent(share: float) -> str:
     """Whole percents, except where they would read as none or all."""
     return f"{share:.{1 if 0 < min(share, 1 - share) < 0.01 else 0}%}"
+
+
+def model_phrase(model: TrainedModel) -> str:
+    trained = ", trained on simulated data" if model.simulated else ""
+    return f"{model.name} of {'smoke ' * model.smoke}round {model.round}{trained}"
 
 
 def check_sentence(report: FileReport) -> str:
@@ -38,6 +48,8 @@ def detection_sentence(model: TrainedModel) -> str:
 
 def composition_sentence(classes: Sequence[str], counts: NDArray[np.int64]) -> str:
     """From a Tally's counts."""
+    if not counts.any():
+        return "No row holds a particle."
     *shares, unknown, rejected = counts / counts.sum()
     commonest = [f"{classes[k]} ({percent(shares[k])})" for k in np.argsort(shares)[::-1][:3] if shares[k]]
     return (

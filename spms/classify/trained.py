@@ -45,6 +45,7 @@ class TrainedModel:
     intensity_unit: float
     filter: Filter
     simulated: bool
+    smoke: bool = False  # trained at the smoke preset, which only shows that everything runs
 
     @property
     def reference(self) -> Reference:

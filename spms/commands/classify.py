@@ -3,23 +3,27 @@
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from tqdm import tqdm
 
-from spms.classify.model import load_model
+from spms.classify.composition import COLUMNS
+from spms.classify.model import TrainedModel, load_model
+from spms.classify.results import RECORD, are_results
 from spms.classify.run import Run, Settings
-from spms.classify.sentences import check_sentence, detection_sentence
+from spms.classify.sentences import SMOKE, check_sentence, detection_sentence, model_phrase
 from spms.commands.data import read_options
-from spms.data.export import TableWriter
+from spms.commands.outputs import Output, check_outputs
+from spms.data.export import TableWriter, written_columns
 from spms.errors import UserError
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import category_maps
 
 
 def classify_files(arguments: Namespace) -> None:
-    _check_outputs(arguments)
     workspace = Workspace(arguments.workspace)
     model = load_model(workspace, arguments.name, arguments.model, arguments.round)
+    _check_outputs(arguments, model)
     categories = _categories(workspace, arguments.name, arguments.categories) if arguments.categories else None
     settings = Settings(tuple(arguments.accept), arguments.intensity_scale, arguments.time_bin)
     run = Run(model, arguments.files, read_options(arguments), settings)
@@ -38,11 +42,12 @@ def classify_files(arguments: Namespace) -> None:
         print("\n".join([*report.notes, check_sentence(report)]))
     for finding in run.findings:
         print(f"Warning: {finding.message}", file=sys.stderr)
+    if model.smoke:
+        print(f"Warning: {SMOKE}", file=sys.stderr)
     *labeled, unknown, rejected = run.tally.counts
-    trained = ", trained on simulated data" if model.simulated else ""
     print(
-        f"Wrote {arguments.out}: {sum(labeled):,} ok, {unknown:,} unknown, {rejected:,} rejected. "
-        f"Model: {model.name} of round {model.round}{trained}."
+        f"Wrote {arguments.out}: {sum(labeled):,} ok, {unknown:,} unknown, {rejected + run.tally.others:,} rejected. "
+        f"Model: {model_phrase(model)}."
     )
     if shares:
         reason = composition["withheld"].iloc[0]
@@ -50,14 +55,19 @@ def classify_files(arguments: Namespace) -> None:
     print(detection_sentence(model))
 
 
-def _check_outputs(arguments: Namespace) -> None:
-    taken = {path.resolve(): "an input" for path in arguments.files}
-    for flag, path in {"--out": arguments.out, "--composition": arguments.composition}.items():
-        if path and path.resolve() in taken:
-            raise UserError(f"{path} is {taken[path.resolve()]}, and would be replaced. Choose another {flag}.")
-        taken |= {path.resolve(): f"given to {flag}"} if path else {}
-    if (arguments.time_bin or arguments.categories) and not arguments.composition:
+def _check_outputs(arguments: Namespace, model: TrainedModel) -> None:
+    def holds_labels(path: Path) -> bool:
+        return are_results(written_columns(path), model.peaks)
+
+    def holds_shares(path: Path) -> bool:
+        return [name for name in written_columns(path) if name not in RECORD] == COLUMNS
+
+    outputs = [Output(arguments.out, "--out", "table of labels", holds_labels)]
+    if arguments.composition:
+        outputs.append(Output(arguments.composition, "--composition", "composition", holds_shares))
+    elif arguments.time_bin or arguments.categories:
         raise UserError("--time-bin and --categories shape the composition. Name its file with --composition.")
+    check_outputs(arguments, outputs, arguments.files)
 
 
 def _categories(workspace: Workspace, name: str, map_name: str) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """Tables as CSV or Parquet. A CSV runs no formula in a spreadsheet, and reads back unchanged."""
 
+import csv
 import io
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from types import TracebackType
-from typing import BinaryIO, Self
+from typing import IO, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from spms.drafts import write_whole, writing
 from spms.errors import UserError
 
 # Text that already starts with apostrophes gets one more, so that taking one away is always right.
@@ -48,7 +50,7 @@ def to_arrow(column: pd.Series) -> pa.Array:
 class _Encoder:
     """Writes frames to an open file. The first frame sets the columns."""
 
-    def __init__(self, file: BinaryIO, suffix: str) -> None:
+    def __init__(self, file: IO[bytes], suffix: str) -> None:
         self._file, self._csv = file, suffix == ".csv"
         self._names: list[str] | None = None
         self._parquet: pyarrow.parquet.ParquetWriter | None = None
@@ -108,13 +110,13 @@ class TableWriter:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self._suffix = _checked(self.path.suffix, self.path)
-        self._draft = self.path.with_name(f".{uuid.uuid4().hex}.partial")
 
     def __enter__(self) -> Self:
         with self._reporting():
             if self.path.is_dir():
                 raise UserError(f"{self.path} is a folder. Name a file to write.")
-            self._file = self._draft.open("xb")
+            # The rows gather in a file without a name, which goes with the process if that is killed.
+            self._file = TemporaryFile(dir=self.path.parent)
         self._encoder = _Encoder(self._file, self._suffix)
         return self
 
@@ -125,21 +127,31 @@ class TableWriter:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        try:
-            # After a failure, an error in closing must not hide the first one.
-            with suppress(OSError) if kind else self._reporting():
-                with self._file:
-                    self._encoder.close()
-                if kind is None:
-                    self._draft.replace(self.path)
-        finally:
-            self._draft.unlink(missing_ok=True)
+        # After a failure, an error in closing must not hide the first one.
+        with suppress(OSError) if kind else self._reporting(), self._file:
+            self._encoder.close()
+            if kind is None:
+                self._file.seek(0)
+                write_whole(self.path, self._file)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
-            yield
-        except OSError as error:
-            raise UserError(f"{self.path} cannot be written: {error.strerror or error}.") from error
+            with writing(self.path):
+                yield
         except pa.ArrowException as error:
             raise UserError(f"{self.path} cannot be written: {error}.") from error
+
+
+def written_columns(path: Path) -> list[str]:
+    """The columns of a table that is as this module writes them. Empty for other files, or one saved again."""
+    try:
+        if path.suffix.lower() == ".parquet":
+            schema = pyarrow.parquet.read_schema(path)
+            return [] if schema.metadata else schema.names  # pandas and R leave their own
+        with path.open(encoding="utf-8", newline="") as file:
+            # This dialect refuses a name without quotes, as spreadsheets and pandas write them.
+            names = next(csv.reader(file, quoting=csv.QUOTE_NONNUMERIC), [])
+    except (ValueError, csv.Error, pa.ArrowException):
+        return []
+    return names if all(isinstance(name, str) for name in names) else []

@@ -1,13 +1,13 @@
-"""The workspace folder and its DuckDB file: short transactions under one lock, and migrations."""
+"""The workspace folder and its DuckDB file: short transactions under one lock."""
 
 import getpass
-import hashlib
 import logging
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -16,21 +16,34 @@ from typing import Any, NoReturn
 import duckdb
 import pandas as pd
 from filelock import FileLock
-from platformdirs import user_data_path
 
+from spms.drafts import claims, clear_abandoned
 from spms.errors import UserError
 from spms.paths import ROOT
+from spms.workspace import upgrade
+from spms.workspace.layout import DATABASE, LOCK, STORED, WAITING, workspace_root
 
 Connection = duckdb.DuckDBPyConnection
 
 # No statement can reach a file or download an extension. One thread leaves the cores to the fits.
 _CONFIG: dict[str, Any] = {"enable_external_access": False, "lock_configuration": True, "threads": 1}
+# DuckDB gives these no class of their own.
+_HELD = re.compile("Could not set lock|already open")
+_DAMAGE = re.compile("Corrupt database|not a valid DuckDB|Could not read enough bytes|replaying WAL|Serialization Err")
 
 log = logging.getLogger(__name__)
 
 
 class WorkspaceBusy(UserError):
-    """A program other than spms holds the DuckDB file."""
+    """A connection that spms did not open holds the DuckDB file."""
+
+
+class Damaged(UserError):
+    """A file of the workspace is missing, or is not as it was written."""
+
+    def __init__(self, path: Path, way_on: str = "") -> None:
+        fault = "is damaged or cut off, so it was not used" if path.exists() else "is missing"
+        super().__init__(f"{path} {fault}. Restore it from a backup{f', or {way_on}' if way_on else ''}.")
 
 
 class Workspace:
@@ -48,23 +61,51 @@ class Workspace:
 
         `guard` is called before every transaction, and raises to forbid it.
         """
-        self.root = Path(root or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms")).resolve()
-        self.path = self.root / "spms.duckdb"
+        self.root = workspace_root(root)
+        self.path = self.root / DATABASE
         self.user = user or getpass.getuser()
         self.wait = wait
         self._guard = guard
         self.root.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.root / "spms.lock", poll_interval=0.004)
-        self._waiting = self.root / "spms.waiting"  # touched by whoever waits for another program
+        needed = (self.root, self.path, self.root / LOCK)
+        self.read_only = any(path.exists() and not os.access(path, os.W_OK) for path in needed)
+        # Who cannot write cannot take the lock. DuckDB's own then keeps them apart from a writer.
+        self._lock = nullcontext() if self.read_only else FileLock(self.root / LOCK, poll_interval=0.004)
+        self._waiting = self.root / WAITING  # touched by whoever waits for another program
         self._open = threading.local()  # the connection of this thread's outermost block
-        self._migrate()
+        self._in_memory: upgrade.Schema | None = None  # that a read-only file of another format is brought to
+        self._upgrade(upgrade.Schema.read(ROOT / "store"))
+        self.clear_abandoned()
+
+    def __eq__(self, other: object) -> bool:
+        """By folder, so that the sessions of a server share what is cached for it."""
+        return isinstance(other, Workspace) and other.root == self.root
+
+    def __hash__(self) -> int:
+        return hash(self.root)
+
+    def check_writable(self) -> None:
+        self._guard()
+        if self.read_only:
+            raise self._read_only_error()
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """All of the block's statements are stored, or none."""
         self._guard()
-        with self._transaction() as connection:
-            yield connection
+        # Closing the cursor rolls back whatever was not committed.
+        with self.locked(write=True) as connection, connection.cursor() as cursor:
+            cursor.begin()
+            yield cursor
+            cursor.commit()
+
+    def try_to_insert(self, table: str, rows: pd.DataFrame) -> None:
+        """For rows that only save work later, whoever asks. Where the file cannot be written now, nothing happens."""
+        if not self.read_only and not getattr(self._open, "connection", None):
+            with suppress(UserError, OSError, duckdb.Error), self._lock:
+                if connection := self._connect(write=True):
+                    with connection:
+                        insert(connection, table, rows)
 
     def execute(self, sql: str, *parameters: Any) -> None:
         with self.transaction() as connection:
@@ -89,8 +130,10 @@ class Workspace:
         if connection := getattr(self._open, "connection", None):
             yield connection
             return
+        if write and self.read_only:
+            raise self._read_only_error()
         for attempt in count():
-            with self._lock:
+            with self._lock, self._explaining(write=write):
                 if connection := self._connect(write=write):
                     self._open.connection = connection
                     try:
@@ -103,8 +146,18 @@ class Workspace:
                 raise WorkspaceBusy(self._held)
             if not attempt:
                 log.warning("Waiting. %s", self._held)
-            self._waiting.touch()
+            if not self.read_only:
+                self._waiting.touch()
             time.sleep(0.25)
+
+    def clear_abandoned(self) -> None:
+        """Remove the files and folders of killed or deleted work, which no row refers to."""
+        folders = [folder for folder in (self.root, *(self.root / name for name in STORED)) if claims(folder)]
+        if folders and not self.read_only:
+            with self.locked(write=False):  # no row arrives meanwhile
+                used = {name for query in STORED.values() for (name,) in self.rows(query)}
+                for folder in folders:
+                    clear_abandoned(folder, lambda path: path.stem in used)
 
     def check_no_one_waits(self) -> None:
         """Raise WorkspaceBusy if a job is waiting. A program that holds the file read-only stops only writers."""
@@ -120,52 +173,64 @@ class Workspace:
     def _held(self) -> str:
         return f"Another program, such as a notebook, has {self.path} open. Close its connection to go on."
 
+    def _read_only_error(self) -> UserError:
+        return UserError(
+            f"The workspace {self.root} is read-only: it can be queried, reported and classified from. To change "
+            "it, work on a copy of the folder that you may write to."
+        )
+
     def _connect(self, *, write: bool) -> Connection | None:
         """None while another program holds the file."""
+        if not self.path.exists():  # DuckDB would make an empty one, with an empty ledger
+            raise self._damaged()
         try:
+            if self._in_memory:
+                return upgrade.in_memory(self.path, self._in_memory, _CONFIG)
             return duckdb.connect(self.path, read_only=not write, config=_CONFIG)
-        except duckdb.IOException as error:
-            if any(sign in str(error) for sign in ("Could not set lock", "already open")):
+        except (duckdb.ConnectionException, duckdb.ResourceInUseException) as error:
+            raise WorkspaceBusy(  # waiting would never end, since the caller holds the other connection
+                f"This Python process, such as a notebook, has its own connection to {self.path} open. Close that "
+                "connection to go on. Workspace().query(...) holds the file only while it runs."
+            ) from error
+        except duckdb.Error as error:
+            if _HELD.search(str(error)):
                 return None
-            raise UserError(f"Cannot open the workspace's database: {error}") from error
+            if _DAMAGE.search(str(error)):
+                raise self._damaged() from error
+            raise UserError(f"Cannot open {self.path}: {str(error).splitlines()[0]}") from error
+
+    def _damaged(self) -> Damaged:
+        return Damaged(self.path, "start a new workspace in another folder")
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def _explaining(self, *, write: bool) -> Iterator[None]:
+        """DuckDB checks each block as it reads it, so damage can come to light in any statement."""
         try:
-            # Closing the cursor rolls back whatever was not committed.
-            with self.locked(write=True) as connection, connection.cursor() as cursor:
-                cursor.begin()
-                yield cursor
-                cursor.commit()
-        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-            raise UserError(f"Cannot write to the workspace {self.root}. Is its disk full? {error}") from error
+            yield
+        except duckdb.Error as error:
+            if _DAMAGE.search(str(error)):
+                raise self._damaged() from error
+            if write and isinstance(error, duckdb.IOException | duckdb.TransactionException | duckdb.FatalException):
+                raise UserError(f"Cannot write to the workspace {self.root}. Is its disk full? {error}") from error
+            raise
 
-    def _migrate(self) -> None:
-        migrations = sorted((ROOT / "store" / "migrations").glob("*.sql"))
-        views = (ROOT / "store" / "views.sql").read_text(encoding="utf-8")
-        current = (len(migrations), hashlib.sha256(views.encode()).hexdigest())
-        if self.path.exists() and self._format(len(migrations)) == current:
+    def _upgrade(self, schema: upgrade.Schema) -> None:
+        with self._lock, self._explaining(write=True):
+            if not self.path.exists() and not any(any(self.root.glob(f"{name}/*")) for name in STORED):
+                if self.read_only:
+                    raise UserError(f"{self.root} holds no workspace, and is read-only. Choose another folder.")
+                upgrade.rewrite(self.path, schema)
+        with self.locked(write=False) as connection:
+            if schema.is_that_of(connection, self.root):
+                return
+        if self.read_only:
+            self._in_memory = schema
             return
-        with self.locked(write=True):
-            version, _ = self._format(len(migrations))  # another process may have been first
-            with self._transaction() as connection:
-                for migration in migrations[version:]:
-                    connection.execute(migration.read_text(encoding="utf-8"))
-                connection.execute(views)
-                connection.execute("UPDATE store.format SET version = ?, views = ?", current)
-
-    def _format(self, newest: int) -> tuple[int, str]:
-        """The number of migrations applied, and the digest of the views."""
-        try:
-            ((version, views),) = self.rows("SELECT version, views FROM store.format")
-        except duckdb.CatalogException:  # new, or stopped before its first commit
-            return 0, ""
-        if version > newest:
-            raise UserError(
-                f"The workspace {self.root} has format {version}, from a newer spms; this one reads up "
-                f"to format {newest}. Upgrade spms to open it. Nothing was changed."
-            )
-        return version, views
+        with self.locked(write=True) as connection:
+            if not schema.is_that_of(connection, self.root):  # another process may have been first
+                connection.execute("CHECKPOINT")  # the old file's log must not outlive it
+                connection.close()
+                upgrade.rewrite(self.path, schema)
 
 
 def insert(connection: Connection, table: str, frame: pd.DataFrame, **constants: Any) -> None:

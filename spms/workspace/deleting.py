@@ -1,11 +1,15 @@
-"""Deleting a dataset or an imported model. Rows go first, so that a crash leaves at worst a file too many."""
+"""Deleting a dataset or an imported model. The rows go first, and then the files."""
 
-import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
+from spms.drafts import abandon
 from spms.errors import UserError
 from spms.workspace import studies
-from spms.workspace.database import Workspace
+from spms.workspace.database import Connection, Workspace
 from spms.workspace.datasets import dataset_folder, dataset_id
+from spms.workspace.files import forget_checksums
 from spms.workspace.fits import fit_path
 from spms.workspace.jobs import forget_jobs, has_process, list_jobs
 from spms.workspace.models import imported_models, model_path
@@ -30,24 +34,35 @@ def consequences(workspace: Workspace, name: str) -> str:
 
 def delete(workspace: Workspace, name: str) -> None:
     """Delete the dataset or the imported model of this name."""
-    if path := imported_models(workspace).get(name):
-        workspace.execute("DELETE FROM store.imported_models WHERE name = ?", name)
-        path.unlink(missing_ok=True)
-        return
+    workspace.check_writable()
     with workspace.locked(write=True):  # no job starts between the check and the change
+        if path := imported_models(workspace).get(name):
+            with _dropping(workspace, [path]) as connection:
+                connection.execute("DELETE FROM store.imported_models WHERE name = ?", [name])
+            return
         identity = dataset_id(workspace, name)
         if any(job.active or has_process(workspace, job) for job in list_jobs(workspace) if job.dataset == name):
             raise UserError(f"A job is at work on {name!r}. Cancel it, or let it end, before deleting the dataset.")
         keys = workspace.rows("SELECT DISTINCT key FROM store.fits WHERE dataset_id = ?", identity)
         rounds = workspace.rows("SELECT id FROM store.rounds WHERE dataset_id = ?", identity)
-        _delete_rows(workspace, identity)
+        paths = [*(fit_path(workspace, key) for (key,) in keys), *(model_path(workspace, id_) for (id_,) in rounds)]
+        with _dropping(workspace, [dataset_folder(workspace, identity), *paths]) as connection:
+            _delete_rows(connection, identity)
         forget_jobs(workspace, name)
-    for path in [*(fit_path(workspace, key) for (key,) in keys), *(model_path(workspace, id_) for (id_,) in rounds)]:
-        path.unlink(missing_ok=True)
-    shutil.rmtree(dataset_folder(workspace, identity), ignore_errors=True)
 
 
-def _delete_rows(workspace: Workspace, identity: str) -> None:
+@contextmanager
+def _dropping(workspace: Workspace, paths: list[Path]) -> Iterator[Connection]:
+    """The transaction that deletes the rows of these files. They are marked first, so that a crash strands none."""
+    for path in paths:
+        abandon(path)
+    with workspace.transaction() as connection:
+        yield connection
+        forget_checksums(workspace, connection, paths)
+    workspace.clear_abandoned()
+
+
+def _delete_rows(connection: Connection, identity: str) -> None:
     rounds = "SELECT id FROM store.rounds WHERE dataset_id = $1"
     conditions = [
         ("epochs", "key IN (SELECT key FROM store.fits WHERE dataset_id = $1)"),
@@ -57,6 +72,5 @@ def _delete_rows(workspace: Workspace, identity: str) -> None:
         ("rounds", "dataset_id = $1 AND state = 'sealed'"),
         ("datasets", "id = $1"),
     ]
-    with workspace.transaction() as connection:
-        for table, condition in conditions:
-            connection.execute(f"DELETE FROM store.{table} WHERE {condition}", [identity])
+    for table, condition in conditions:
+        connection.execute(f"DELETE FROM store.{table} WHERE {condition}", [identity])

@@ -1,6 +1,8 @@
 """Finished fits, stored under the digest of their inputs: scores and curves in DuckDB, arrays beside it."""
 
 import json
+from collections import UserDict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +12,13 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save
 
+from spms.drafts import write_whole
 from spms.models.base import State
 from spms.protocol.tasks import Outcome, Task
-from spms.workspace.database import Workspace, insert
-from spms.workspace.files import write_whole
+from spms.workspace.database import Damaged, Workspace, insert
+from spms.workspace.files import storing, verify
+
+_WAY_ON = "run the job again, which trains it anew"
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,6 @@ def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outco
     for member, fit in enumerate(outcome.fits):
         arrays[f"{member}/proba"] = fit.proba.astype(np.float32, order="C")
         arrays |= {f"{member}/state/{name}": np.array(array, order="C") for name, array in fit.state.items()}
-    path = fit_path(workspace, key)
-    path.parent.mkdir(exist_ok=True)
-    write_whole(path, save(arrays))
-
     fits = pd.DataFrame(
         {
             "member": range(len(outcome.fits)),
@@ -52,17 +53,37 @@ def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outco
     histories = [pd.DataFrame(fit.history).assign(member=member) for member, fit in enumerate(outcome.fits)]
     epochs = pd.concat([history.assign(epoch=history.index + 1) for history in histories])
     environment = json.dumps(outcome.environment)
-    with workspace.transaction() as connection:
+    with storing(workspace, fit_path(workspace, key), lambda path: write_whole(path, save(arrays))) as connection:
         if not connection.execute("SELECT 1 FROM store.fits WHERE key = ?", [key]).fetchall():
             insert(connection, "fits", fits, dataset_id=dataset_id, key=key, environment=environment)
             insert(connection, "epochs", epochs, key=key)
     return _record(key, fits)
 
 
-def finished(workspace: Workspace, dataset_id: str) -> dict[str, Record]:
+class Finished(UserDict[str, Record]):
+    """A dataset's finished tasks by key. `get` passes over one whose file is damaged, so that it is trained again."""
+
+    def __init__(self, workspace: Workspace, records: dict[str, Record]) -> None:
+        super().__init__(records)
+        self._workspace = workspace
+
+    def get(self, key: str) -> Record | None:  # type: ignore[override]
+        return self[key] if key in self and is_sound(self._workspace, key) else None
+
+
+def finished(workspace: Workspace, dataset_id: str) -> Finished:
     columns = "key, macro_f1, pruned, seconds, note"
     fits = workspace.query(f"SELECT {columns} FROM store.fits WHERE dataset_id = ? ORDER BY key, member", dataset_id)
-    return {key: _record(key, members) for key, members in fits.groupby("key")}
+    return Finished(workspace, {key: _record(key, members) for key, members in fits.groupby("key")})
+
+
+def is_sound(workspace: Workspace, key: str) -> bool:
+    """Whether the fit's file has a checksum, and matches it."""
+    try:
+        verify(workspace, fit_path(workspace, key), _WAY_ON, lambda: False)
+    except Damaged:
+        return False
+    return True
 
 
 def environments(workspace: Workspace, round_id: str) -> dict[str, str]:
@@ -84,16 +105,27 @@ def validation_curve(workspace: Workspace, key: str) -> list[float]:
 
 def load_probas(workspace: Workspace, key: str) -> list[NDArray[np.float32]]:
     """Each member's probabilities on the fold that it held out."""
-    return [arrays[""] for arrays in _load(workspace, key, "proba")]
+    path = fit_path(workspace, key)
+
+    def add_up() -> bool:
+        return all(np.allclose(arrays[""].sum(axis=1), 1, atol=1e-3) for arrays in _load(path, "proba"))
+
+    verify(workspace, path, _WAY_ON, add_up, record=False)
+    return [arrays[""] for arrays in _load(path, "proba")]
 
 
-def load_states(workspace: Workspace, key: str) -> list[State]:
-    return _load(workspace, key, "state/")
+def load_states(
+    workspace: Workspace, key: str, way_on: str = _WAY_ON, vouch: Callable[[list[State]], bool] = lambda states: False
+) -> list[State]:
+    """Each member's trained model. `way_on` and `vouch` are as for `verify`."""
+    path = fit_path(workspace, key)
+    verify(workspace, path, way_on, lambda: vouch(_load(path, "state/")))
+    return _load(path, "state/")
 
 
-def _load(workspace: Workspace, key: str, prefix: str) -> list[State]:
+def _load(path: Path, prefix: str) -> list[State]:
     members: dict[int, State] = {}
-    with safe_open(fit_path(workspace, key), "numpy") as file:
+    with safe_open(path, "numpy") as file:
         for stored in file.keys():  # noqa: SIM118 (not a dict)
             member, _, name = stored.partition("/")
             if name.startswith(prefix):

@@ -1,16 +1,18 @@
 """What trained models keep in the workspace: each round's safeguards, and the files of imported models."""
 
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 from safetensors import safe_open
 from safetensors.numpy import save
 
+from spms.drafts import write_whole
 from spms.models.safeguards import Safeguards
 from spms.workspace.database import Workspace, insert, now
 from spms.workspace.datasets import check_name
-from spms.workspace.files import write_whole
+from spms.workspace.files import storing, verify
 
 _SHARED = ("novelty.", "reference.example", "reference.class_", "example_")  # the same for a round's models
 
@@ -21,27 +23,42 @@ def save_safeguards(workspace: Workspace, round_id: str, by_model: dict[str, Saf
         for model, safeguards in by_model.items()
         for name, array in safeguards.to_arrays().items()
     }
-    write_whole(model_path(workspace, round_id), save(arrays))
+    with storing(workspace, model_path(workspace, round_id), lambda path: write_whole(path, save(arrays))):
+        pass  # the round's row makes it count
 
 
-def load_safeguards(workspace: Workspace, round_id: str, model: str) -> Safeguards:
-    with safe_open(model_path(workspace, round_id), "numpy") as file:
+def load_safeguards(
+    workspace: Workspace, round_id: str, model: str, way_on: str, vouch: Callable[[Safeguards], bool]
+) -> Safeguards:
+    """`way_on` and `vouch` are as for `verify`. The file holds all of the round's models, and each is vouched for."""
+    path = model_path(workspace, round_id)
+
+    def vouch_for_all() -> bool:
+        models = workspace.rows("SELECT model FROM store.scores WHERE round_id = ?", round_id)
+        return all(vouch(_read_safeguards(path, each)) for (each,) in models)
+
+    verify(workspace, path, way_on, vouch_for_all)
+    return _read_safeguards(path, model)
+
+
+def _read_safeguards(path: Path, model: str) -> Safeguards:
+    with safe_open(path, "numpy") as file:
         names = [name for name in file.keys() if name.startswith(("/", f"{model}/"))]  # noqa: SIM118 (not a dict)
         return Safeguards.from_arrays({name.partition("/")[2]: file.get_tensor(name) for name in names})
 
 
-def save_imported(workspace: Workspace, name: str, data: bytes, *, model: str, number: int, simulated: bool) -> None:
-    """The file first, then the row that makes it count. The name never becomes part of a path."""
+def save_imported(workspace: Workspace, name: str, data: bytes, **about: object) -> None:
+    """`about` completes its row of the table `imported_models`. The name never becomes part of a path."""
     identity = uuid.uuid4().hex
-    record = {"id": identity, "name": name, "model": model, "round": number, "simulated": simulated}
-    try:
-        write_whole(model_path(workspace, identity), data)
-        with workspace.transaction() as connection:
-            check_name(connection, name)
-            insert(connection, "imported_models", pd.DataFrame([record]), imported_at=now(), imported_by=workspace.user)
-    except Exception:
-        model_path(workspace, identity).unlink(missing_ok=True)
-        raise
+    record = {"id": identity, "name": name} | about
+    with storing(workspace, model_path(workspace, identity), lambda path: write_whole(path, data)) as connection:
+        check_name(connection, name)
+        insert(connection, "imported_models", pd.DataFrame([record]), imported_at=now(), imported_by=workspace.user)
+
+
+def imported_smoke(workspace: Workspace) -> set[str]:
+    """The names of the imported models that come from smoke rounds."""
+    return {name for (name,) in workspace.rows("SELECT name FROM store.imported_models WHERE smoke")}
 
 
 def imported_models(workspace: Workspace) -> dict[str, Path]:
@@ -51,6 +68,4 @@ def imported_models(workspace: Workspace) -> dict[str, Path]:
 
 
 def model_path(workspace: Workspace, identity: str) -> Path:
-    folder = workspace.root / "models"
-    folder.mkdir(exist_ok=True)
-    return folder / f"{identity}.safetensors"
+    return workspace.root / "models" / f"{identity}.safetensors"

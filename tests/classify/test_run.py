@@ -53,7 +53,7 @@ def test_every_row_comes_back_in_order_with_the_models_call(model, air):
     table = finished(model, air).table
     answers = ["predicted", "confidence", "candidates", "status", "reason"]
     probabilities = [f"p_{name}" for name in model.classes]
-    assert list(table) == ["id", "day", "time", "size_um", "simulated", *answers, *probabilities]
+    assert list(table) == ["id", "day", "time", "size_um", "simulated", *answers, *probabilities, "training_preset"]
     assert table["id"].tolist() == air["id"].tolist()
     assert table.loc[3, ["predicted", "status", "reason"]].tolist() == ["", "rejected", "fewer than 2 nonzero peaks"]
     assert table.loc[4, ["predicted", "status"]].tolist() == ["", "unknown"]

@@ -17,7 +17,7 @@ from spms.workspace.models import imported_models
 from tests.tables import add, particles
 from tests.workspace.formats import FOLDER, unpacked
 
-KEPT = {"format", "rounds", "ledger", "jobs", "imported_models"}
+KEPT = {"format", "rounds", "ledger", "jobs", "imported_models", "checksums"}
 
 
 def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
@@ -25,6 +25,7 @@ def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
     dataset, first = load_dataset(workspace, "lab"), list_rounds(workspace, "lab")[0]
     spent = fold_rows(workspace, first)
     open_round(workspace, "lab")
+    load_model(workspace, "lab"), load_model(workspace, "shared")  # each now has its checksum, in any format
     tables = [name for (name,) in workspace.rows("SELECT table_name FROM duckdb_tables()")]
     assert all(workspace.rows(f"FROM store.{table} LIMIT 1") for table in tables)
 
@@ -32,6 +33,7 @@ def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
     assert {table for table in tables if workspace.rows(f"FROM store.{table} LIMIT 1")} == KEPT
     assert workspace.rows("SELECT dataset, round, state, deleted FROM ledger") == [("lab", 1, "read", True)]
     left = [path for folder in ("datasets", "fits", "models") for path in (workspace.root / folder).iterdir()]
+    assert workspace.rows("SELECT file FROM store.checksums") == [(f"models/{left[0].name}",)]
     assert len(left) == 1 and load_model(workspace, "shared").classes == dataset.classes
 
     save_dataset(workspace, "lab", dataset)

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from spms.data.reading.delimited import read_delimited
-from spms.data.reading.matrices import read_matlab, read_numpy
+from spms.data.reading.matrices import matrix_table, read_matlab, read_numpy
 from spms.data.reading.options import MAX_UPLOAD_BYTES, ReadOptions, Source, Upload, check_unpacked
 from spms.data.reading.table import Notes, Table, batch_rows, by_position, frame_table, typed_table
 from spms.data.reading.workbook import check_extent, read_workbook
@@ -28,6 +29,8 @@ def open_table(source: Source, options: ReadOptions) -> Table:
     if isinstance(source, pd.DataFrame):
         with _parsing("table", "a table"):
             return frame_table(source, Notes("table"))
+    if isinstance(source, np.ndarray):
+        return matrix_table({"x": source}, options, Notes("table"))
     notes = Notes(source.name)
     file = source.name
     if isinstance(source, Upload) and len(source.data) > MAX_UPLOAD_BYTES:
@@ -64,7 +67,7 @@ def open_table(source: Source, options: ReadOptions) -> Table:
 
 
 @contextmanager
-def _unpacked(source: Source) -> Iterator[IO[bytes]]:
+def _unpacked(source: Path | Upload) -> Iterator[IO[bytes]]:
     try:
         with io.BytesIO(source.data) if isinstance(source, Upload) else source.open("rb") as stream:
             packed = stream.read(2) == b"\x1f\x8b"
@@ -101,7 +104,7 @@ def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     raise UserError(f"{notes.file} is a zip archive. Unpack it and give the files inside: {_FORMATS}.")
 
 
-def _read_parquet(source: Source, notes: Notes) -> Table:
+def _read_parquet(source: Path | Upload, notes: Notes) -> Table:
     @contextmanager
     def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
         with _unpacked(source) as stream, _parsing(notes.file, "a Parquet file"):

@@ -22,7 +22,7 @@ import pyarrow.csv
 from spms.data.export import unguard_formulas
 from spms.data.reading.header import find_header
 from spms.data.reading.options import ReadOptions
-from spms.data.reading.rows import TOTALS
+from spms.data.reading.rows import A_TOTAL, TOTALS
 from spms.data.reading.table import SAMPLE_ROWS, Batch, Notes, Table, is_text, text_cells
 from spms.data.reading.values import BLANKS, is_number
 from spms.errors import UserError
@@ -31,6 +31,7 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 BLOCK_BYTES = 6 * 2**20  # its float64 array is small enough for the allocator to reuse
 _HEAD_BYTES = 2**20
+_EMPTY_LINE = re.compile(rb"\A[\r\n]|\n[\r\n]|\r\r")
 
 
 def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
@@ -69,6 +70,7 @@ def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
         width=len(names),
         usual=max(usual, len(names)),
         pad=options.missing_as_zero,
+        every_row=options.every_row,
     )
     sample = text_cells([row for row in body if len(row) >= len(names) or text.pad], len(names))
     return Table(names, sample, text.batches, notes, header.found, separator)
@@ -143,6 +145,7 @@ class _Body:
     width: int  # cells in the header
     usual: int  # cells in most rows; more than `width` with trailing separators
     pad: bool
+    every_row: bool  # a line that is skipped still gives a row, unless it holds nothing, not even a separator
 
     def batches(self, types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[Batch]:
         # Integers parse twice as fast as floats, so they are tried for as long as they hold.
@@ -184,6 +187,9 @@ class _Body:
             )
         except pa.ArrowInvalid:
             return None
+        # Arrow makes the same row of an empty line as of a line of separators.
+        if self.every_row and cells.column(min(types)).null_count and _EMPTY_LINE.search(block):
+            return None
         return cells.select(range(self.width))
 
     def _split(self, block: bytes, first_row: int) -> tuple[Batch, int]:
@@ -195,6 +201,9 @@ class _Body:
                 number += 1
                 if len(row) == self.width or self._fits(row, number):
                     rows.append(row)
+                    numbers.append(number)
+                elif self.every_row and (len(row) > 1 or "".join(row).strip()):
+                    rows.append([])
                     numbers.append(number)
         except csv.Error as error:
             raise UserError(f"{self.notes.file}, row {number + 1}: a quote is never closed ({error}).") from error
@@ -208,7 +217,7 @@ class _Body:
         if len(row) > self.width and not "".join(row[self.width :]).strip():
             return True
         if re.match(TOTALS, cells[0]):
-            self.notes.skip("a row of totals", number)
+            self.notes.skip(A_TOTAL, number)
             return False
         unclosed = any("\n" in cell or "\r" in cell for cell in cells)
         if not unclosed and (cells[0].startswith("#") or not any(map(is_number, cells))):

@@ -68,7 +68,10 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
         start = above[-1] + 1 if above and first_data is not None else 0
         for index, _ in filled[:start]:
             notes.skip("text above the table", index + 1)
-        return Header([""] * width, filled[start][0], False)
+        first = filled[start][0]
+        while not start and first and len(rows[first - 1]) == width:  # its first rows are blank
+            first -= 1
+        return Header([""] * width, first, False)
 
     for index, _ in filled[:best]:
         notes.skip("text above the header", index + 1)

@@ -40,7 +40,7 @@ def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
 
         stream.seek(0)
         arrays = {"x": _dense(sparse.load_npz(stream), notes.file)}
-    return _table(arrays, options, notes)
+    return matrix_table(arrays, options, notes)
 
 
 def _load_array(stream: IO[bytes], file: str) -> np.ndarray:
@@ -69,7 +69,7 @@ def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
         is_struct = value.dtype.names and value.size == 1
         fields = {field: value[field].item() for field in value.dtype.names} if is_struct else {name: value}
         arrays |= {field: _plain(content, notes.file) for field, content in fields.items()}
-    return _table(arrays, options, notes)
+    return matrix_table(arrays, options, notes)
 
 
 def _load_apart(stream: IO[bytes]) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def _choose_matrix(arrays: dict[str, np.ndarray], wanted: str | None, file: str)
     return found[0]
 
 
-def _table(arrays: dict[str, np.ndarray], options: ReadOptions, notes: Notes) -> Table:
+def matrix_table(arrays: dict[str, np.ndarray], options: ReadOptions, notes: Notes) -> Table:
     matrix = _choose_matrix(arrays, options.sheet, notes.file)
     x = arrays[matrix]
     vectors = {

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
@@ -22,11 +23,11 @@ class Upload:
     data: bytes
 
 
-Source: TypeAlias = Path | Upload | pd.DataFrame
+Source: TypeAlias = Path | Upload | pd.DataFrame | np.ndarray
 
 
 def source_name(source: Source) -> str:
-    return "table" if isinstance(source, pd.DataFrame) else source.name
+    return "table" if isinstance(source, pd.DataFrame | np.ndarray) else source.name
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class ReadOptions:
     sheet: str | None = None  # a workbook's sheet, or a variable of a .mat or .npz file
     missing_as_zero: bool = False
     expect: tuple[str, ...] = ()  # a trained model's peaks: such columns are surely peaks
+    # A wide table's rows that are no particles stay, as zeros, with the reason in the particles' column `skipped`.
+    every_row: bool = False
     mass_scale: float = 1.0  # multiplies the masses of a peak list before they are binned
 
 

@@ -40,8 +40,11 @@ class Describer:
             }
         )
         self.n_particles += n
-        metadata = {roles.names[index]: _series(batch.column(index)) for index in self.carried}
-        return particles, pd.DataFrame(metadata, index=particles.index)
+        return particles, self.metadata(batch)
+
+    def metadata(self, batch: Batch) -> pd.DataFrame:
+        columns = {self._roles.names[index]: _series(batch.column(index)) for index in self.carried}
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(batch.rows)))
 
     def _ids(self, batch: Batch) -> pa.Array:
         rows = pa.array(self.n_particles + 1 + np.arange(len(batch.rows))).cast(pa.string())

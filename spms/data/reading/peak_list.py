@@ -16,7 +16,7 @@ from spms.data.reading.labels import class_key
 from spms.data.reading.options import check_width
 from spms.data.reading.particles import Describer
 from spms.data.reading.roles import Roles, polarity_of_unsigned
-from spms.data.reading.rows import undescribed, without_summaries
+from spms.data.reading.rows import summaries, undescribed
 from spms.data.reading.table import Batch, as_text, batch_rows, by_position, is_text
 from spms.data.reading.values import read_numbers, to_intensities
 from spms.data.spectra import Spectra
@@ -56,7 +56,7 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
 
     parts, values = [], []
     for batch in table.batches(dict.fromkeys(numbers, pa.float64()), describer.decimal):
-        batch = without_summaries(table, batch, roles.label[0] if roles.label else None)
+        batch = batch.where(~summaries(table, batch, roles.label[0] if roles.label else None))
         batch = batch.where(~undescribed(batch, [*describer.carried, layout.area, layout.peak]))
         values.append(read_numbers(table, batch, numbers, describer.decimal))
         # The numbers' type may differ from batch to batch, so they are kept apart.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from spms.data.reading.table import Batch, Table, as_text, is_text
 from spms.data.reading.values import number
 
+A_TOTAL = "a row of totals"
 TOTALS = (
     r"(?i)^\s*(grand |sub-?|column )?"
     r"(totals?|sums?|summe|gesamt|mean|average|avg|median|min(imum)?|max(imum)?"
@@ -17,8 +18,8 @@ TOTALS = (
 )
 
 
-def without_summaries(table: Table, batch: Batch, label: int | None) -> Batch:
-    """Drop the rows that call themselves totals, and repeats of the header."""
+def summaries(table: Table, batch: Batch, label: int | None) -> NDArray[np.bool_]:
+    """Which rows call themselves totals, or repeat the header. They are noted as skipped."""
     texts = [index for index, column in enumerate(batch.cells.schema) if is_text(column)]
     keep = np.ones(len(batch.rows), bool)
 
@@ -37,13 +38,13 @@ def without_summaries(table: Table, batch: Batch, label: int | None) -> Batch:
             plain = all(number(cell) is not None or re.match(TOTALS, cell) for cell in others.values())
             if plain and (once or unlabeled) and min(others, default=index) >= index:
                 keep[row] = False
-                table.notes.skip("a row of totals", batch.rows[row])
+                table.notes.skip(A_TOTAL, batch.rows[row])
     if named := [index for index in texts if table.names[index]]:
         for row in np.flatnonzero(pc.equal(batch.column(named[-1]), table.names[named[-1]]).fill_null(False)):
             if all(cell.lstrip("\ufeff") == table.names[index] for index, cell in cells(row).items()):
                 keep[row] = False
                 table.notes.skip("a repeat of the header", batch.rows[row])
-    return batch.where(keep)
+    return ~keep
 
 
 def undescribed(batch: Batch, columns: list[int]) -> NDArray[np.bool_]:

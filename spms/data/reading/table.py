@@ -29,6 +29,13 @@ class Batch:
     def where(self, keep: NDArray[np.bool_]) -> "Batch":
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows[keep])
 
+    def emptied(self, rows: NDArray[np.bool_]) -> "Batch":
+        """The same batch, with these rows blank."""
+        if not rows.any():
+            return self
+        cells = self.cells.take(pa.array(np.arange(len(rows)), mask=rows))
+        return Batch(by_position([each.fill_null("") if is_text(each) else each for each in cells.columns]), self.rows)
+
 
 @dataclass
 class Notes:
@@ -49,6 +56,13 @@ class Notes:
 
     def skip(self, what: str, row: int) -> None:
         self._skipped[what].add(int(row))
+
+    def reasons(self, rows: NDArray[np.int64]) -> NDArray[np.object_]:
+        """Why each of these rows was skipped; "" where it was not."""
+        found = np.full(len(rows), "", object)
+        for what, skipped in self._skipped.items():
+            found[[row in skipped for row in rows.tolist()]] = what
+        return found
 
     def sentences(self) -> tuple[str, ...]:
         skipped = [

@@ -12,7 +12,7 @@ from spms.data.peaks import in_order, parse_mz
 from spms.data.reading.options import check_width
 from spms.data.reading.particles import Describer
 from spms.data.reading.roles import Roles, claim_peaks, polarity_of_unsigned
-from spms.data.reading.rows import is_sum, undescribed, without_summaries
+from spms.data.reading.rows import A_TOTAL, is_sum, summaries, undescribed
 from spms.data.reading.values import read_numbers, to_intensities
 from spms.data.spectra import Spectra
 from spms.errors import UserError
@@ -33,32 +33,48 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
     types = dict.fromkeys(columns, pa.int32() if whole else pa.float64())
     taken = roles.columns()
 
-    held, last_row, last_is_bare = None, 0, False
+    held: list[Spectra] = []  # from the chunk with the last particle on, since that one may prove to be a total
+    last, last_row, last_is_bare, n_particles = 0, 0, False, 0
     sums = np.zeros(len(peaks))
-    for batch in table.batches(types, describer.decimal):
-        batch = without_summaries(table, batch, roles.label[0] if roles.label else None)
+    for written_rows in table.batches(types, describer.decimal):
+        batch = written_rows.emptied(summaries(table, written_rows, roles.label[0] if roles.label else None))
         x = read_numbers(table, batch, columns, describer.decimal)
-        if np.isnan(x[:, 0]).any():
-            keep = ~(np.isnan(x).all(axis=1) & undescribed(batch, describer.carried))
-            batch, x = batch.where(keep), x[keep]
+        empty = np.isnan(x[:, 0])
+        if empty.any():
+            empty = np.isnan(x).all(axis=1) & undescribed(batch, describer.carried)
+        if empty.any() and not roles.options.every_row:
+            batch, x, empty = batch.where(~empty), x[~empty], empty[~empty]
         if not len(x):
             continue
         to_intensities(table, x)
         if len(columns) > len(peaks):
             x = np.add.reduceat(x, starts, axis=1)
-        if held is not None:
-            yield held
-        held = Spectra(x, peaks, *describer.describe(batch), taken)
+        particles, metadata = describer.describe(batch)
+        if roles.options.every_row:
+            particles["skipped"] = ""
+            if empty.any():
+                reasons = table.notes.reasons(batch.rows[empty])
+                particles.loc[empty, "skipped"] = np.where(reasons == "", "an empty row", reasons)
+                metadata = describer.metadata(written_rows)
+        if not empty.all():
+            yield from held
+            held, last = [], int(np.flatnonzero(~empty)[-1])
+            last_row = batch.rows[last]
+            last_is_bare = bool(undescribed(batch, [*roles.id, *roles.label, *roles.time])[last])
+        held.append(Spectra(x, peaks, particles, metadata, taken))
+        n_particles += int((~empty).sum())
         with np.errstate(over="ignore"):
             sums += x.sum(axis=0)
-        last_row = batch.rows[-1]
-        last_is_bare = bool(undescribed(batch, [*roles.id, *roles.label, *roles.time])[-1])
-    if held is None:
+    if not held:
         raise UserError(f"{table.file} has a header but no particles.")
-    if last_is_bare and is_sum(held.x[-1], sums, describer.n_particles):
-        table.notes.skip("a row of totals", last_row)
-        held = replace(held, x=held.x[:-1], particles=held.particles[:-1], metadata=held.metadata[:-1])
-    yield replace(held, notes=table.notes.sentences())
+    if last_is_bare and is_sum((chunk := held[0]).x[last], sums, n_particles):
+        table.notes.skip(A_TOTAL, last_row)
+        if roles.options.every_row:
+            chunk.x[last], chunk.particles.loc[last, "skipped"] = 0, A_TOTAL
+        else:
+            held = [replace(chunk, x=chunk.x[:-1], particles=chunk.particles[:-1], metadata=chunk.metadata[:-1])]
+    yield from held[:-1]
+    yield replace(held[-1], notes=table.notes.sentences())
 
 
 def _restore_minus(written: dict[int, str], roles: Roles) -> dict[int, str]:

@@ -1,0 +1,39 @@
+"""Where a workspace is, and which files are its own. Nothing here opens one."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+DATABASE, LOCK, WAITING = "spms.duckdb", "spms.lock", "spms.waiting"
+STORED = {  # each folder of stored work, and the query for the names in it that count
+    "datasets": "SELECT id FROM store.datasets",
+    "fits": "SELECT DISTINCT key FROM store.fits",
+    "models": "SELECT id FROM store.imported_models UNION "
+    "SELECT id FROM store.rounds WHERE dataset_id IN (SELECT id FROM store.datasets)",
+}
+_OWN = (DATABASE, f"{DATABASE}.wal", f"{DATABASE}.tmp", LOCK, WAITING, "jobs", *STORED)
+
+
+def workspace_root(given: Path | str | None) -> Path:
+    return Path(given or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms")).resolve()
+
+
+def owner_of(path: Path, root: Path) -> Path | None:
+    """The workspace that a file belongs to, or would if it were made: the one at `root`, or any other above it."""
+    spellings = (path.resolve(), path.parent.resolve() / path.name)  # of a link, both its target and its place
+    above = [folder for place in spellings for folder in place.parents if (folder / DATABASE).exists()]
+    for workspace in dict.fromkeys([root, *above]):
+        own = [(workspace / name).resolve() for name in _OWN]
+        if any(_folded(place).is_relative_to(_folded(each)) for place in spellings for each in own):
+            return workspace
+        if path.is_file() and path.stat().st_nlink > 1:
+            files = (file for each in own for file in (each, *each.rglob("*")))
+            if any(file.exists() and file.samefile(path) for file in files):
+                return workspace
+    return None
+
+
+def _folded(path: Path) -> Path:
+    """The file systems of macOS and Windows ignore case."""
+    return Path(str(path).casefold())
