@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from spms.classify.sentences import SMOKE
 from spms.ui.classified import classified, example_file, show_results
 from spms.ui.classifier import choose_classifier, import_model_form, model_tab
 from spms.ui.shell import page
@@ -24,6 +25,10 @@ with right, st.container(horizontal=True, vertical_alignment="center"):
     if classifier.view.simulated and not view.simulated:
         st.badge("Trained on simulated data", color="orange")
     files = sources(uploaded) or example_file(classifier)
+
+notice = st.empty()  # always one element, so that what follows keeps its state from model to model
+if classifier.model.smoke:
+    notice.warning(SMOKE, icon=":material/warning:")
 
 if files:
     show_results(classifier, classified(classifier, files, identity(uploaded)))

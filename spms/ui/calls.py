@@ -19,7 +19,7 @@ _MAX_ROWS = 50_000
 
 def particles_tab(classifier: Classifier, sample: Sample) -> None:
     names = [*classifier.model.classes, "(unknown)", "(rejected)"]
-    counts = sample.run.tally.counts
+    counts = np.bincount(sample.outcome)
     only = st.selectbox(
         "Show", np.flatnonzero(counts).tolist(), None, lambda k: f"{names[k]} · {counts[k]:,}",
         placeholder="All particles", width=320, label_visibility="collapsed",

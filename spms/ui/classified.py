@@ -13,6 +13,7 @@ from spms.classify.sample import Sample, collect
 from spms.classify.sentences import check_sentence, composition_sentence, detection_sentence
 from spms.data.export import table_bytes
 from spms.data.reading import ReadOptions, Upload
+from spms.errors import UserError
 from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.calls import particles_tab
@@ -23,6 +24,7 @@ from spms.ui.unknowns import unknowns_tab
 from spms.ui.uploads import column_options, format_options, remembered
 
 _TYPES = {"csv": ("CSV", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
+_AS_ZERO = "tick “Take missing peaks as zero” under “Change how the files are read”"
 _OVERRIDES = {"mass-axis": "The mass axis is right", "intensity": "The unit of intensity is right"}
 
 
@@ -54,7 +56,10 @@ def classified(classifier: Classifier, files: list[Upload], identity: tuple[str,
     inputs = (identity, classifier.key, options, scale)
     accepted: list[str] = remembered("accepted", inputs, list)
     settings = Settings(tuple(accepted), scale)
-    result = remembered("sample", (inputs, settings), partial(_run, classifier, files, options, settings))
+    try:
+        result = remembered("sample", (inputs, settings), partial(_run, classifier, files, options, settings))
+    except UserError as error:
+        raise UserError(str(error).replace("pass --missing-as-zero", _AS_ZERO)) from error
     if isinstance(result, Sample):
         return result
     for finding in result.findings:

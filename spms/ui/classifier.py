@@ -11,10 +11,12 @@ import pandas as pd
 import streamlit as st
 
 from spms.charts.composition import detection
+from spms.classify.default import ranked_models, ranked_rounds
 from spms.classify.model import TrainedModel, import_model, load_model, model_bytes
 from spms.classify.sentences import detection_sentence
 from spms.data.dataset import Dataset
-from spms.models import ENSEMBLE, MODELS
+from spms.models import MODELS
+from spms.protocol.rounds import Round
 from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.deleting import delete_form
@@ -23,10 +25,10 @@ from spms.ui.text import plain
 from spms.ui.view import View, errors_inline
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import MAX_NAME, load_dataset
-from spms.workspace.models import imported_models
+from spms.workspace.models import imported_models, imported_smoke
 from spms.workspace.revision import revision
 
-_IMPORTED = "imported:"
+_IMPORTED, _SMOKE = "imported:", "smoke:"
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,37 @@ class Classifier:
 
 
 def choose_classifier(view: View) -> Classifier | None:
-    """A model of the selected round, or else of the latest that was read, or an imported one."""
-    read = [each for each in view.rounds if each.state == "read"]
-    source = view.round if view.round in read else next(reversed(read), None)
-    planned = source.trained if source else {}
-    ranked = sorted(planned, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
-    titles = {name: f"{MODELS[name].title} · macro-F1 {planned[name].dev_macro_f1:.3f}" for name in ranked}
-    imported = imported_models(view.workspace)
-    titles |= {f"{_IMPORTED}{name}": f"{name} · imported" for name in imported}
+    """A model of the selected round, or else of the default round, or an imported one.
+
+    The models of a selected smoke round come after those of a round that was properly trained.
+    """
+    rounds = ranked_rounds(view.rounds)
+    selected = [view.round] if view.round and view.round in rounds else rounds[:1]
+    offered = [rounds[0], *selected] if selected and selected[0].smoke and not rounds[0].smoke else selected
+    options = {
+        name if source is offered[0] else f"{_SMOKE}{name}": (source, name)
+        for source in offered
+        for name in ranked_models(source)
+    }
+    titles = {option: _title(*found) for option, found in options.items()}
+    imported, smoke = imported_models(view.workspace), imported_smoke(view.workspace)
+    titles |= {f"{_IMPORTED}{name}": f"{name} · imported{' · smoke' * (name in smoke)}" for name in imported}
     if not titles:
         return None
     chosen = url_choice(
-        f"Model of round {source.number}" if source else "Model",
+        "Model",
         titles,
         key="classifier",
         default=next(iter(titles)),
         format_func=titles.__getitem__,
         help="Macro-F1, the mean of the classes' F1, is that of the development set: test scores choose nothing.",
     )
-    if source and chosen in planned:
-        model = _load(view, source.dataset, chosen, source.number)
-        return Classifier(view, model, load_dataset(view.workspace, source.dataset), (source.id, chosen))
+    if chosen in options:
+        source, name = options[chosen]
+        dataset = load_dataset(view.workspace, source.dataset)
+        if not source.smoke:
+            st.caption(plain(f"Macro-F1 is a development score on {dataset.scored_on}."))
+        return Classifier(view, _load(view, source.dataset, name, source.number), dataset, (source.id, name))
     name = chosen.removeprefix(_IMPORTED)
     model = _load(view, name)
     return Classifier(replace(view, dataset=name, simulated=model.simulated), model, None, (imported[name].stem,))
@@ -77,7 +89,7 @@ def model_tab(classifier: Classifier) -> None:
     st.download_button(
         "Download this model",
         partial(model_bytes, model),
-        f"{file_stem(view.dataset, model.name)}.safetensors",
+        f"{file_stem(view.dataset, model.name, 'smoke' * model.smoke)}.safetensors",
         icon=":material/download:",
         on_click="ignore",
         help="One file, without code, that another workspace can load. It holds a sample of the training spectra.",
@@ -102,6 +114,12 @@ def import_model_form(view: View) -> None:
             choose("classifier", f"{_IMPORTED}{name}")
             del st.session_state["import_model"]
             st.rerun()
+
+
+def _title(source: Round, model: str) -> str:
+    """A smoke round's scores mean nothing, so they are not shown."""
+    score = "smoke" if source.smoke else f"macro-F1 {source.trained[model].dev_macro_f1:.3f}"
+    return f"{MODELS[model].title} · round {source.number} · {score}"
 
 
 def _load(view: View, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:

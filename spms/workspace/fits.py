@@ -3,6 +3,7 @@
 import json
 from collections import UserDict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,29 +62,27 @@ def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outco
 
 
 class Finished(UserDict[str, Record]):
-    """A dataset's finished tasks by key. `get` passes over one whose file is damaged, so that it is trained again."""
+    """A dataset's finished tasks by key. One whose file is damaged is not `in` it, and so is trained again."""
 
     def __init__(self, workspace: Workspace, records: dict[str, Record]) -> None:
         super().__init__(records)
         self._workspace = workspace
 
+    def __contains__(self, key: object) -> bool:
+        if key in self.data:
+            with suppress(Damaged):
+                verify(self._workspace, fit_path(self._workspace, str(key)), _WAY_ON, lambda: False)
+                return True
+        return False
+
     def get(self, key: str) -> Record | None:  # type: ignore[override]
-        return self[key] if key in self and is_sound(self._workspace, key) else None
+        return self[key] if key in self else None
 
 
 def finished(workspace: Workspace, dataset_id: str) -> Finished:
     columns = "key, macro_f1, pruned, seconds, note"
     fits = workspace.query(f"SELECT {columns} FROM store.fits WHERE dataset_id = ? ORDER BY key, member", dataset_id)
     return Finished(workspace, {key: _record(key, members) for key, members in fits.groupby("key")})
-
-
-def is_sound(workspace: Workspace, key: str) -> bool:
-    """Whether the fit's file has a checksum, and matches it."""
-    try:
-        verify(workspace, fit_path(workspace, key), _WAY_ON, lambda: False)
-    except Damaged:
-        return False
-    return True
 
 
 def environments(workspace: Workspace, round_id: str) -> dict[str, str]:
