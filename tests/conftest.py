@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from spms.data.dataset import build
+from spms.data.dataset import NO_GROUP, build
 from spms.data.filter import Filter
 from spms.data.reading import read_spectra
 from spms.data.simulate import simulate
@@ -52,6 +52,7 @@ def audited(tmp_path_factory):
     """A workspace whose dataset "demo" has one read smoke round of every model. Copy it to change it."""
     workspace = Workspace(tmp_path_factory.mktemp("audited"))
     labeled, unlabeled = simulate(labeled=900, unlabeled=400)
-    save_dataset(workspace, "demo", build(read_spectra([labeled], unlabeled=[unlabeled]), Filter()))
+    spectra = read_spectra([labeled], unlabeled=[unlabeled])
+    save_dataset(workspace, "demo", build(spectra, Filter(min_peaks=2), NO_GROUP))
     Audit(workspace, "demo").run(Tuning.of("smoke"))
     return workspace

@@ -1,6 +1,5 @@
 """`spms simulate`, `spms import` and `spms delete`."""
 
-import shlex
 import sys
 from argparse import Namespace
 from dataclasses import fields, replace
@@ -9,14 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from spms.data import simulate as simulator
-from spms.data.dataset import AUTOMATIC, Dataset, build
+from spms.data.dataset import Dataset, build
 from spms.data.export import TableWriter
 from spms.data.filter import Filter
 from spms.data.peaks import abridged
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Spectra
 from spms.errors import UserError
-from spms.protocol.grouping import group_offers
 from spms.workspace import deleting
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
@@ -42,9 +40,6 @@ def import_files(arguments: Namespace) -> None:
     dataset = build(spectra, rules, arguments.group)
     save_dataset(Workspace(arguments.workspace), arguments.name, dataset)
     print("\n".join(_summary(arguments.name, spectra, dataset, options)))
-    for offer in group_offers(dataset) if arguments.group == AUTOMATIC else ():
-        how = f" To do so, import with --group {shlex.quote(offer.column)}." if offer.possible else ""
-        print(offer.sentence + how)
 
 
 def delete(arguments: Namespace) -> None:
@@ -89,7 +84,7 @@ def _summary(name: str, spectra: Spectra, dataset: Dataset, options: ReadOptions
         "Columns (change with --label, --peaks, --ignore):",
         *(["  label: each file's name"] if options.label_from_filename else []),
         *column_roles(spectra),
-        f"Splits keep together identical spectra{f' and {dataset.grouped_by}' if dataset.grouped_by else ''}.",
+        f"Scores will be on {dataset.scored_on} (change with --group). {dataset.grouping_note}".rstrip(),
     ]
     for rule, counts in dataset.filter_counts.groupby("rule", sort=False):
         drops = [f"{row.label or 'unlabeled'} {row.dropped:,}" for row in counts.itertuples() if row.dropped]

@@ -10,13 +10,13 @@ from scipy.sparse import csr_array
 
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.data.fingerprint import digest, fingerprints
+from spms.data.grouping import BY_FILE, BY_TIME, file_groups, group_values, kind_of, offered, time_groupings
+from spms.data.peaks import abridged
 from spms.data.spectra import Spectra
-from spms.data.split import link, time_blocks
+from spms.data.split import MIN_SPECTRA, MIN_UNITS, draw_test, link
 from spms.errors import UserError
 
-AUTOMATIC, NO_GROUP, BLOCKS = "auto", "none", "time-blocks"  # what `group` may be besides a column
-GROUP_COLUMNS = ("run", "group")
-MIN_SPECTRA, MIN_UNITS = 7, 3  # one unit to test on, one to validate on and one to train on
+AUTOMATIC, NO_GROUP, FILES, BLOCKS = "auto", "none", "source-files", "time-blocks"  # `group`, besides a column
 FINGERPRINTS = ["fingerprint_0", "fingerprint_1", "fingerprint_2"]
 
 
@@ -25,7 +25,8 @@ class Dataset:
     """Rows that the filter dropped are held too, so that a looser filter can make a new dataset of them."""
 
     x: csr_array  # (n_rows, n_peaks), float64, in the file's unit
-    # A row for each row of x: particle_id, label ("" for the pool), time, size, group, n_peaks, signal,
+    # A row for each row of x: particle_id, label ("" for the pool), time, size, file (its number), group,
+    # n_peaks, signal,
     # FINGERPRINTS (the ledger's), identity (a fingerprint with the peaks' names), dropped_by ("" where kept),
     # duplicate (identical spectra share a number) and unit
     # (rows that no split may part share a number; -1 where dropped).
@@ -36,6 +37,7 @@ class Dataset:
     grouped_by: str | None
     simulated: bool
     reading_notes: tuple[str, ...]
+    grouping_note: str = ""  # why the default grouping fell as it did
 
     @cached_property
     def kept(self) -> NDArray[np.bool_]:
@@ -46,9 +48,13 @@ class Dataset:
         return self.kept & (self.particles["label"] == "").to_numpy()
 
     @cached_property
+    def labeled(self) -> NDArray[np.bool_]:
+        return self.kept & ~self.pool
+
+    @cached_property
     def class_sizes(self) -> pd.DataFrame:
         """For each label that the filter kept: spectra, units, and whether it is large enough to split."""
-        labeled = self.particles[self.kept & ~self.pool]
+        labeled = self.particles[self.labeled]
         sizes = labeled.groupby("label")["unit"].agg(spectra="size", units="nunique")
         return sizes.assign(usable=(sizes["spectra"] >= MIN_SPECTRA) & (sizes["units"] >= MIN_UNITS))
 
@@ -72,17 +78,25 @@ class Dataset:
         kept = kept.sort_values(list(kept.columns))
         return digest(kept["identity"].to_numpy(), "\n".join(kept["label"]))
 
-    @property
+    @cached_property
     def scored_on(self) -> str:
         """What a test fold holds that training does not, to follow "a score on"."""
-        return f"new values of {self.grouped_by}" if self.grouped_by else "new particles from familiar runs"
+        familiar = "new particles from familiar runs"
+        if not self.grouped_by:
+            return familiar
+        held_out = {BY_FILE: "new runs (whole source files)", BY_TIME: "new time blocks from familiar runs"}.get(
+            self.grouped_by, f"new {kind_of(self.grouped_by) or 'groups'} (by the column {self.grouped_by})"
+        )
+        loose = self.particles["group"].isna()[self.y >= 0].groupby(self.particles["label"]).mean()
+        names = abridged(loose.index[loose > 0.5].tolist(), 3)
+        return f"{held_out}, but for {names} on {familiar}" if names else held_out
 
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
 
     def conflicts(self) -> pd.DataFrame:
         """The labeled particles whose spectrum also occurs under another label."""
-        labeled = self.particles[self.kept & ~self.pool]
+        labeled = self.particles[self.labeled]
         return labeled[labeled.groupby("duplicate")["label"].transform("nunique") > 1]
 
     def warnings(self) -> list[str]:
@@ -113,58 +127,94 @@ def build(spectra: Spectra, rules: Filter, group: str = AUTOMATIC) -> Dataset:
     named = fingerprints(x, spectra.peaks)
     particles["identity"], particles["duplicate"] = named[:, 0], link(*named.T)
     metadata = spectra.metadata.reset_index(drop=True)
-    grouped_by, particles["group"] = _groups(particles, metadata, group)
+    sizes = [n_rows for _, n_rows in spectra.files] or [len(particles)]
+    particles["file"], particles["group"] = np.repeat(np.arange(len(sizes)) + 1, sizes), _ungrouped(particles)
     marks = metadata.get("simulated", pd.Series(dtype=str)).astype(str).str.casefold()
     simulated = bool(marks.isin(["yes", "true", "1"]).any())
-    unfiltered = Dataset(x, particles, metadata, spectra.peaks, rules, grouped_by, simulated, spectra.notes)
-    return refilter(unfiltered, rules)
+    unfiltered = Dataset(x, particles, metadata, spectra.peaks, rules, None, simulated, spectra.notes)
+    return regroup(refilter(unfiltered, rules), group)
 
 
 def refilter(source: Dataset, rules: Filter) -> Dataset:
     """The same imported rows under another filter."""
-    particles = source.particles.assign(dropped_by=rules.dropped_by(source.particles), unit=-1)
-    kept = particles["dropped_by"] == ""
-    if not kept.any():
+    particles = source.particles.assign(dropped_by=rules.dropped_by(source.particles))
+    if not (particles["dropped_by"] == "").any():
         raise UserError(f"The filter leaves no particle: all have {' or '.join(rules.failures(particles))}.")
-    particles.loc[kept, "unit"] = link(*(particles.loc[kept, key].to_numpy() for key in ("duplicate", "group")))
-    dataset = Dataset(
-        source.x, particles, source.metadata, source.peaks, rules, source.grouped_by, source.simulated,
-        source.reading_notes,
-    )  # fmt: skip
-    _check_groups(dataset)
-    return dataset
+    filtered = replace(source, particles=particles, filter=rules)
+    return _checked(with_groups(filtered, source.grouped_by, particles["group"]))
 
 
 def regroup(source: Dataset, group: str) -> Dataset:
     """The same rows under another grouping."""
-    grouped_by, groups = _groups(source.particles, source.metadata, group)
-    return refilter(
-        replace(source, particles=source.particles.assign(group=groups), grouped_by=grouped_by), source.filter
-    )
-
-
-def group_values(column: pd.Series) -> pd.Series:
-    """The values as text, missing where blank. Those that differ in case, or as 4, 04 and 4.0 do, get one spelling."""
-    values = column.astype(str).str.strip().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
-    values = values.where(values != "")
-    return values.groupby(values.str.casefold()).transform("first").reindex(values.index)
-
-
-def _groups(particles: pd.DataFrame, metadata: pd.DataFrame, group: str) -> tuple[str | None, pd.Series]:
-    if group == BLOCKS:
-        return "time blocks", time_blocks(particles)
-    columns = {str(name).strip().casefold(): name for name in metadata.columns}
+    particles, source = source.particles, replace(source, grouping_note="")
     if group == AUTOMATIC:
-        group = next((name for name in GROUP_COLUMNS if name in columns), NO_GROUP)
+        return _finest(source)
     if group == NO_GROUP:
-        return None, pd.Series(None, index=particles.index, dtype=str)
+        return with_groups(source, None, _ungrouped(particles))
+    if group == FILES:
+        return _checked(with_groups(source, BY_FILE, file_groups(particles)))
+    if group == BLOCKS:
+        ways = [with_groups(source, BY_TIME, blocks) for blocks in time_groupings(particles, source.labeled)]
+        return _checked(next((way for way in ways if way.classes == source.classes and _has_a_round(way)), ways[-1]))
+    columns = {str(name).strip().casefold(): name for name in source.metadata.columns}
     if (column := columns.get(group.strip().casefold())) is None:
-        others = ", ".join(map(str, metadata.columns)) or "none"
+        others = ", ".join(map(str, source.metadata.columns)) or "none"
         raise UserError(f"There is no column {group!r} to group by. The columns besides peaks are: {others}.")
-    return str(column), group_values(metadata[column])
+    return _checked(with_groups(source, str(column), group_values(source.metadata[column])))
 
 
-def _check_groups(dataset: Dataset) -> None:
+def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> Dataset:
+    """The same rows, each in the given group or, where that is missing, in none."""
+    particles = source.particles.assign(group=groups, unit=-1)
+    kept = particles.loc[source.kept, ["duplicate", "group"]]
+    particles.loc[source.kept, "unit"] = link(kept["duplicate"].to_numpy(), kept["group"].to_numpy())
+    return replace(source, particles=particles, grouped_by=grouped_by)
+
+
+def _ungrouped(particles: pd.DataFrame) -> pd.Series:
+    return pd.Series(None, index=particles.index, dtype=str)
+
+
+def _finest(source: Dataset) -> Dataset:
+    """The first grouping on offer that allows a round and costs no class, with a note on what was passed over."""
+    single = with_groups(source, None, _ungrouped(source.particles))
+    passed: dict[str, str] = {}
+    for name, groups in offered(source.particles, source.metadata, source.labeled):
+        grouped = with_groups(single, name, groups)
+        lost = sorted(set(single.classes) - set(grouped.classes))
+        if 2 * len(lost) >= len(single.classes) > 0:
+            passed[name] = f"{len(lost)} of {len(single.classes)} classes have fewer than {MIN_UNITS} separate ones"
+            continue
+        if lost:
+            grouped = with_groups(single, name, groups.mask(source.particles["label"].isin(lost)))
+        if _has_a_round(grouped):
+            passed.pop(name, None)
+            chosen = f"Splits hold out whole {_called(name)} ({grouped.particles['group'][source.labeled].nunique():,})"
+            few = f" Too few of them hold {abridged(lost)}, whose particles are split one by one." if lost else ""
+            return replace(grouped, grouping_note=f"{chosen}, the first choice that can be split.{few}{_why(passed)}")
+        passed[name] = "they are too few or too uneven for a test fold and five inner folds"
+    why = _why(passed) or " The data has no group-like column, no second labeled file and no times."
+    return replace(single, grouping_note=f"Splits hold out single particles.{why}")
+
+
+def _called(name: str) -> str:
+    return name if name in (BY_FILE, BY_TIME) else f"groups of the column {name!r}"
+
+
+def _why(passed: dict[str, str]) -> str:
+    return "".join(f" Whole {_called(name)} cannot be held out: {why}." for name, why in passed.items())
+
+
+def _has_a_round(dataset: Dataset) -> bool:
+    rows = dataset.y >= 0
+    try:
+        draw_test(dataset.y[rows], dataset.particles["unit"].to_numpy()[rows], rows[rows], dataset.classes, 1)
+    except UserError:
+        return False
+    return True
+
+
+def _checked(dataset: Dataset) -> Dataset:
     """Refuse a grouping that would set most classes aside, as one run for each class does."""
     large = dataset.class_sizes[dataset.class_sizes["spectra"] >= MIN_SPECTRA]
     lumped = large[large["units"] < MIN_UNITS]
@@ -174,3 +224,4 @@ def _check_groups(dataset: Dataset) -> None:
             f"as {lumped.index[0]}, have fewer than {MIN_UNITS} separate ones. Hold out contiguous time blocks "
             f"within each class (--group {BLOCKS}), or single particles (--group {NO_GROUP})."
         )
+    return dataset

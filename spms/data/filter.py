@@ -10,7 +10,7 @@ from spms.errors import UserError
 
 @dataclass(frozen=True)
 class Filter:
-    min_peaks: int = 2
+    min_peaks: int = 1  # a pure particle may hold one element
     min_signal: float = 0.0  # summed intensity, in the file's unit
     min_size: float | None = None  # a particle of unknown size passes the size rules
     max_size: float | None = None

@@ -1,53 +1,42 @@
 """What ties particles together besides being identical: a shared day, run or lab, or a near-copy."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from spms.data.dataset import Dataset, group_values
-from spms.data.reading.names import is_metadata, words
+from spms.data.dataset import Dataset
+from spms.data.grouping import BY_FILE, group_like, group_values, kind_of
 
 CALENDAR_DAY = "calendar day"  # of the time column
 
-_GROUP_WORDS = re.compile(
-    r"\b(day|date|run|group|lab|laboratory|batch|sample|site|station|file|filename|session|experiment|flight"
-    r"|campaign|instrument|operator|replicate|compound)\b"
-)
-_NUMBER_OR_CLOCK = r"[-+]?[\d.,]+(?:e[-+]?\d+)?|.*\d:\d\d.*"
 _COSINES = (0.99, 0.999, 0.9999, 0.99999)
 _LARGEST_SET = 0.01  # of the spectra: a larger set of "near-duplicates" is a chain through a dense class
 _NEIGHBORS = 10
 
 
 def group_columns(dataset: Dataset) -> dict[str, pd.Series]:
-    """The columns that look like groups and can be held out, with each row's value.
-
-    Their values repeat, and most classes span several. Numbers count only under a group's name.
-    """
-    found = {}
-    for name, column in dataset.metadata.items():
-        named = str(name) == dataset.grouped_by or _is_named(str(name))
-        if named or not is_metadata(str(name)):
-            values = group_values(column)
-            measured = values.dropna().head(1000).str.fullmatch(_NUMBER_OR_CLOCK).mean() > 0.5
-            if (named or not measured) and _spanned(dataset, values) > 0.5:
-                found[str(name)] = values
-    return found
+    """The columns that look like groups and of which most classes span several values, with each row's value."""
+    found = group_like(dataset.metadata, dataset.labeled)
+    if dataset.grouped_by in dataset.metadata:
+        found[str(dataset.grouped_by)] = group_values(dataset.metadata[dataset.grouped_by])
+    in_order = [name for name in map(str, dataset.metadata) if name in found]
+    return {name: found[name] for name in in_order if _spanned(dataset, found[name]) > 0.5}
 
 
 def lumped_columns(dataset: Dataset) -> list[str]:
     """The columns under a group's name in which most classes have a single value, as with one run a class."""
-    named = {str(name): column for name, column in dataset.metadata.items() if _is_named(str(name))}
+    named = {str(name): column for name, column in dataset.metadata.items() if kind_of(str(name))}
     return [name for name, column in named.items() if _spanned(dataset, group_values(column)) <= 0.5]
 
 
 def with_calendar_days(dataset: Dataset) -> dict[str, pd.Series]:
     """`group_columns`, the dataset's own first, and the days of the time column if no column tells them."""
-    found = dict(sorted(group_columns(dataset).items(), key=lambda item: item[0] != dataset.grouped_by))
+    found = group_columns(dataset)
+    if dataset.grouped_by == BY_FILE:
+        found[BY_FILE] = dataset.particles["group"]
+    found = dict(sorted(found.items(), key=lambda item: item[0] != dataset.grouped_by))
     days = dataset.particles["time"].dt.date.astype(str).where(dataset.particles["time"].notna())
     labeled = dataset.y >= 0
     told = any(
@@ -79,13 +68,9 @@ def nearest(z: NDArray[np.float32], among: NDArray[np.float32], n: int) -> tuple
     return 1 - distance**2 / 2, position
 
 
-def _is_named(name: str) -> bool:
-    return bool(_GROUP_WORDS.search(words(name)))
-
-
 def _spanned(dataset: Dataset, values: pd.Series) -> float:
     """The share of classes that span several values; NaN unless most labeled rows have a value that repeats."""
-    labeled = dataset.kept & ~dataset.pool
+    labeled = dataset.labeled
     values = values[labeled]
     if not values.nunique() <= values.count() / 2 or values.count() < len(values) / 2:
         return np.nan

@@ -1,6 +1,7 @@
 """Stratified splits that keep every unit (identical spectra, and rows of one group) whole."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,16 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from spms.errors import UserError
+from spms.models.base import N_FOLDS
+
 Rows = NDArray[np.int64]
 
 TIME_BLOCKS = 14  # two for each of the seven test folds that a dataset can give
+MIN_SPECTRA, MIN_UNITS = 7, 3  # of a class: one unit to test on, one to validate on and one to train on
+TEST_SHARE = 1 / 7
+MIN_TEST_SPECTRA = 10
+MAX_SKEW = 0.2  # the share of a fold that would have to change class to match the labeled set
 
 
 def link(*keys: NDArray[Any]) -> Rows:
@@ -93,3 +101,39 @@ def draw_fold(y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *,
             candidates = unit[eligible & (y == label)]
             chosen |= unit == candidates[sizes[candidates].argmin()]
     return chosen
+
+
+def draw_test(
+    y: Rows, unit: Rows, eligible: NDArray[np.bool_], classes: Sequence[str], number: int
+) -> NDArray[np.bool_]:
+    """Which rows round `number` would test on. Raises UserError where it is refused."""
+    refused = f"Round {number} is refused"
+    if len(classes) < 2:
+        raise UserError(
+            f"{refused}: it needs two classes of at least {MIN_SPECTRA} labeled spectra in {MIN_UNITS} "
+            f"separate groups, and the dataset has {len(classes)}."
+        )
+    needed = max(MIN_TEST_SPECTRA, round(0.5 * TEST_SHARE * len(y)))
+    left = f"{eligible.sum():,} of {len(y):,} labeled spectra are unread in this workspace"
+    if eligible.sum() < needed:
+        raise UserError(f"{refused}: only {left}, and a test fold needs at least {needed:,}.")
+    if spent := [name for k, name in enumerate(classes) if not eligible[y == k].any()]:
+        raise UserError(f"{refused}: {left}, but none of {', '.join(spent)}.")
+
+    test = draw_fold(y, unit, eligible, TEST_SHARE, seed=number)
+    if test.sum() < needed:
+        raise UserError(f"{refused}: its test fold would be too small, {test.sum():,} spectra of {needed:,}.")
+    skew = np.abs(np.bincount(y[test]) / test.sum() - np.bincount(y) / len(y)).sum() / 2
+    if skew > MAX_SKEW:
+        raise UserError(
+            f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
+            f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
+        )
+    n_units = pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(classes)), fill_value=0)
+    if len(np.unique(unit[~test])) < N_FOLDS or n_units.min() < MIN_UNITS - 1:
+        raise UserError(
+            f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
+            f"class in {MIN_UNITS - 1}. There would be {len(np.unique(unit[~test]))}, with "
+            f"{classes[n_units.argmin()]} in {n_units.min()}. Import the data with finer groups."
+        )
+    return test

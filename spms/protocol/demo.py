@@ -1,9 +1,9 @@
-"""The demo: simulated spectra, audited in three rounds by ordinary jobs."""
+"""The demo: simulated spectra, filtered and split as in the study, and audited in three rounds by ordinary jobs."""
 
 from typing import TYPE_CHECKING
 
 from spms.data.chemistry import CATEGORIES
-from spms.data.dataset import build
+from spms.data.dataset import NO_GROUP, build
 from spms.data.filter import Filter
 from spms.data.reading import read_spectra
 from spms.data.simulate import simulate
@@ -37,7 +37,7 @@ def run_demo(audit: "Audit", number: int) -> None:
         audit.progress.step("Simulating spectra")
         labeled, unlabeled = simulate()
         spectra = read_spectra([labeled], unlabeled=[unlabeled])
-        save_dataset(workspace, NAME, build(spectra, Filter()))
+        save_dataset(workspace, NAME, build(spectra, Filter(min_peaks=2), NO_GROUP))
         save_categories(workspace, NAME, "Broad categories", CATEGORIES)
     rounds = list_rounds(workspace, NAME)
     if len(rounds) > number or any(r.tuning not in (None, own) for r, own in zip(rounds, ROUNDS, strict=False)):

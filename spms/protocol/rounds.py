@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.data.dataset import FINGERPRINTS, MIN_SPECTRA, MIN_UNITS, Dataset
+from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.fingerprint import digest
-from spms.data.split import assign_folds, draw_fold
+from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
 from spms.protocol.plan import Plan, Planned, Tuning
@@ -19,9 +19,6 @@ from spms.workspace.database import Workspace, insert, now
 from spms.workspace.datasets import dataset_id, load_dataset
 
 TEST = N_FOLDS  # the fold number of a test row
-TEST_SHARE = 1 / 7
-MIN_TEST_SPECTRA = 10
-MAX_SKEW = 0.2  # the share of a fold that would have to change class to match the labeled set
 
 _TUNING_TABLES = ("trials", "finalists", "settings")
 _OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
@@ -117,36 +114,7 @@ def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -
     """Which of the labeled rows round `number` would test on. Raises UserError where it is refused."""
     rows = np.flatnonzero(dataset.y >= 0)
     y, unit, eligible = dataset.y[rows], dataset.particles["unit"].to_numpy()[rows], eligible[rows]
-    refused = f"Round {number} is refused"
-    if len(dataset.classes) < 2:
-        raise UserError(
-            f"{refused}: it needs two classes of at least {MIN_SPECTRA} labeled spectra in {MIN_UNITS} "
-            f"separate groups, and the dataset has {len(dataset.classes)}."
-        )
-    needed = max(MIN_TEST_SPECTRA, round(0.5 * TEST_SHARE * len(y)))
-    left = f"{eligible.sum():,} of {len(y):,} labeled spectra are unread in this workspace"
-    if eligible.sum() < needed:
-        raise UserError(f"{refused}: only {left}, and a test fold needs at least {needed:,}.")
-    if spent := [name for k, name in enumerate(dataset.classes) if not eligible[y == k].any()]:
-        raise UserError(f"{refused}: {left}, but none of {', '.join(spent)}.")
-
-    test = draw_fold(y, unit, eligible, TEST_SHARE, seed=number)
-    if test.sum() < needed:
-        raise UserError(f"{refused}: its test fold would be too small, {test.sum():,} spectra of {needed:,}.")
-    skew = np.abs(np.bincount(y[test]) / test.sum() - np.bincount(y) / len(y)).sum() / 2
-    if skew > MAX_SKEW:
-        raise UserError(
-            f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
-            f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
-        )
-    n_units = pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(dataset.classes)), fill_value=0)
-    if len(np.unique(unit[~test])) < N_FOLDS or n_units.min() < MIN_UNITS - 1:
-        raise UserError(
-            f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
-            f"class in {MIN_UNITS - 1}. There would be {len(np.unique(unit[~test]))}, with "
-            f"{dataset.classes[n_units.argmin()]} in {n_units.min()}. Import the data with finer groups."
-        )
-    return test
+    return draw_test(y, unit, eligible, dataset.classes, number)
 
 
 def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd.DataFrame:

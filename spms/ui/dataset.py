@@ -34,15 +34,15 @@ def cautions(dataset: Dataset) -> None:
     """All that a user must know before trusting a score on the dataset."""
     if warnings := _described(dataset)[1]:
         st.warning("  \n".join(map(plain, warnings)), icon=":material/warning:")
-    if dataset.reading_notes:
-        st.info("  \n".join(map(plain, dataset.reading_notes)), icon=":material/info:")
+    if notes := [note for note in (dataset.grouping_note, *dataset.reading_notes) if note]:
+        st.info("  \n".join(map(plain, notes)), icon=":material/info:")
 
 
 def _described(dataset: Dataset) -> tuple[str, list[str]]:
     if dataset in _DESCRIPTIONS:
         return _DESCRIPTIONS[dataset]
     sizes, n_rows = dataset.class_sizes, len(dataset.particles)
-    grouped = f" Splits keep groups whole ({plain(dataset.grouped_by)})." if dataset.grouped_by else ""
+    grouped = plain(f" Scores are on {dataset.scored_on}.")
     sentence = (
         f"holds **{sizes['spectra'].sum():,} labeled** {'simulated ' if dataset.simulated else ''}spectra in "
         f"{len(sizes):,} class{'' if len(sizes) == 1 else 'es'} and **{dataset.pool.sum():,} unlabeled**, with "

@@ -2,29 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import PurePath
 
 import pandas as pd
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from spms.data.dataset import AUTOMATIC, BLOCKS, NO_GROUP, build
+from spms.data.dataset import AUTOMATIC, BLOCKS, FILES, NO_GROUP, build
 from spms.data.filter import Filter
 from spms.data.peaks import abridged
 from spms.data.reading import ReadOptions, read_spectra
 from spms.data.spectra import Column, Spectra
 from spms.errors import UserError
-from spms.protocol.grouping import group_offers
 from spms.ui.dataset import cautions, save_as, summary
 from spms.ui.text import plain
 from spms.ui.uploads import column_options, forget, format_options, identity, remembered, sources
 from spms.ui.view import View, errors_inline
 
 _GROUPINGS = {
-    AUTOMATIC: "Automatic: a column named run or group",
+    AUTOMATIC: "Automatic",
     NO_GROUP: "None: single particles",
-    BLOCKS: "Time blocks within each class",
+    FILES: "Source files",
+    BLOCKS: "Time blocks",
 }
 _ROLES = {"id": "Particle id", "peak": "Peaks"}
 
@@ -97,7 +96,8 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
         format_func=lambda choice: _GROUPINGS.get(choice, f"Column {choice}"),
         key=f"{key}_group",
         help="Particles of one run or sample resemble each other, so a score is honest only if a whole group is "
-        "either trained or tested on (`--group`). Identical spectra always stay together.",
+        "either trained or tested on (`--group`). Automatic takes the first that can be split of a group-like "
+        "column, source files and time blocks. Copies of one particle always stay together.",
     )
 
     st.subheader("How each column was taken", anchor=False)
@@ -112,11 +112,6 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     sizes = dataset.class_sizes["spectra"].sort_values(ascending=False)
     st.caption(plain(f"Classes: {abridged([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
     cautions(dataset)
-    for offer in remembered("offers", dataset, lambda: group_offers(dataset)) if group == AUTOMATIC else ():
-        st.warning(plain(offer.sentence), icon=":material/workspaces:")
-        if offer.possible:
-            keep_whole = partial(st.session_state.update, {f"{key}_group": offer.column})
-            st.button(f"Keep each {plain(offer.column)} together", on_click=keep_whole)
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
 
 

@@ -28,7 +28,7 @@ def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
         "created_at": now(),
         "created_by": workspace.user,
         "simulated": dataset.simulated,
-        "labeled": int((dataset.kept & ~dataset.pool).sum()),
+        "labeled": int(dataset.labeled.sum()),
         "unlabeled": int(dataset.pool.sum()),
         "classes": len(dataset.class_sizes),
         "peaks": len(dataset.peaks),
@@ -106,6 +106,7 @@ def _write(folder: Path, dataset: Dataset) -> None:
         "grouped_by": dataset.grouped_by,
         "simulated": dataset.simulated,
         "reading_notes": dataset.reading_notes,
+        "grouping_note": dataset.grouping_note,
     }
     (folder / "about.json").write_text(json.dumps(about), encoding="utf-8")
 
@@ -126,4 +127,5 @@ def _read(folder: Path) -> Dataset:
         grouped_by=about["grouped_by"],
         simulated=about["simulated"],
         reading_notes=tuple(about["reading_notes"]),
+        grouping_note=about.get("grouping_note", ""),
     )

@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
-import pytest
 from scipy.sparse import csr_array
 
 from spms.data.dataset import refilter
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
-from spms.errors import UserError
 from tests.tables import PEAKS, dataset_of, particles
 
 
@@ -24,7 +22,7 @@ def test_each_rule_reports_its_drops_by_class():
             ("", 1.0, 0, 0, 0, 0),
         ]
     )
-    dataset = dataset_of(table, min_size=0.2)
+    dataset = dataset_of(table, min_peaks=2, min_size=0.2)
     dropped = {(row.rule, row.label): row.dropped for row in dataset.filter_counts.itertuples() if row.dropped}
     assert dropped == {
         ("fewer than 2 nonzero peaks", "dust"): 1,
@@ -64,17 +62,6 @@ def test_a_class_too_small_to_split_is_named_and_set_aside():
     assert dataset.classes == ("dust", "salt", "soot")
     assert (dataset.y[:3] == -1).all() and not dataset.pool[:3].any()
     assert any("pollen" in warning for warning in dataset.warnings())
-
-
-def test_one_run_a_class_offers_time_blocks_which_are_contiguous():
-    table = particles(pool=0)
-    minutes = np.random.default_rng(0).permutation(len(table))
-    table = table.assign(run=table["label"], time=pd.Timestamp("2020-01-13") + pd.to_timedelta(minutes, "min"))
-    with pytest.raises(UserError, match=r"cannot be held out.*--group time-blocks"):
-        dataset_of(table)
-    blocks = dataset_of(table, group="time-blocks").particles.sort_values("time")
-    for _, one_class in blocks.groupby("label"):
-        assert one_class["unit"].nunique() == 14 == 1 + np.count_nonzero(np.diff(one_class["unit"]))
 
 
 def test_the_ledger_sees_through_renamed_channels_but_tells_masses_apart():

@@ -1,10 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from spms.cli import main
 from spms.data.groups import near_duplicates, with_calendar_days
 from spms.models.transforms import transform
-from spms.protocol.grouping import group_offers
 from tests.tables import dataset_of, particles
 
 
@@ -23,25 +21,17 @@ def described():
 
 
 def test_only_what_can_be_held_out_looks_like_a_group():
-    assert list(with_calendar_days(dataset_of(described()))) == ["day", "molecule"]
-    assert list(with_calendar_days(dataset_of(described().drop(columns="day")))) == ["molecule", "calendar day"]
-
-
-def test_import_offers_a_group_unless_one_was_chosen(tmp_path, capsys):
-    described().to_csv(tmp_path / "lab.csv", index=False)
-    assert main(["import", "a", str(tmp_path / "lab.csv")]) == 0
-    said = capsys.readouterr().out
-    assert "--group molecule." in said and "'day' looks like a group" in said and "--group day" not in said
-    for group in ("day", "none"):
-        assert main(["import", group, str(tmp_path / "lab.csv"), "--group", group]) == 0
-        assert "looks like a group" not in capsys.readouterr().out
-    assert [offer.possible for offer in group_offers(dataset_of(described()))] == [False, True]  # five days are too few
+    assert list(with_calendar_days(dataset_of(described(), group="none"))) == ["day", "molecule"]
+    assert list(with_calendar_days(dataset_of(described().drop(columns="day"), group="none"))) == [
+        "molecule",
+        "calendar day",
+    ]
 
 
 def test_a_group_is_the_same_however_a_file_spells_it():
     table = particles(pool=0)
     runs = np.resize(["4", "4.0", " 04", "4,0", "Ab", "aB ", "40", "4.5", "", "x", "y"], len(table))
-    groups = dataset_of(table.assign(run=runs)).particles["group"][:9]
+    groups = dataset_of(table.assign(run=runs), group="run").particles["group"][:9]
     assert groups.fillna("").tolist() == ["4"] * 4 + ["Ab", "Ab", "40", "4.5", ""]
 
 

@@ -17,7 +17,7 @@ def test_no_group_or_duplicate_crosses_a_split(seed, n_groups, n_copies):
     original = np.arange(340)
     original[rng.choice(np.arange(100, 340), n_copies, replace=False)] = rng.integers(0, 100, n_copies)
     table[PEAKS] = table[PEAKS].to_numpy()[original] * rng.choice([1, 0.37, 1e-9], (340, 1))
-    dataset = dataset_of(table)
+    dataset = dataset_of(table, group="run")
 
     folds = draw_folds(dataset, dataset.y >= 0, 1).set_index("row")["fold"]
 

@@ -1,0 +1,125 @@
+"""The groupings that imported rows offer: group-like columns, source files and time blocks."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.data.reading.names import is_metadata, words
+from spms.data.split import TIME_BLOCKS, time_blocks
+
+BY_FILE, BY_TIME = "source files", "time blocks"  # what `grouped_by` may be besides a column
+
+# The words that name a group, with what a score is on once such groups are held out.
+_KINDS = {
+    **dict.fromkeys(("run", "file", "filename", "session", "experiment", "measurement", "acquisition"), "runs"),
+    **dict.fromkeys(("day", "date"), "days"),
+    **dict.fromkeys(("lab", "laboratory"), "labs"),
+    "batch": "batches",
+    **{
+        word: f"{word}s"
+        for word in (
+            *("group", "sample", "specimen", "site", "station", "location", "flight", "campaign", "instrument"),
+            *("operator", "replicate", "injection", "compound", "molecule", "subject"),
+        )
+    },
+}
+# run_id and day_of_year name groups; run_time and sample_temperature name measurements.
+_GROUP_NAME = re.compile(
+    rf"\b({'|'.join(_KINDS)})s?(?: ?(?:id|idx|index|n[or]|num|number|name|code|key|label|tag|path))*(?: of .*)?$"
+)
+_NUMBER_OR_CLOCK = r"[-+]?[\d.,]+(?:e[-+]?\d+)?|.*\d:\d\d.*"
+_PAUSE = 25  # times the median wait for a particle; at a steady rate, one wait in 30 million is as long
+_STRETCH = 10  # so many particles of one class in a row were measured together
+_SHARED_BLOCKS = 42  # six for each test fold, since a verdict needs five groups
+
+
+def group_values(column: pd.Series) -> pd.Series:
+    """The values as text, missing where blank. Those that differ in case, or as 4, 04 and 4.0 do, get one spelling."""
+    codes, distinct = pd.factorize(column.astype(str))
+    values = pd.Series(distinct).str.strip().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
+    values = values.where(values != "")
+    return values.groupby(values.str.casefold()).transform("first").reindex(codes).set_axis(column.index)
+
+
+def kind_of(name: str) -> str | None:
+    """What a column's name says that its groups are, in the plural."""
+    found = _GROUP_NAME.search(words(name).strip())
+    return _KINDS[found[1]] if found else None
+
+
+def group_like(metadata: pd.DataFrame, labeled: NDArray[np.bool_]) -> dict[str, pd.Series]:
+    """The columns in which most labeled rows have a value that repeats: first those under a group's name, finest first.
+
+    Numbers count only under such a name.
+    """
+    found = {}
+    for name, column in metadata.rename(columns=str).items():
+        named = kind_of(name) is not None
+        if not named and is_metadata(name):
+            continue
+        measured = _NUMBER_OR_CLOCK if not named else r".*\d:\d\d.*" if kind_of(name) == "days" else None
+        first = column.dropna().head(1000).astype(str).str.strip()
+        if measured and first[first != ""].str.fullmatch(measured).mean() > 0.5:
+            continue
+        values = group_values(column)
+        if 0 < 2 * values[labeled].nunique() <= values[labeled].count() >= labeled.sum() / 2:
+            found[name] = values
+    return dict(sorted(found.items(), key=lambda item: (kind_of(item[0]) is None, -item[1][labeled].nunique())))
+
+
+def offered(
+    particles: pd.DataFrame, metadata: pd.DataFrame, labeled: NDArray[np.bool_]
+) -> Iterator[tuple[str, pd.Series]]:
+    """Each grouping's name and each row's group, in order of preference. A name may come in several variants."""
+    originals = labeled & ~particles["duplicate"].where(labeled).duplicated().to_numpy()
+    columns = group_like(metadata, originals)
+    for name, values in columns.items():
+        if (blank := values.isna() & labeled).any():  # those of one file may well be one run
+            yield name, values.mask(blank, "blank in file " + particles["file"].astype(str))
+        yield name, values
+    if particles["file"][labeled].nunique() > 1:
+        yield BY_FILE, file_groups(particles)
+    if particles["time"][labeled].count() > labeled.sum() / 2 and particles["time"][labeled].nunique() > 1:
+        yield from ((BY_TIME, blocks) for blocks in time_groupings(particles, labeled))
+    for name in metadata:  # nearly a value for each particle holds out little, so it comes last
+        if kind_of(name) and name not in columns:
+            values = group_values(metadata[name])
+            if values[originals].dropna().duplicated().mean() > 0.1:
+                yield name, values
+
+
+def file_groups(particles: pd.DataFrame) -> pd.Series:
+    """By position and not by name, which files in different folders may share."""
+    return "file " + particles["file"].astype(str)
+
+
+def time_groupings(particles: pd.DataFrame, labeled: NDArray[np.bool_]) -> Iterator[pd.Series]:
+    """Ways to cut the time axis, the best first. A block that ended within a run would leave its rest to train on."""
+    timed = particles[labeled & particles["time"].notna()].sort_values("time", kind="stable")
+    times = timed["time"].to_numpy()
+    waits = np.diff(times) / np.timedelta64(1, "us")
+    if waits.any():
+        stretch = (timed["label"] != timed["label"].shift()).cumsum().to_numpy()
+        steady = np.bincount(stretch)[stretch] >= _STRETCH
+        changes = np.flatnonzero((np.diff(stretch) > 0) & steady[1:] & steady[:-1])
+        pauses = np.flatnonzero(waits > _PAUSE * np.median(waits[waits > 0]))
+        pauses = pauses[np.argsort(-waits[pauses], kind="stable")]
+        for n_pauses in (TIME_BLOCKS - 1, _SHARED_BLOCKS - 1, len(pauses)):
+            # Pauses of about one length are alike, so all of them are cut at or none.
+            longest = pauses[waits[pauses] >= waits[pauses[:n_pauses]].min(initial=np.inf) / 4]
+            yield _blocks(particles["time"], times, np.union1d(changes, longest) + 1)
+        if steady.mean() < 0.5 or stretch[-1] > TIME_BLOCKS * timed["label"].nunique():  # classes are interleaved
+            yield _blocks(particles["time"], times, np.arange(_SHARED_BLOCKS) * len(times) // _SHARED_BLOCKS)
+    yield time_blocks(particles)
+
+
+def _blocks(time: pd.Series, labeled_times: NDArray[np.datetime64], starts: NDArray[np.intp]) -> pd.Series:
+    """Blocks that begin at these of the sorted times. A pool row belongs to the block during which it was measured."""
+    first = np.unique(labeled_times[np.r_[0, starts]])
+    last = labeled_times[np.r_[np.searchsorted(labeled_times, first[1:]), len(labeled_times)] - 1]
+    block = np.searchsorted(first, time.to_numpy(), side="right")
+    within = (block > 0) & (time.to_numpy() <= last[block - 1])
+    return ("block " + pd.Series(block, time.index).astype(str)).where(within)
