@@ -39,6 +39,6 @@ else:
     show.table(ledger, name="ledger", view=view)
 
 if view.round and view.round.state == "read":
-    st.subheader(f"Methods of v{view.round.number}", anchor=False)
+    st.subheader(f"Methods of v{view.round.number}{' (smoke)' if view.round.smoke else ''}", anchor=False)
     scores = Results(view.workspace, view.round).scores
     st.markdown(plain(methods_paragraph(load_dataset(view.workspace, view.round.dataset), view.round, scores)))

@@ -3,10 +3,10 @@
 import sys
 from argparse import Namespace
 from dataclasses import fields, replace
-from pathlib import Path
 
 import pandas as pd
 
+from spms.commands.outputs import Output, check_outputs, opens_with
 from spms.data import simulate as simulator
 from spms.data.dataset import Dataset, build
 from spms.data.export import TableWriter
@@ -22,9 +22,8 @@ from spms.workspace.datasets import save_dataset
 
 def simulate(arguments: Namespace) -> None:
     paths = [arguments.folder / "labeled.csv", arguments.folder / "unlabeled.csv"]
-    for path in paths:
-        if path.exists() and not _is_simulated(path):
-            raise UserError(f"{path} exists and is not a simulated file, so it was left alone. Choose another folder.")
+    earlier = opens_with(rb'[^\n]{0,150}"day","time","size_um","simulated","-1",')
+    check_outputs(arguments, [Output(path, "folder", "simulated file", earlier, makes_folder=True) for path in paths])
     tables = simulator.simulate(seed=arguments.seed, labeled=arguments.labeled, unlabeled=arguments.unlabeled)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for path, table in zip(paths, tables, strict=True):
@@ -68,11 +67,6 @@ def column_roles(spectra: Spectra) -> list[str]:
         # A column taken for a channel by mistake must be seen, so only long runs of peaks are cut short.
         lines.append(f"  {role}{count}: {abridged(names, 12 if role == 'peak' and len(names) > 80 else len(names))}")
     return lines
-
-
-def _is_simulated(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b'"day","time","size_um","simulated","-1",' in file.read(200)
 
 
 def _summary(name: str, spectra: Spectra, dataset: Dataset, options: ReadOptions) -> list[str]:

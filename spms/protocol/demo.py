@@ -1,5 +1,6 @@
 """The demo: simulated spectra, filtered and split as in the study, and audited in three rounds by ordinary jobs."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from spms.data.chemistry import CATEGORIES
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 NAME = "demo"
 _CORE = ("mean_teacher", "control", "xgboost", "logistic")  # no more than a first answer needs
-ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "plain", "twin")), Tuning.of("quick"))
+ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "plain")), Tuning.of("quick"))
 
 
 def start_demo(workspace: Workspace) -> None:
@@ -40,7 +41,9 @@ def run_demo(audit: "Audit", number: int) -> None:
         save_dataset(workspace, NAME, build(spectra, Filter(min_peaks=2), NO_GROUP))
         save_categories(workspace, NAME, "Broad categories", CATEGORIES)
     rounds = list_rounds(workspace, NAME)
-    if len(rounds) > number or any(r.tuning not in (None, own) for r, own in zip(rounds, ROUNDS, strict=False)):
+    if len(rounds) > number or any(
+        r.tuning and Tuning.of(**asdict(r.tuning)) != own for r, own in zip(rounds, ROUNDS, strict=False)
+    ):
         return  # a user has taken over, and the next fold is theirs to spend
     if len(rounds) < number or rounds[-1].state != "read":
         audit.run(ROUNDS[number - 1])

@@ -60,7 +60,7 @@ def list_rounds(workspace: Workspace, name: str) -> list[Round]:
         name,
     )
     return [
-        Round(*fields, tuning and Tuning.of(**json.loads(tuning)), plan and Plan.from_json(plan), failures)  # type: ignore[call-arg]
+        Round(*fields, tuning and Tuning.stored(**json.loads(tuning)), plan and Plan.from_json(plan), failures)  # type: ignore[call-arg]
         for *fields, tuning, plan, failures in records
     ]
 

@@ -22,7 +22,8 @@ def ledger_table(workspace: Workspace) -> pd.DataFrame:
         f"strftime({step}_at, '%Y-%m-%d %H:%M') || ', ' || {step}_by AS {step}" for step in ("sealed", "frozen", "read")
     )
     return workspace.query(
-        f"SELECT dataset || if(deleted, ' (deleted)', '') AS dataset, 'v' || round AS round, n_test, {steps}, "
+        "SELECT dataset || if(deleted, ' (deleted)', '') AS dataset, "
+        f"'v' || round || if(smoke, ' (smoke)', '') AS round, n_test, {steps}, "
         "simulated, n_test_groups, test_fingerprint FROM ledger"
     )
 

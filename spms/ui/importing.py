@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import pandas as pd
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from spms.data.dataset import AUTOMATIC, BLOCKS, FILES, NO_GROUP, build
 from spms.data.filter import Filter

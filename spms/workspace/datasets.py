@@ -1,19 +1,21 @@
 """Saving and loading datasets, which never change once saved, and their maps from class to category."""
 
 import json
-import shutil
 import uuid
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy.sparse import load_npz, save_npz
 
 from spms.data.dataset import Dataset
 from spms.data.filter import Filter
+from spms.data.fingerprint import fingerprints
 from spms.errors import UserError
 from spms.workspace.database import Connection, Workspace, insert, now
+from spms.workspace.files import storing, verify
 
 MAX_NAME = 80
 
@@ -36,15 +38,10 @@ def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
         "fingerprint": dataset.fingerprint,
     }
     counts = dataset.filter_counts[["rule", "label", "dropped"]].replace({"label": {"": None}})
-    try:
-        _write(folder, dataset)
-        with workspace.transaction() as connection:
-            check_name(connection, name)
-            insert(connection, "datasets", pd.DataFrame([record]))
-            insert(connection, "filter_counts", counts, dataset_id=identity)
-    except Exception:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    with storing(workspace, folder, partial(_write, dataset=dataset)) as connection:
+        check_name(connection, name)
+        insert(connection, "datasets", pd.DataFrame([record]))
+        insert(connection, "filter_counts", counts, dataset_id=identity)
 
 
 def check_name(connection: Connection, name: str) -> None:
@@ -70,7 +67,7 @@ def dataset_id(workspace: Workspace, name: str) -> str:
 
 def load_dataset(workspace: Workspace, name: str) -> Dataset:
     """The dataset, shared with other callers in this process: do not change it."""
-    return _read(dataset_folder(workspace, dataset_id(workspace, name)))
+    return _load(workspace, dataset_id(workspace, name))
 
 
 def dataset_folder(workspace: Workspace, identity: str) -> Path:
@@ -112,6 +109,27 @@ def _write(folder: Path, dataset: Dataset) -> None:
 
 
 @lru_cache(maxsize=3)
+def _load(workspace: Workspace, identity: str) -> Dataset:
+    folder = dataset_folder(workspace, identity)
+    way_on = "import the spectra again under another name"
+    verify(workspace, folder, way_on, lambda: _agrees_with_its_row(workspace, identity, _read(folder)))
+    return _read(folder)
+
+
+def _agrees_with_its_row(workspace: Workspace, identity: str, dataset: Dataset) -> bool:
+    """For format 1, without checksums. The spectra's file has one of its own, and the rest must follow from them."""
+    row = workspace.rows("SELECT fingerprint, grouped_by, simulated FROM store.datasets WHERE id = ?", identity)
+    particles = dataset.particles
+    return bool(
+        row == [(dataset.fingerprint, dataset.grouped_by, dataset.simulated)]
+        # Another processor may round a rare height to the other side of a step.
+        and np.mean(fingerprints(dataset.x, dataset.peaks)[:, 0] == particles["identity"]) > 0.9999
+        and np.array_equal(dataset.filter.dropped_by(particles), particles["dropped_by"])
+        and np.allclose(dataset.x.sum(axis=1), particles["signal"], atol=0)
+        and len(dataset.metadata) in (0, len(particles))
+    )
+
+
 def _read(folder: Path) -> Dataset:
     about = json.loads((folder / "about.json").read_text(encoding="utf-8"))
     rules = Filter(**about["filter"])

@@ -27,8 +27,8 @@ def whole(dataset, key):
 
 
 def test_run_files_whose_classes_carry_no_signal_do_not_score(workspace, trained, tmp_path, capsys):
-    table, run = runs()
-    paths = [tmp_path / f"day{k // 2}" / f"{'ab'[k % 2]}.csv" for k in range(14)]  # only two names
+    table, run = runs((10,) * 70)
+    paths = [tmp_path / f"day{k // 2}" / f"{'ab'[k % 2]}.csv" for k in range(70)]  # only two names
     for k, path in enumerate(paths):
         path.parent.mkdir(exist_ok=True)
         table[run == k].to_csv(path, index=False)
