@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from spms.errors import UserError
 from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
-from spms.models.trees import DAMAGED, compact, pack, unpack
+from spms.models.trees import DAMAGED, Router, compact, pack, unpack
 
 MAX_DRAWS = 24_000  # of one tree's bootstrap sample
 
@@ -55,26 +55,29 @@ class Forest(Family):
         return fits
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        trees = unpack(state, x.shape[1], ("threshold", "n_votes"))
-        routers = [_router(tree, x.shape[1]) for tree in trees]
-        n_classes = len(state["class_sizes"])
-        # A leaf keeps only its nonzero class shares, its votes. They lie in order of tree and node.
-        edges = np.cumsum([0, *(int(tree["n_votes"].sum()) for tree in trees)])
-        voted = state["vote_class"]
-        if not edges[-1] == len(voted) == len(state["vote_share"]) or voted.max(initial=0) >= n_classes:
-            raise UserError(DAMAGED)
+        n_trees = len(unpack(state, x.shape[1], ("threshold", "n_votes")))
+        router, votes = Router(state), _votes(state)
 
         def proba(batch: NDArray[np.float32]) -> NDArray[np.floating]:
-            z = transform(batch, config["transform"])
-            total = np.zeros((len(z), n_classes), np.float32)
-            for tree, router, start, stop in zip(trees, routers, edges, edges[1:], strict=False):
-                shares = np.zeros((router.node_count, n_classes), np.float32)
-                nodes = np.repeat(np.arange(router.node_count), tree["n_votes"])
-                shares[nodes, voted[start:stop]] = state["vote_share"][start:stop]
-                total += shares.take(router.apply(z), axis=0)
-            return total / len(trees)
+            leaves = router.leaves(transform(batch, config["transform"])).T.ravel()
+            edges = np.arange(0, len(leaves) + 1, n_trees)
+            reached = csr_array((np.ones(len(leaves), np.float32), leaves, edges), (len(batch), votes.shape[0]))
+            return (reached @ votes).toarray() / n_trees
 
-        return in_batches(proba, x, n_classes, 8192)
+        return in_batches(proba, x, votes.shape[1], int(np.clip(2**22 // n_trees, 1, 4096)))
+
+
+def _votes(state: State) -> csr_array:
+    """(n_nodes, n_classes). A leaf keeps only its nonzero class shares, its votes, in order of tree and node."""
+    n_votes, voted = state["n_votes"].astype(np.int64), state["vote_class"].astype(np.int64)
+    n_classes = len(state["class_sizes"])
+    if not (
+        0 <= n_votes.min() <= n_votes.max() <= n_classes
+        and (n_votes.sum(),) == voted.shape == state["vote_share"].shape
+        and ((voted >= 0) & (voted < n_classes)).all()
+    ):
+        raise UserError(DAMAGED)
+    return csr_array((state["vote_share"], voted, np.append(0, n_votes.cumsum())), (len(n_votes), n_classes))
 
 
 def _grow(
@@ -95,7 +98,7 @@ def _grow(
         draws = rng.multinomial(n_draws, chances)
         rows = np.flatnonzero(draws)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows
-            tree = model.fit(z[rows], y[rows], sample_weight=draws[rows], check_input=False).tree_
+            tree = model.fit(z[rows], y[rows], sample_weight=draws[rows]).tree_
         leaves = np.flatnonzero(tree.children_left < 0)
         value = tree.value[leaves, 0]
         leaf, column = np.nonzero(value)
@@ -118,14 +121,3 @@ def _grow(
         "vote_share": np.concatenate(shares),
         "class_sizes": np.bincount(y, minlength=n_classes),
     }
-
-
-def _router(tree: State, n_peaks: int) -> Tree:
-    """A compiled tree that takes rows to their leaves. scikit-learn has no public way to build one."""
-    nodes = np.zeros(len(tree["left"]), NODE_DTYPE)
-    nodes["left_child"], nodes["right_child"] = tree["left"], tree["right"]
-    nodes["feature"], nodes["threshold"] = tree["peak"], tree["threshold"]
-    router = Tree(n_peaks, np.ones(1, np.intp), 1)
-    values = np.zeros((len(nodes), 1, 1))
-    router.__setstate__({"max_depth": len(nodes), "node_count": len(nodes), "nodes": nodes, "values": values})
-    return router

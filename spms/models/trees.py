@@ -10,6 +10,8 @@ from spms.errors import UserError
 from spms.models.base import State
 
 DAMAGED = "The saved model is damaged: its trees do not fit together."
+_WALKS = 2**15  # rows times trees that are walked at once, so that the walks stay in the cache
+_STEPS = 4  # between two looks at which walks have ended
 
 
 def compact(indices: NDArray[Any]) -> NDArray[Any]:
@@ -51,3 +53,45 @@ def unpack(state: State, n_peaks: int, others: Sequence[str]) -> list[State]:
         {name: array[start : start + n] for name, array in nodes.items()}
         for start, n in zip(starts.tolist(), n_nodes.tolist(), strict=True)
     ]
+
+
+class Router:
+    """Takes rows to their leaves in trees that `unpack` has accepted: left where a peak is at most the threshold.
+
+    Node n has two slots in each table, 2n and 2n + 1, so that the outcome of a comparison picks the child. A leaf is
+    its own child.
+    """
+
+    def __init__(self, state: State) -> None:
+        n_nodes = state["n_nodes"].astype(np.intp)
+        self._roots = n_nodes.cumsum() - n_nodes
+        children = np.column_stack([state[side].astype(np.intp) for side in ("right", "left")])
+        children += np.repeat(self._roots, n_nodes)[:, None]
+        leaves = np.flatnonzero(state["left"] == 0)
+        children[leaves] = leaves[:, None]
+        self._child = 2 * children.ravel()
+        self._peak = np.repeat(state["peak"].astype(np.intp), 2)
+        self._threshold = np.repeat(state["threshold"], 2)
+
+    def leaves(self, z: NDArray[np.float32]) -> NDArray[np.intp]:
+        """(n_trees, n_rows) positions in the packed arrays."""
+        n_trees = max(1, _WALKS // len(z))
+        groups = np.split(self._roots, range(n_trees, len(self._roots), n_trees))
+        return np.concatenate([self._walk(roots, z) for roots in groups]).reshape(-1, len(z))
+
+    def _walk(self, roots: NDArray[np.intp], z: NDArray[np.float32]) -> NDArray[np.intp]:
+        values = z.ravel()
+        slot = np.repeat(2 * roots, len(z))
+        row = np.tile(np.arange(0, z.size, z.shape[1]), len(roots))  # where a walk's row starts among the values
+        walk, ends = np.arange(len(slot)), np.empty_like(slot)
+        while len(walk):
+            for _ in range(_STEPS):  # no index is out of bounds; "wrap" is merely the fastest mode
+                before = slot
+                place = self._peak.take(slot, mode="wrap")
+                place += row
+                goes_left = values.take(place, mode="wrap") <= self._threshold.take(slot, mode="wrap")
+                slot = self._child.take(slot + goes_left, mode="wrap")
+            ends[walk] = slot
+            going = np.flatnonzero(slot != before)
+            slot, row, walk = slot.take(going), row.take(going), walk.take(going)
+        return ends // 2

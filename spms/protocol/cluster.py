@@ -1,8 +1,9 @@
 """A job's connection to a Dask cluster, whose workers share no disk with it and may come and go."""
 
 import logging
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,8 @@ def connected(address: str, data: Development) -> Iterator[tuple["Client", "Futu
     try:
         from distributed import Client
     except ImportError as error:
-        raise UserError('--scheduler needs Dask. In the spms folder, run: pip install ".[cluster]"') from error
+        command = 'pip install -c requirements.lock ".[cluster]"'
+        raise UserError(f"--scheduler needs Dask. In the spms folder, run: {command}") from error
     for name in ("distributed", "distributed.client"):  # they log a lost scheduler as tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
@@ -41,9 +43,9 @@ def connected(address: str, data: Development) -> Iterator[tuple["Client", "Futu
 
 def n_threads(client: "Client") -> int:
     """At this moment, for an estimate of the time left."""
-    with suppress(OSError):
-        return max(1, sum(client.nthreads(callback_timeout=_PATIENCE).values()))
-    return 1
+    threads: dict[str, int] = {}
+    _briefly(lambda: threads.update(client.nthreads()))
+    return max(1, sum(threads.values()))
 
 
 @contextmanager
@@ -54,9 +56,20 @@ def _copies_kept(client: "Client") -> Iterator[None]:
     try:
         yield
     finally:
-        if managed and client.scheduler and client.status == "running":
-            with suppress(OSError):
-                client.sync(client.scheduler.amm_handler, method="start", callback_timeout=_PATIENCE)
+        if managed:
+            _briefly(client.amm.start)
+
+
+def _briefly(request: Callable[[], object]) -> None:
+    """Ask the scheduler for something that the job can do without. Dask's public calls have no time limit."""
+
+    def ask() -> None:
+        with suppress(Exception):  # a lost scheduler is reported by the fits
+            request()
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(_PATIENCE)
 
 
 def _identity(data: Development) -> Development:

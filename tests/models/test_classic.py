@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from spms.data.simulate import draw
 from spms.errors import UserError
-from spms.models import boosting, family, forest, kernels, logistic, svm
+from spms.models import boosting, family, forest, kernels, logistic, svm, trees
 from spms.models.base import POOL, Budget, Choice, Development, Member
 from spms.models.rows import thin
 from spms.models.transforms import transform
@@ -210,6 +210,33 @@ def test_damaged_trees_are_refused(name, array, value, data, fits):
     damaged[0] = value
     with pytest.raises(UserError, match="damaged"):
         predict(name, fits[name].state | {array: damaged}, data.x)
+
+
+@pytest.mark.parametrize(("array", "value"), [("vote_class", 5), ("vote_class", -1), ("n_votes", 1), ("n_votes", -1)])
+def test_a_forests_damaged_votes_are_refused(array, value, data, fits):
+    damaged = fits["forest"].state[array].astype(np.int64)
+    damaged[0] = value
+    with pytest.raises(UserError, match="damaged"):
+        predict("forest", fits["forest"].state | {array: damaged}, data.x)
+
+
+def test_a_stored_forest_sends_a_peak_at_its_threshold_left(monkeypatch):
+    monkeypatch.setattr(trees, "_WALKS", 1)
+    stored = {  # a tree of two splits, and one that is a single leaf
+        "n_nodes": [5, 1],
+        "left": [1, 0, 3, 0, 0, 0],
+        "right": [2, 0, 4, 0, 0, 0],
+        "peak": [1, 0, 0, 0, 0, 0],
+        "n_votes": [0, 1, 0, 1, 2, 1],
+        "vote_class": [0, 1, 1, 2, 2],
+        "class_sizes": [1, 1, 1],
+    }
+    state = {name: np.array(values, np.uint8) for name, values in stored.items()} | {
+        "threshold": np.array([0.5, -2, 0.25, -2, -2, -2], np.float32),
+        "vote_share": np.array([1, 1, 0.5, 0.5, 1], np.float32),
+    }
+    x = np.array([[1, 0.5], [0.25, 0.75], [0.5, 0.75]], np.float32)
+    assert predict("forest", state, x, transform="raw").tolist() == [[0.5, 0, 0.5], [0, 0.5, 0.5], [0, 0.25, 0.75]]
 
 
 def test_boosting_refuses_children_that_xgboost_would_step_past(data, fits):
