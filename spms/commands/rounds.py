@@ -8,7 +8,7 @@ from spms.commands.jobs import print_table, run_job
 from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import Round, list_rounds, read_round
 from spms.report.sentences import scored_on_sentence
-from spms.report.verdicts import comparison_sentence, round_answer
+from spms.report.verdicts import comparison_sentence, round_answer, with_caveats
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -57,6 +57,7 @@ def audit(arguments: Namespace) -> None:
     if optimistic := scores.loc[scores["dev_optimistic"], "model"].tolist():
         print(f"dev_macro_f1 is a best-epoch score, and so optimistic, for: {', '.join(optimistic)}.")
     comparisons = workspace.query("SELECT * FROM comparisons WHERE dataset = ? AND round = ?", name, number)
+    comparisons = with_caveats(comparisons, current)
     said = [comparison_sentence(row) for row in comparisons.itertuples()]
     print(*dict.fromkeys([*said, round_answer(current, comparisons, scores)]), sep="\n")
 

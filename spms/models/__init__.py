@@ -19,7 +19,8 @@ ENSEMBLE = "ensemble"
 MODELS = {
     "mean_teacher": Model("Mean Teacher", "#009E73", "networks:MeanTeacher", network=True),
     "control": Model("Control", "#E69F00", "networks:Control", network=True),
-    "twin": Model("Twin", "#D55E00", "networks:MeanTeacher", network=True),
+    "twin": Model("Twin", "#D55E00", "networks:Control", network=True),
+    "no_pool": Model("No-pool Mean Teacher", "#117733", "networks:MeanTeacher", network=True),
     "plain": Model("Plain network", "#56B4E9", "networks:Plain", network=True),
     "autoencoder": Model("Autoencoder", "#CC79A7", "autoencoder:Autoencoder", network=True),
     "xgboost": Model("XGBoost", "#0072B2", "boosting:Boosting"),
@@ -34,3 +35,8 @@ MODELS = {
 def family(model: str) -> Family:
     found: Family = resolve_name(f"spms.models.{MODELS[model].family}")()
     return found
+
+
+def trained_as(model: str) -> str:
+    """The first model of the same family. Given one configuration, the two have the same fits."""
+    return next(name for name, other in MODELS.items() if other.family == MODELS[model].family)

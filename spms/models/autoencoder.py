@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spms.models.base import Budget, Config, Range, Space
-from spms.models.networks import Plain
+from spms.models.networks import Plain, recipe_of
 from spms.neural.device import detect
 from spms.neural.pretrain import pretrain
-from spms.neural.recipe import Recipe, Run
+from spms.neural.recipe import Run
 
 _PRETRAIN_BATCH = 256
 
@@ -31,10 +31,10 @@ class Autoencoder(Plain):
             "pretrain_share": 0.1,
         }
 
-    def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, recipe: Recipe) -> Run:
+    def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, budget: Budget) -> Run:
         pretraining = replace(
-            recipe,
-            epochs=max(1, round(config["pretrain_share"] * recipe.epochs)),
+            recipe_of(config, budget),
+            epochs=max(1, round(config["pretrain_share"] * budget.epochs)),
             batch_size=_PRETRAIN_BATCH,
             learning_rate=config["pretrain_learning_rate"],
             dropout=0.0,

@@ -45,6 +45,8 @@ class Ensemble(Family):
     """Its configuration holds the pool's weights. Two others give the out-of-fold predictions to fit those on:
 
     `{"part": name}` trains one part, and `{"alone": model, **config}` any other model, blind to the member's fold.
+    Unless a configuration says `"early_stopping": False`, as that of every new plan does, a part of the labels is set
+    aside to choose the checkpoint of the boosted trees, or of the model that is fitted alone.
     """
 
     stacked = True  # the members of a stack share their SVM, which no seed changes
@@ -68,14 +70,16 @@ class Ensemble(Family):
         bar: Sequence[float] = (),
     ) -> list[Fitted]:
         torch.set_num_threads(1)
+        stopping = config.get("early_stopping", True)
         if "alone" in config:
-            kind = family(config["alone"])
-            return [fit_unseen(kind, data, config, m, budget, checkpoint=kind.checkpointed) for m in members]
+            return [fit_unseen(family(config["alone"]), data, config, m, budget, checkpoint=stopping) for m in members]
         if "part" in config:
-            return _fit_part(config["part"], data, members, budget)
+            return _fit_part(config["part"], data, members, budget, early_stopping=False)
         sizes = _class_sizes(data)
         fits = []
-        for parts in zip(*(_fit_part(part, data, members, budget) for part in PARTS), strict=True):
+        for parts in zip(
+            *(_fit_part(part, data, members, budget, early_stopping=stopping) for part in PARTS), strict=True
+        ):
             state = {
                 f"{name}/{key}": array
                 for name, part in zip(PARTS, parts, strict=True)
@@ -116,7 +120,7 @@ def weigh(data: Development, parts: list[list[NDArray[np.float32]]]) -> tuple[Co
 
 
 def config_of(pool: Pool) -> Config:
-    config: Config = {"transform": TRANSFORM, "sure_sharpness": pool.sure_sharpness}
+    config: Config = {"transform": TRANSFORM, "early_stopping": False, "sure_sharpness": pool.sure_sharpness}
     for stage, opinion in (("first", pool.first), ("second", pool.second)):
         config |= {f"{stage}_{part}": weight for part, weight in zip(PARTS, opinion.weights, strict=False)}
         config[f"{stage}_prior"] = opinion.prior
@@ -131,7 +135,9 @@ def pool_of(config: Config) -> Pool:
     return Pool(first, second, config["sure_sharpness"])
 
 
-def _fit_part(name: str, data: Development, members: Sequence[Member], budget: Budget) -> list[Fitted]:
+def _fit_part(
+    name: str, data: Development, members: Sequence[Member], budget: Budget, *, early_stopping: bool
+) -> list[Fitted]:
     kind, rows = _family(name), data.y != POOL
     data = Development(_inputs(name, data.x[rows]), data.y[rows], data.fold[rows], data.unit[rows], data.n_classes)
     budget = replace(budget, boosting_rounds=min(budget.boosting_rounds, _MAX_ROUNDS))
@@ -141,7 +147,7 @@ def _fit_part(name: str, data: Development, members: Sequence[Member], budget: B
     # Each part draws from seeds of its own, or the networks would share their start and their batches.
     seeded = [Member(m.fold, 0 if kind.deterministic else 1000 * PARTS.index(name) + m.seed) for m in members]
     fits = {
-        member: fit_unseen(kind, data, config, member, budget, checkpoint=name == "xgboost")
+        member: fit_unseen(kind, data, config, member, budget, checkpoint=early_stopping and name == "xgboost")
         for member in dict.fromkeys(seeded)
     }
     return [fits[member] for member in seeded]

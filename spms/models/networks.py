@@ -83,7 +83,7 @@ class Plain(Family):
             "hidden": "256-128",
             "dropout": 0.1,
             "weight_decay": 0.01,
-            "learning_rate": 0.0013,
+            "learning_rate": 0.0022,
             "batch_size": 128,
         }
 
@@ -103,9 +103,8 @@ class Plain(Family):
         runs = []
         for member in members:
             split = data.split(member.fold)
-            runs.append(self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, recipe))
-        # No network is pruned before the longest ramp has ended. Consistency cannot be judged until it is fully on,
-        # and the first epochs rank trials by how fast they start, not by where they end.
+            runs.append(self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, budget))
+        # The first epochs rank trials by how fast they start, not by where they end, so none is pruned in them.
         grace = fitting_ramp(budget.epochs, _LONGEST_RAMP)
         bar = [score if epoch >= grace else -math.inf for epoch, score in enumerate(bar)]
         return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, bar=bar)]
@@ -113,7 +112,7 @@ class Plain(Family):
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         return predict_members([state], x, config["transform"], detect().device)
 
-    def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, recipe: Recipe) -> Run:
+    def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, budget: Budget) -> Run:
         """A chance to give the run its initial weights."""
         return run
 
@@ -156,7 +155,7 @@ class MeanTeacher(Control):
         }
 
     def default(self, budget: Budget) -> Config:
-        return super().default(budget) | {"learning_rate": 0.0022, "consistency_weight": 1.37}
+        return super().default(budget) | {"consistency_weight": 1.37}
 
     def resolve(self, config: Config) -> Config:
         """The weight's range is KL's; squared error gets the same range, moved up."""

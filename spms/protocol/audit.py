@@ -55,7 +55,7 @@ class Audit:
         current = open_round(self.workspace, self.name)
         if current.state == "frozen":
             return self.read()
-        self.progress.expect({model: len(reporting_members(model)) for model in tuning.models})
+        self.progress.expect({model: len(reporting_members(model)) for model in tuning.models_for(current.n_pool)})
         with self._runner(current) as runner:
             current = self._tune(runner, current, tuning)
             assert current.plan is not None

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from spms.data.dataset import FINGERPRINTS
 from spms.data.fingerprint import digest
-from spms.models import ENSEMBLE, family
+from spms.models import ENSEMBLE, family, trained_as
 from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Fitted, Member
 from spms.models.safeguards import Calibrator
 from spms.protocol.environment import environment
@@ -76,7 +76,10 @@ def joined(data: Development, probas: list[NDArray[np.float32]]) -> tuple[NDArra
 
 
 async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -> list[str] | FitFailed:
-    """Keys of fits that hold out fold 0, 1, and so on. Tuning's will not do if they chose a checkpoint there."""
+    """Keys of fits that hold out fold 0, 1, and so on. Tuning's will not do if they chose a checkpoint there.
+
+    Those that replace them end as the reporting fits do, so that they can stand in for them.
+    """
     if not family(model).checkpointed:
         query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
         keys: list[str] = runner.workspace.rows(query, current.id, model)[0][0]
@@ -84,8 +87,10 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
     runner.progress.expect({ENSEMBLE: n_folds})
     members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]
+    config, budget = plan.training(model)
+    alone = {"alone": trained_as(model), "early_stopping": plan.models[model].holds_out}
     try:
-        records = await runner.fit(ENSEMBLE, {"alone": model} | plan.models[model].config, members, plan.budget)
+        records = await runner.fit(ENSEMBLE, alone | config, members, budget)
     except FitFailed as error:
         return error
     return [record.key for record in records]

@@ -18,13 +18,10 @@ VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; th
     TWIN: {"consistency_weight": 0.0},
     NO_POOL: {"use_pool": False},
 }
-UNSEARCHED = ("twin", ENSEMBLE)  # made from other fits, with no trials of their own
-COMPARISONS = (
-    ("mean_teacher", "control"),
-    ("mean_teacher", "twin"),
-    ("control", "plain"),
-    ("self_training_svm", "svm"),
-)
+MATCHED = (ARMS, ("self_training_svm", "svm"))  # a method and its control, which are searched together
+UNSEARCHED = (*VARIANTS, ENSEMBLE)  # made from other fits, with no trials of their own
+COMPARISONS = (ARMS, *((METHOD, variant) for variant in VARIANTS), (CONTROL, "plain"), *MATCHED[1:])
+REVISION = 2  # of the protocol. In 1, matched models were searched apart, and checkpoints cost an inner fold
 EMPTY_POOL = "The pool is empty, so no unlabeled data was tested."
 FITTED_ONCE = "Deterministic, so fitted once."
 _STUDY_SIZE = 20_000  # labeled development spectra, up to which a preset applies as it stands
@@ -74,8 +71,8 @@ class Tuning:
             raise UserError(f"{problem}. Choose from: {', '.join(MODELS)}.")
         if trials is not None and trials < 0:
             raise UserError(f"The number of trials cannot be negative, got {trials}.")
-        if "twin" in asked:
-            asked.add("mean_teacher")  # the twin is made from it
+        if asked & {METHOD, *VARIANTS}:
+            asked |= {METHOD, *VARIANTS}
         ordered = tuple(model for model in MODELS if model in asked)
         return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials)
 
@@ -84,6 +81,10 @@ class Tuning:
         """A round's record as it stands. `of` would add models that the round may never have had."""
         return cls(preset, tuple(models), trials)
 
+    def models_for(self, n_pool: int) -> tuple[str, ...]:
+        """With an empty pool, Mean Teacher is already without it."""
+        return tuple(model for model in self.models if n_pool or model != NO_POOL)
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -91,8 +92,14 @@ class Planned:
 
     config: Config
     members: tuple[Member, ...]  # its reporting fits
-    trials: int  # none for the twin and the ensemble, which are made from other fits
+    trials: int  # none for those in UNSEARCHED
     dev_macro_f1: float
+    length: int | None = None  # of a checkpointed model's reporting fits, in epochs or boosting rounds
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether its reporting fits give up an inner fold to choose a checkpoint, as in revision 1."""
+        return self.members[0].fold is not None
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,16 @@ class Plan:
     intensity_unit: float  # spectra are divided by this before any model sees them
     dataset_fingerprint: str
     environment: dict[str, str]
+    revision: int = 1  # of the protocol that made it
+
+    def training(self, model: str) -> tuple[Config, Budget]:
+        """What a model's reporting fits are given. Only their end moves: a ramp keeps its length."""
+        planned = self.models[model]
+        if planned.length is None:
+            return planned.config, self.budget
+        if MODELS[model].network:
+            return planned.config | {"epochs": planned.length}, self.budget
+        return planned.config, replace(self.budget, boosting_rounds=planned.length)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

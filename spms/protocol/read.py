@@ -12,7 +12,7 @@ from spms.errors import UserError
 from spms.models import ENSEMBLE, family
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import EMPTY_POOL, FITTED_ONCE, Plan, failures_text
+from spms.protocol.plan import EMPTY_POOL, FITTED_ONCE, METHOD, Plan, failures_text
 from spms.protocol.rounds import Round, fold_rows, thaw
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
@@ -22,7 +22,7 @@ from spms.workspace.database import insert, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_states
 
-_USE_THE_POOL = ("mean_teacher", "self_training_svm", "autoencoder")
+_USE_THE_POOL = (METHOD, "self_training_svm", "autoencoder")
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
@@ -93,9 +93,9 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
 
 async def _train(runner: Runner, plan: Plan, model: str) -> list[Record] | FitFailed:
     """If one seed fails the model does, since the mean of the others would flatter it."""
-    planned = plan.models[model]
+    config, budget = plan.training(model)
     try:
-        return await runner.fit(model, planned.config, list(planned.members), plan.budget, keep=True)
+        return await runner.fit(model, config, list(plan.models[model].members), budget, keep=True)
     except FitFailed as error:
         return error
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
+from spms.models.base import Member
 from spms.protocol.environment import changes
 from spms.protocol.plan import ARMS, Plan
 from spms.protocol.rounds import Round
@@ -23,7 +24,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
         Task(model, plan.models[model].config, stack, plan.budget)
         for model in ARMS
         if model in plan.models
-        for stack in stacks(model, development_members(model, untuned=not plan.tuning.trials))
+        for stack in stacks(model, _selected_members(plan, model))
     ]
     if not tasks:
         raise UserError(f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay.")
@@ -59,3 +60,11 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
     with runner.workspace.transaction() as connection:
         connection.execute("DELETE FROM store.replays WHERE round_id = ?", [current.id])
         insert(connection, "replays", pd.DataFrame(rows), round_id=current.id, replayed_at=now())
+
+
+def _selected_members(plan: Plan, model: str) -> list[Member]:
+    """Where an untuned plan's reporting fits hold out a fold, they were also its first development fits."""
+    members, planned = development_members(model), plan.models[model]
+    if planned.holds_out and not plan.tuning.trials:
+        members[: len(planned.members)] = planned.members
+    return members

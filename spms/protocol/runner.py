@@ -1,12 +1,15 @@
 """Runs a round's tasks side by side, and never one that is already stored."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 from spms.data.fingerprint import digest
 from spms.errors import UserError
+from spms.models import trained_as
 from spms.models.base import Budget, Config, Development, Member
 from spms.protocol.progress import Progress
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
@@ -25,6 +28,7 @@ class Runner:
         self._placement = placement
         self._data_key = digest(dataset_id, *data.arrays())  # a dataset owns its fits, and they go with it
         self._finished = finished(workspace, dataset_id)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -62,11 +66,12 @@ class Runner:
         return outcome
 
     async def _stored(self, task: Task) -> Record:
-        key = digest(self._data_key, task.identity())
-        if record := self._finished.get(key):
-            self.progress.skip(task.model, len(task.members))
-            return record
-        self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task, await self.compute(task))
+        key = digest(self._data_key, replace(task, model=trained_as(task.model)).identity())
+        async with self._turns[key]:  # an untuned control and its twin ask for the same fits at once
+            if key in self._finished:
+                self.progress.skip(task.model, len(task.members))
+            else:
+                self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task, await self.compute(task))
         return self._finished[key]
 
     @cached_property

@@ -3,14 +3,15 @@
 import asyncio
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import optuna
 import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import TrialState
+from optuna.trial import TrialState, create_trial
 
 from spms.models import family
 from spms.models.base import Budget, Choice, Config, Member, Range, Space
@@ -52,29 +53,40 @@ class Search:
         self.space: Space = self.family.space(budget)
         self.first: Config = self.family.default(budget) | fixed
         self.trials: list[Trial] = []
-        self.importance: dict[str, float] = {}
+        self._distributions = {name: _distribution(values) for name, values in self.space.items()}
 
-    async def run(self, n_trials: int, members: list[Member], *, seed: int) -> None:
-        """The untuned recipe is the first trial. The first batch has no bar to clear, so it is never pruned."""
+    async def run(self, n_trials: int, members: list[Member], *, seed: int, beside: Sequence[Self] = ()) -> None:
+        """The untuned recipe is the first trial. The first batch has no bar to clear, so it is never pruned.
+
+        The searches `beside` this one, whose spaces lie within its own, take their settings from the same draws.
+        The sampler is told their mean score, and none is pruned, so that no model steers or outlasts another.
+        """
+        searches = [self, *beside]
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(_RANDOM_TRIALS, n_trials // 2))
         study = optuna.create_study(direction="maximize", sampler=sampler)
         study.enqueue_trial({name: self.first[name] for name in self.space})
-        distributions = {name: _distribution(values) for name, values in self.space.items()}
         for start in range(0, n_trials, ASKS):
-            asked = [study.ask(distributions) for _ in range(min(ASKS, n_trials - start))]
-            bar = self._bar() if len(members) == 1 else ()
-            batch = await asyncio.gather(*(self._try(ask.number + 1, ask.params, members, bar) for ask in asked))
-            for ask, trial in zip(asked, batch, strict=True):
-                if trial.state == "failed":
+            asked = [study.ask(self._distributions) for _ in range(min(ASKS, n_trials - start))]
+            bar = self._bar() if len(members) == 1 and not beside else ()
+            batches = await asyncio.gather(*(search._batch(asked, members, bar) for search in searches))
+            for ask, *trials in zip(asked, *batches, strict=True):
+                if any(trial.state == "failed" for trial in trials):
                     study.tell(ask, state=TrialState.FAIL)
-                else:
-                    study.tell(ask, trial.score)  # a pruned trial's best score still says where not to look
-            self.trials += batch
-        scores = [trial.score for trial in self.trials if trial.state != "failed"]
-        if len(set(scores)) >= ASKS:
-            # Not Optuna's default estimator, which at these budgets gives every choice among options no weight.
-            fanova = optuna.importance.FanovaImportanceEvaluator(n_trees=16, seed=0)
-            self.importance = optuna.importance.get_param_importances(study, evaluator=fanova)
+                else:  # a pruned trial's best score still says where not to look
+                    study.tell(ask, float(np.mean([trial.score for trial in trials])))
+
+    def importance(self) -> dict[str, float]:
+        """How much each setting mattered to this model's own scores; nothing where too few of them differ."""
+        scored = [trial for trial in self.trials if trial.state != "failed"]
+        if len({trial.score for trial in scored}) < ASKS:
+            return {}
+        study = optuna.create_study(direction="maximize")
+        study.add_trials(
+            create_trial(params=trial.point, distributions=self._distributions, value=trial.score) for trial in scored
+        )
+        # Not Optuna's default estimator, which at these budgets gives every choice among options no weight.
+        fanova = optuna.importance.FanovaImportanceEvaluator(n_trees=16, seed=0)
+        return optuna.importance.get_param_importances(study, evaluator=fanova)
 
     def best(self, n: int) -> list[Trial]:
         """The best complete trials that differ from one another; the earlier wins a tie."""
@@ -85,7 +97,7 @@ class Search:
 
     def settings(self, config: Config, point: Config) -> pd.DataFrame:
         """A configuration's values beside what was searched for them."""
-        rows = []
+        rows, importance = [], self.importance()
         for name, value in config.items():
             searched = self.space[name] if name in point else None
             rows.append(
@@ -94,10 +106,16 @@ class Search:
                     "value": _text(value),
                     "searched": searched and _describe(searched),
                     "at_edge": isinstance(searched, Range) and _at_edge(point[name], searched),
-                    "importance": self.importance.get(name),
+                    "importance": importance.get(name),
                 }
             )
         return pd.DataFrame(rows)
+
+    async def _batch(self, asked: list[optuna.Trial], members: list[Member], bar: tuple[float, ...]) -> list[Trial]:
+        points = {ask.number + 1: {name: ask.params[name] for name in self.space} for ask in asked}
+        batch = await asyncio.gather(*(self._try(number, point, members, bar) for number, point in points.items()))
+        self.trials += batch
+        return batch
 
     async def _try(self, number: int, point: Config, members: list[Member], bar: tuple[float, ...]) -> Trial:
         config = self.first if number == 1 else self.family.resolve(self.first | point)

@@ -16,8 +16,12 @@ from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
     ARMS,
     MARGIN,
+    MATCHED,
+    METHOD,
     PRESETS,
+    REVISION,
     UNSEARCHED,
+    VARIANTS,
     Plan,
     Planned,
     Tuning,
@@ -45,23 +49,25 @@ class Finalist:
     fit_keys: list[str]
 
 
-def development_members(model: str, *, untuned: bool = False) -> list[Member]:
-    """The fits that rescore a finalist: five inner folds, with two seeds for a network.
-
-    An untuned round chooses nothing by their scores, so there the reporting fits serve as the first five.
-    """
+def development_members(model: str) -> list[Member]:
+    """The fits that rescore a finalist: five inner folds, with two seeds for a network."""
     seeds = DEVELOPMENT_SEEDS if MODELS[model].network else DEVELOPMENT_SEEDS[:1]
-    members = [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
-    if untuned and family(model).checkpointed:
-        members[:N_FOLDS] = reporting_members(model)
-    return members
+    return [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
 
 
 def reporting_members(model: str) -> list[Member]:
-    """The fits that meet the test fold. Where a checkpoint is chosen, seed k chooses it on inner fold k."""
-    kind = family(model)
-    seeds = REPORTING_SEEDS[:1] if kind.deterministic else REPORTING_SEEDS
-    return [Member(seed if kind.checkpointed else None, seed) for seed in seeds]
+    """The fits that meet the test fold. Each trains on the whole development set, whatever its model."""
+    seeds = REPORTING_SEEDS[:1] if family(model).deterministic else REPORTING_SEEDS
+    return [Member(None, seed) for seed in seeds]
+
+
+def best_checkpoint(curves: pd.DataFrame) -> int:
+    """The `epoch` in which the mean `val_macro_f1` of the runs (`key`, `member`) is highest.
+
+    A run that stopped early keeps its last score. A tie goes to the later epoch, whose probabilities are less timid.
+    """
+    mean = curves.pivot(index="epoch", columns=["key", "member"], values="val_macro_f1").ffill().mean(axis=1)
+    return int(mean[::-1].idxmax())
 
 
 class Tuner:
@@ -71,18 +77,18 @@ class Tuner:
         self.preset = PRESETS[tuning.preset].at_size(n_labeled)
         self.budget = self.preset.budget
         self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
-        self.untuned = tuning.trials == 0
+        self.planned = tuning.models_for(current.n_pool)
         self.selected: dict[str, Finalist] = {}
         self.failures: dict[str, str] = {}  # the models of which nothing could be trained, and why
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
         needs_plain = tuning.trials > 0 and bool(set(ARMS) & set(tuning.models))
-        self.models = [m for m in MODELS if m in tuning.models or (m == "plain" and needs_plain)]
+        self.models = [m for m in MODELS if m in self.planned or (m == "plain" and needs_plain)]
 
     def expected_fits(self) -> dict[str, int]:
         n_finalists = max(1, min(self.preset.finalists, self.tuning.trials))
         return {
             model: len(development_members(model))
-            if model == "twin"
+            if model in VARIANTS
             else self.tuning.trials * self.n_trial_folds + n_finalists * len(development_members(model))
             for model in self.models
             if model != ENSEMBLE  # which announces its own
@@ -102,8 +108,9 @@ class Tuner:
                 members=tuple(reporting_members(model)),
                 trials=0 if model in UNSEARCHED else self.tuning.trials,
                 dev_macro_f1=self.selected[model].score,
+                length=self._length(model),
             )
-            for model in self.tuning.models
+            for model in self.planned
             if model in self.selected
         }
         if not models:
@@ -120,6 +127,7 @@ class Tuner:
             intensity_unit=intensity_unit,
             dataset_fingerprint=dataset_fingerprint,
             environment=environment(),
+            revision=REVISION,
         )
         self.runner.workspace.execute(
             "UPDATE store.rounds SET plan = ?, failures = MAP(?, ?) WHERE id = ? AND state = 'sealed'",
@@ -128,28 +136,36 @@ class Tuner:
         return plan
 
     async def _tune(self, model: str, jobs: dict[str, asyncio.Task[None]]) -> None:
-        fixed: Config = {}
-        if model == "twin":
-            await jobs["mean_teacher"]
-            if "mean_teacher" in self.failures:
-                self.failures[model] = "It is made from Mean Teacher."
+        if model == ENSEMBLE:
+            return await self._pool(self._search(model, {}))
+        if model in VARIANTS:
+            await jobs[METHOD]
+            if METHOD in self.failures:
+                self.failures[model] = f"It is made from {MODELS[METHOD].title}."
                 return
-            fixed = self.selected["mean_teacher"].config | {"consistency_weight": 0.0}
-        elif model in ARMS and self.tuning.trials:
+            return await self._select(self._search(model, self.selected[METHOD].config | VARIANTS[model]))
+        matched = [each for each in next((pair for pair in MATCHED if model in pair), [model]) if each in self.models]
+        if model != matched[0]:  # a method's job tunes its control too
+            return
+        fixed: Config = {}
+        if model in ARMS and self.tuning.trials:
             from spms.models.networks import SHARED
 
             await jobs["plain"]
             if "plain" in self.selected:  # else both arms keep the default architecture
                 fixed = {name: self.selected["plain"].config[name] for name in SHARED}
+        first, *others = searches = [self._search(each, fixed) for each in matched]
+        members = development_members(model)[: self.n_trial_folds]
+        await first.run(self.tuning.trials, members, seed=self.round.number, beside=others)
+        await asyncio.gather(*map(self._select, searches))
 
-        search = Search(self.runner, self.round.id, model, self.budget, fixed)
-        if model == ENSEMBLE:
-            return await self._pool(search)
-        candidates: list[Trial | None] = [None]
-        if self.tuning.trials and model != "twin":
-            members = development_members(model)[: self.n_trial_folds]
-            await search.run(self.tuning.trials, members, seed=self.round.number)
-            candidates = [*search.best(self.preset.finalists)] or candidates
+    def _search(self, model: str, fixed: Config) -> Search:
+        return Search(self.runner, self.round.id, model, self.budget, fixed)
+
+    async def _select(self, search: Search) -> None:
+        """Rescore the best trials, or without any the first configuration, and keep the best."""
+        model = search.model
+        candidates: list[Trial | None] = [*search.best(self.preset.finalists)] or [None]
         rescored = await asyncio.gather(*(self._rescore(search, trial) for trial in candidates))
         finalists = [finalist for finalist in rescored if isinstance(finalist, Finalist)]
         if not finalists:
@@ -170,9 +186,7 @@ class Tuner:
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
         try:
-            members = development_members(search.model, untuned=self.untuned)
-            keep = self.untuned and search.family.checkpointed
-            records = await self.runner.fit(search.model, config, members, self.budget, keep=keep)
+            records = await self.runner.fit(search.model, config, development_members(search.model), self.budget)
         except FitFailed as error:
             if trial:
                 self.runner.workspace.execute(
@@ -201,6 +215,16 @@ class Tuner:
         with self.runner.workspace.transaction() as connection:
             insert(connection, "finalists", rows, round_id=self.round.id, model=search.model)
             insert(connection, "settings", settings, round_id=self.round.id, model=search.model)
+
+    def _length(self, model: str) -> int | None:
+        """How long a checkpointed model's reporting fits train, since they hold out nothing to stop by."""
+        if not family(model).checkpointed:
+            return None
+        query = "SELECT key, member, epoch, val_macro_f1 FROM store.epochs WHERE list_contains(?, key)"
+        checkpoint = best_checkpoint(self.runner.workspace.query(query, self.selected[model].fit_keys))
+        if MODELS[model].network:
+            return checkpoint
+        return min(checkpoint * self.budget.rounds_per_checkpoint, self.budget.boosting_rounds)
 
     def _half_width(self, models: tuple[str, ...]) -> float | None:
         """The interval to expect on a difference, or on one score: the development set's, at the fold's size."""

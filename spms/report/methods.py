@@ -7,7 +7,20 @@ import pandas as pd
 from spms.data.dataset import Dataset
 from spms.models import ENSEMBLE, MODELS
 from spms.models.base import N_FOLDS, Config
-from spms.protocol.plan import ARMS, ASKS, FITTED_ONCE, UNSEARCHED, Plan, Planned, failures_text
+from spms.protocol.plan import (
+    ARMS,
+    ASKS,
+    CONTROL,
+    FITTED_ONCE,
+    MATCHED,
+    METHOD,
+    NO_POOL,
+    TWIN,
+    UNSEARCHED,
+    Plan,
+    Planned,
+    failures_text,
+)
 from spms.protocol.rounds import Round
 from spms.report.sentences import counted, listed, titles
 from spms.report.terms import setting_value
@@ -23,8 +36,8 @@ def plan_table(plan: Plan) -> pd.DataFrame:
             "dev_macro_f1": planned.dev_macro_f1,
             "reporting_seeds": ", ".join(str(member.seed) for member in planned.members),
             "trained_on": "four inner folds; checkpoint from the fifth"
-            if _checkpointed(planned)
-            else "the whole development set",
+            if planned.holds_out
+            else "the whole development set" + (f", for {_length(model, planned)}" if planned.length else ""),
         }
         for model, planned in plan.models.items()
     )
@@ -85,8 +98,8 @@ def _data(dataset: Dataset, current: Round) -> list[str]:
 
 def _models(plan: Plan, current: Round) -> list[str]:
     parts = [f"The {'models were' if len(plan.models) > 1 else 'model was'} {titles(plan.models)}."]
-    if "mean_teacher" in plan.models:
-        config = plan.models["mean_teacher"].config
+    if METHOD in plan.models:
+        config = plan.models[METHOD].config
         parts.append(
             f"Mean Teacher used a consistency loss ({setting_value(config['consistency_loss'])}) of weight "
             f"{config['consistency_weight']:.3g}, ramped up over {counted(config['ramp_epochs'], 'epoch')} "
@@ -95,10 +108,10 @@ def _models(plan: Plan, current: Round) -> list[str]:
         )
         if not current.n_pool:
             parts.append("With no pool, consistency ran on labeled spectra, so no unlabeled data was tested.")
-    if "control" in plan.models:
+    if CONTROL in plan.models:
         parts.append(
             "The control was trained by Mean Teacher's procedure with a consistency weight of zero, with "
-            f"{_recipe(plan.models['control'].config)}."
+            f"{_recipe(plan.models[CONTROL].config)}."
         )
     if arms := [plan.models[arm].config for arm in ARMS if arm in plan.models]:
         parts.append(
@@ -106,10 +119,17 @@ def _models(plan: Plan, current: Round) -> list[str]:
             f"{listed(arms[0]['hidden'].split('-'))} units and the "
             f"{setting_value(arms[0]['transform'])} peak transform."
         )
-    if "twin" in plan.models:
+    if TWIN in plan.models:
         parts.append("The twin was the selected Mean Teacher with only its consistency weight set to zero.")
+    if NO_POOL in plan.models:
+        parts.append(
+            f"{titles([NO_POOL])} was the selected Mean Teacher with labeled training spectra, their labels unused, "
+            "in the places of the unlabeled ones."
+        )
     if ENSEMBLE in plan.models:
-        parts.append("The ensemble pooled three networks, an SVM and boosted trees.")
+        stopped = plan.models[ENSEMBLE].config.get("early_stopping", True)
+        trees = ", the last stopped early on labels that were set aside from them" if stopped else ""
+        parts.append(f"The ensemble pooled three networks, an SVM and boosted trees{trees}.")
     if any(MODELS[model].network for model in plan.models):
         parts.append(f"Networks trained for up to {counted(plan.budget.epochs, 'epoch')}.")
     return parts
@@ -141,9 +161,17 @@ def _tuning(plan: Plan, current: Round) -> list[str]:
         f"{counted(plan.tuning.trials, 'trial')} (Optuna), the first being its default recipe; {rescored}."
     ]
     if plan.tuning.trials > ASKS:
+        late = ", but for neither Mean Teacher nor its control before the longest ramp had ended"
         parts.append(
             f"After the first {ASKS}, a trial scored on a single inner fold could be stopped early for trailing the "
-            "median of earlier trials, but for neither Mean Teacher nor its control before the longest ramp had ended."
+            f"median of earlier trials{late if plan.revision == 1 else ''}."
+        )
+    for pair in (pair for pair in MATCHED if set(pair) <= set(plan.models)):
+        parts.append(
+            f"{titles(pair)} were searched separately, so their trials differed in the settings that they share."
+            if plan.revision == 1
+            else f"{titles(pair)} had the same values in every trial for the settings that they share, drawn by one "
+            "sampler that was told their mean score, and none of their trials was stopped early."
         )
     if set(ARMS) & set(plan.models) and "plain" not in current.failures:
         parts.append(
@@ -157,7 +185,7 @@ def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
     parts = ["Configurations, seeds and comparisons were frozen before the test fold was read, once."]
     alike: dict[tuple[int, bool], list[str]] = {}
     for model, planned in plan.models.items():
-        alike.setdefault((len(planned.members), _checkpointed(planned)), []).append(model)
+        alike.setdefault((len(planned.members), planned.holds_out), []).append(model)
     for (n_seeds, checkpointed), models in alike.items():
         times = f"with {n_seeds} seeds" if n_seeds > 1 else "once, being deterministic,"
         where = (
@@ -167,6 +195,11 @@ def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
             else "on the whole development set"
         )
         parts.append(f"{titles(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
+    if lengths := [f"{_length(m, planned)} for {titles([m])}" for m, planned in plan.models.items() if planned.length]:
+        parts.append(
+            "The length of training was frozen too, where the mean validation macro-F1 of a model's development "
+            f"fits was highest: {listed(lengths)}."
+        )
     for row in scores.itertuples():
         if departure := str(row.note).removeprefix(FITTED_ONCE).strip(" ."):
             parts.append(f"Note on {titles([str(row.model)])}: {departure}.")
@@ -201,5 +234,6 @@ def _pairs(plan: Plan) -> str:
     return listed(f"{titles([model])} against {titles([baseline])}" for model, baseline in plan.comparisons)
 
 
-def _checkpointed(planned: Planned) -> bool:
-    return planned.members[0].fold is not None
+def _length(model: str, planned: Planned) -> str:
+    assert planned.length is not None
+    return counted(planned.length, "epoch" if MODELS[model].network else "boosting round")

@@ -11,7 +11,7 @@ from spms.protocol.plan import MARGIN, METHOD, UNSEARCHED
 from spms.protocol.rounds import Round
 from spms.report.sentences import BASELINE_NAMES, scored_on_sentence
 from spms.report.terms import setting_title, setting_value
-from spms.report.verdicts import round_answer
+from spms.report.verdicts import round_answer, with_caveats
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -38,7 +38,7 @@ class Results:
     @property
     def models(self) -> tuple[str, ...]:
         """Those that were asked for and have not failed. The plain network may be tuned too, for the arms' sake."""
-        asked = self.round.tuning.models if self.round.tuning else ()
+        asked = self.round.tuning.models_for(self.round.n_pool) if self.round.tuning else ()
         return tuple(model for model in asked if model not in self.round.failures)
 
     @property
@@ -67,7 +67,7 @@ class Results:
     def comparisons(self) -> pd.DataFrame:
         """The recorded comparisons in the plan's order, the headline first."""
         found = self.select("round, model, baseline, difference, low, high, verdict, note", "comparisons")
-        return found.assign(margin=self.round.plan.margin if self.round.plan else MARGIN)
+        return with_caveats(found, self.round).assign(margin=self.round.plan.margin if self.round.plan else MARGIN)
 
     @cached_property
     def development(self) -> pd.DataFrame:
@@ -168,6 +168,8 @@ class Results:
         """The settings of Mean Teacher and its baselines, side by side."""
         found = self.settings[self.settings["model"].isin(_PAIRED)]
         wide = _wide(found, "setting", "value")
+        if (pool := setting_title("use_pool")) in wide.index:  # only the model that goes without it has this setting
+            wide.loc[pool] = wide.loc[pool].fillna(setting_value("True"))
         return wide.assign(differs=wide.nunique(axis=1) > 1).reset_index()
 
 

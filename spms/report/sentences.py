@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spms.models import MODELS
-from spms.protocol.plan import CONTROL, NO_POOL, TWIN, failures_text
+from spms.protocol.plan import CONTROL, NO_POOL, TWIN, VARIANTS, failures_text
 
 SMOKE = "This is a smoke round, so it gives no verdict."
 BASELINE_NAMES = {CONTROL: "its control", TWIN: "its twin", NO_POOL: "itself without the pool"}  # of Mean Teacher
@@ -160,7 +160,11 @@ def tuning_sentence(budgets: pd.DataFrame) -> str:
 
 def budget_notes(budgets: pd.DataFrame, planned: tuple[str, ...]) -> list[str]:
     """Why the models that were searched are not quite those of the plan."""
-    notes = ["The twin has no trials: it copies the selected Mean Teacher."] if "twin" in planned else []
+    notes = [
+        f"{titles([model])} has no trials: it is the selected Mean Teacher with one change."
+        for model in VARIANTS
+        if model in planned
+    ]
     if "ensemble" in planned:
         notes.append("The ensemble has no trials: its recipe is fixed, and its weights are fitted out of fold.")
     if "plain" in set(budgets["model"]) - set(planned):

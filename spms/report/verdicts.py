@@ -28,6 +28,19 @@ def comparison_sentence(row: Any) -> str:
     return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
 
 
+def with_caveats(comparisons: pd.DataFrame, current: Round) -> pd.DataFrame:
+    """Notes the comparisons of an earlier protocol in which one model had fewer labels than the other."""
+    short = {model for model, planned in current.trained.items() if planned.holds_out}
+    notes = []
+    for row in comparisons.itertuples():
+        fewer = short & {row.model, row.baseline}
+        caveat = (
+            f" {titles(fewer)} trained on a fifth fewer labels, which counts against it." if len(fewer) == 1 else ""
+        )
+        notes.append(f"{row.note}{caveat}".strip())
+    return comparisons.assign(note=notes)
+
+
 def round_answer(current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame) -> str:
     """What a read round's pages, report and command open with."""
     smoke = f"{SMOKE} Its fits are too short for their scores to mean anything."

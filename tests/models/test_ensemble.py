@@ -34,6 +34,14 @@ def test_the_predicted_folds_labels_choose_nothing(model):
     assert (before.argmax(axis=1) == data.y[data.fold == 2]).mean() > 0.6
 
 
+def test_the_boosted_trees_get_every_label_unless_the_plan_was_frozen_otherwise():
+    data, kind = development(3), family("ensemble")
+    config = kind.default(BUDGET)
+    earlier = {name: value for name, value in config.items() if name != "early_stopping"}
+    states = [kind.fit(data, each, [Member(None, 0)], BUDGET)[0].state for each in (config, earlier)]
+    assert [state["xgboost/class_sizes"].sum() for state in states] == [300, 240]
+
+
 def test_predicting_asks_fewer_parts_and_gives_what_was_scored_in_any_unit():
     data, kind = development(2, n_peaks=14, spread=1.8), family("ensemble")
     members = [Member(fold, 0) for fold in range(5)]

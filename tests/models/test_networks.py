@@ -71,7 +71,8 @@ def test_the_arms_share_their_ranges_and_start_from_the_study():
     assert set(SHARED) <= family("plain").space(FULL).keys() - teacher.space(FULL).keys()
     study = {"consistency_loss": "kl", "consistency_weight": 1.37, "ramp_epochs": 35, "ema_decay": 0.974}
     assert (study | {"learning_rate": 0.0022, "confidence_threshold": 0.5}).items() < teacher.default(FULL).items()
-    assert control.default(FULL) == teacher.default(FULL) | {"consistency_weight": 0, "learning_rate": 0.0013}
+    assert control.default(FULL) == teacher.default(FULL) | {"consistency_weight": 0}
+    assert family("plain").default(FULL)["learning_rate"] == control.default(FULL)["learning_rate"]
 
 
 def test_squared_error_gets_a_higher_range_of_weights():
@@ -81,8 +82,22 @@ def test_squared_error_gets_a_higher_range_of_weights():
     assert teacher.resolve(default | {"consistency_loss": "mse"})["consistency_weight"] > 1.37
 
 
-def test_the_twin_is_the_control_at_mean_teachers_learning_rate(data):
-    assert same(fit("twin", data, consistency_weight=0.0), fit("control", data, learning_rate=0.0022))
+def test_untuned_the_control_is_mean_teacher_without_its_weight(data):
+    assert same(fit("mean_teacher", data, consistency_weight=0.0), fit("control", data))
+
+
+def test_without_the_pool_its_values_change_nothing(data):
+    before = [fit("no_pool", data, confidence_threshold=0, use_pool=used) for used in (False, True)]
+    data.x[150:] = data.x[150:, ::-1]
+    after = [fit("no_pool", data, confidence_threshold=0, use_pool=used) for used in (False, True)]
+    assert list(map(same, before, after)) == [True, False]
+
+
+@pytest.mark.parametrize("model", ["mean_teacher", "autoencoder"])
+def test_a_shorter_fit_is_the_beginning_of_a_longer_one(model, data):
+    budget = replace(SMOKE, epochs=20)
+    short, long = (fit(model, data, budget, **length).history for length in ({"epochs": 3}, {}))
+    assert short == {name: curve[:3] for name, curve in long.items()}
 
 
 @pytest.mark.parametrize("kind", TRANSFORMS)

@@ -41,9 +41,10 @@ def test_the_recorded_comparisons(audited):
         "SELECT arg_max(model, dev_macro_f1) FROM scores WHERE list_contains(?, model)",
         [name for name, model in MODELS.items() if model.network],
     )[0]
-    assert audited.rows("SELECT model, baseline FROM comparisons")[:5] == [
+    assert audited.rows("SELECT model, baseline FROM comparisons")[:6] == [
         ("mean_teacher", "control"),
         ("mean_teacher", "twin"),
+        ("mean_teacher", "no_pool"),
         ("control", "plain"),
         ("self_training_svm", "svm"),
         (best, "xgboost"),
@@ -58,6 +59,7 @@ def test_arms_are_tuned_alike_and_the_twin_differs_in_its_weight_alone(audited):
     assert {name for name, value in configs["twin"].items() if value != configs["mean_teacher"][name]} == {
         "consistency_weight"
     }
+    assert configs["no_pool"] == configs["mean_teacher"] | {"use_pool": False}
     assert configs["twin"]["consistency_weight"] == configs["control"]["consistency_weight"] == 0
     (first,) = audited.rows("SELECT config FROM trials WHERE model = 'mean_teacher' AND trial = 1")[0]
     assert json.loads(first)["consistency_weight"] == 1.37
@@ -119,10 +121,12 @@ def test_a_failing_trial_is_recorded_and_the_round_goes_on(workspace, trained, m
     ]
 
 
-def test_an_untuned_round_trains_its_reporting_fits_once_and_states_an_empty_pool(workspace, trained):
+def test_an_untuned_control_is_its_twin_and_an_empty_pool_is_stated(workspace, trained):
     add(workspace, "a", particles(pool=0))
     Audit(workspace, "a").run(Tuning.of("smoke", ["mean_teacher", "control"], 0))
-    assert sum(len(task.members) for task in trained if task.model == "control") == 10
+    assert sum(len(task.members) for task in trained if task.model in ("control", "twin")) == 15
+    (control, twin) = workspace.rows("SELECT macro_f1 FROM scores WHERE model IN ('control', 'twin')")
+    assert control == twin and len(workspace.rows("FROM scores")) == 3 and not workspace.rows("FROM failures")
     assert main(["replay", "a"]) == 0
     assert "no unlabeled data was tested" in workspace.rows("SELECT note FROM comparisons")[0][0]
 

@@ -28,7 +28,7 @@ def test_the_search_starts_at_the_recipe_and_finds_what_matters(planted):
     asyncio.run(planted.run(16, [Member(0, 0)], seed=1))
     assert len(planted.trials) == 16 and planted.trials[0].config == FIRST
     assert planted.best(1)[0].config["kind"] == "b"
-    assert planted.importance["kind"] > 0.7
+    assert planted.importance()["kind"] > 0.7
 
 
 @pytest.mark.parametrize(
