@@ -18,6 +18,7 @@ from spms.protocol.plan import Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed, Outcome, Task
+from spms.stats.conformal import has_enough
 from spms.stats.metrics import confusion, macro_f1
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_probas, save_fits
@@ -85,6 +86,9 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
         keys: list[str] = runner.workspace.rows(query, current.id, model)[0][0]
         return keys
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
+    data = runner.data  # a few thousand rows may be only a few groups, too few for the candidates' thresholds
+    while n_folds < N_FOLDS and not has_enough(data.y, data.unit, (data.fold != POOL) & (data.fold < n_folds)):
+        n_folds += 1
     runner.progress.expect({ENSEMBLE: n_folds})
     members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]
     config, budget = plan.training(model)

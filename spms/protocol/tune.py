@@ -32,7 +32,7 @@ from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
 from spms.protocol.tasks import FitFailed
-from spms.stats.intervals import MIN_GROUPS, bootstrap, t_interval
+from spms.stats.intervals import MIN_GROUPS, expected_half_width
 from spms.workspace.database import insert
 from spms.workspace.fits import load_probas
 
@@ -233,13 +233,8 @@ class Tuner:
         data = self.runner.data
         labeled = data.y != POOL
         predictions = [self._out_of_fold(data, model)[:, labeled] for model in models]
-        first, *baseline = bootstrap(data.y[labeled], predictions, data.unit[labeled], n_resamples=300)
-        resamples = first.resamples - sum(model.resamples for model in baseline)
-        variance = resamples.var(ddof=1) * self.round.n_development / self.round.n_test
-        # Two fits differ by their seeds as well as by their test particles, and out-of-fold predictions
-        # already hold both kinds of noise.
-        interval = t_interval(np.zeros(1), float(variance), self.round.n_test_groups, self.round.n_test)
-        return interval.high
+        y, unit, current = data.y[labeled], data.unit[labeled], self.round
+        return expected_half_width(y, predictions, unit, n_particles=current.n_test, n_groups=current.n_test_groups)
 
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
         """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""

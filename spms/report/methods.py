@@ -210,8 +210,13 @@ def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
     unit = "whole groups" if dataset.grouped_by else "test particles (identical spectra together)"
     parts = [
         f"A score is the mean macro-F1 over seeds, with a 95% t interval "
-        f"from {N_RESAMPLES:,} bootstrap resamples of {unit}.",
+        f"from {N_RESAMPLES:,} {'wild ' if plan.revision > 1 else ''}bootstrap resamples of {unit}.",
     ]
+    if plan.revision > 1:
+        parts.append(
+            "Each interval was widened by the largest shift that kinds of particles absent from the test fold could "
+            "cause, given each class's effective sample size."
+        )
     if plan.comparisons:
         parts += [
             f"The planned comparisons were {_pairs(plan)}.",

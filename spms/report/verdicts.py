@@ -29,15 +29,18 @@ def comparison_sentence(row: Any) -> str:
 
 
 def with_caveats(comparisons: pd.DataFrame, current: Round) -> pd.DataFrame:
-    """Notes the comparisons of an earlier protocol in which one model had fewer labels than the other."""
-    short = {model for model, planned in current.trained.items() if planned.holds_out}
+    """Adds to each note what the protocol's first revision, if it made the plan, got wrong in that comparison."""
+    if current.plan is None or current.plan.revision > 1:
+        return comparisons
+    short = {model for model, planned in current.plan.models.items() if planned.holds_out}
     notes = []
     for row in comparisons.itertuples():
-        fewer = short & {row.model, row.baseline}
-        caveat = (
-            f" {titles(fewer)} trained on a fifth fewer labels, which counts against it." if len(fewer) == 1 else ""
-        )
-        notes.append(f"{row.note}{caveat}".strip())
+        said = [str(row.note)]
+        if len(fewer := short & {row.model, row.baseline}) == 1:
+            said.append(f"{titles(fewer)} trained on a fifth fewer labels, which counts against it.")
+        if pd.notna(row.verdict) and row.verdict == _SAME:
+            said.append("The release that planned this round gave too narrow an interval where a class is rare.")
+        notes.append(" ".join(said).strip())
     return comparisons.assign(note=notes)
 
 
