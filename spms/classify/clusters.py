@@ -67,7 +67,8 @@ def with_clusters(source: Dataset, sample: Sample, named: Mapping[str, NDArray[n
     copied = np.isin(fingerprints(source.x, source.peaks)[:, 0], fingerprints(x, source.peaks)[:, 0])
     old = np.flatnonzero(~(copied & (source.particles["label"] == "").to_numpy()))
 
-    particles = sample.particles.iloc[rows].assign(label=np.repeat(labels, [len(each) for each in named.values()]))
+    particles = sample.particles.iloc[rows].drop(columns="skipped", errors="ignore")
+    particles = particles.assign(label=np.repeat(labels, [len(each) for each in named.values()]))
     metadata = sample.inputs.iloc[rows].assign(**{LABEL_SOURCE: FROM_CLUSTER})
     metadata = pd.concat([frame.astype("str") for frame in (source.metadata.iloc[old], metadata)], ignore_index=True)
     counts = ", ".join(f"{label} ({n:,})" for label, n in particles["label"].value_counts(sort=False).items())

@@ -76,7 +76,7 @@ class Finished(UserDict[str, Record]):
         return False
 
     def get(self, key: str) -> Record | None:  # type: ignore[override]
-        return self[key] if key in self else None
+        return self.data[key] if key in self else None
 
 
 def finished(workspace: Workspace, dataset_id: str) -> Finished:
