@@ -22,7 +22,8 @@ install: .venv/installed
 lock: | $(BIN)/python
 	$(BIN)/python -m pip install uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest \
-		--no-annotate --custom-compile-command 'make lock' --quiet --output-file requirements.lock $(ARGS)
+		--no-python-downloads --no-annotate --custom-compile-command 'make lock' \
+		--quiet --output-file requirements.lock $(ARGS)
 
 # The models on Python 3.13, without the lock: what `pip install .` gives a user today.
 test-newest: | $(NEWEST)/bin/python

@@ -72,9 +72,10 @@ def _train(
     present = np.unique(y)
     intercept[present] = 0
     if len(present) > 1:
-        model = LogisticRegression(C=config["C"], max_iter=_MAX_ITERATIONS)
+        model = LogisticRegression(max_iter=_MAX_ITERATIONS)
+        cost = config["C"] * weights  # the same objective as with the argument C, which scikit-learn is retiring
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit((z - mean.astype(np.float32)) / scale.astype(np.float32), y, sample_weight=weights)
+            model.fit((z - mean.astype(np.float32)) / scale.astype(np.float32), y, sample_weight=cost)
         fitted = present[-len(model.coef_) :]  # with two classes, only the second has coefficients
         coef[:, fitted] = (model.coef_ / scale).T
         intercept[fitted] = model.intercept_ - mean @ coef[:, fitted]
