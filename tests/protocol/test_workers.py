@@ -72,9 +72,13 @@ def test_jobs_queue_start_once_and_can_be_cancelled(workspace):
     start_job(workspace, "tune", "a", **endless | {"trials": 0})
     wait_until(lambda: n_fits(workspace) and [job.state for job in list_jobs(workspace)] == ["running", "queued"])
 
+    jobs = [child for child in psutil.Process().children() if str(workspace.root) in _argv(child)]
+    workers = [worker for job in jobs for worker in job.children(recursive=True)]
+    assert len(jobs) == 2 and workers
+
     cancel_job(workspace, first)
     wait_until(lambda: [job.state for job in list_jobs(workspace)] == ["cancelled", "done"])
-    wait_until(lambda: gone(p for p in psutil.Process().children(recursive=True) if "spms" in " ".join(_argv(p))))
+    wait_until(lambda: gone([*jobs, *workers]))
 
 
 def _argv(process):
