@@ -1,9 +1,12 @@
 """Who may use the dashboard: everyone at this machine, or those whom a sign-in file lists."""
 
 import ipaddress
+import logging
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -22,6 +25,7 @@ class Access:
     """A sign-in file: Streamlit's section [auth], and the lists of [access]."""
 
     host: str  # the name under which browsers reach the server
+    https: bool  # false only on loopback
     viewers: tuple[str, ...]
     operators: tuple[str, ...]
 
@@ -34,9 +38,10 @@ class Access:
             raise UserError(f"The sign-in file {path} cannot be read: {error}") from error
         if problem := _auth_problem(auth) or _lists_problem(lists):
             raise UserError(f"The sign-in file {path}: {problem}")
-        host = urlsplit(auth["redirect_uri"]).hostname
-        assert host is not None
-        return cls(host, tuple(lists.get("viewers", ())), tuple(lists.get("operators", ())))
+        url = urlsplit(auth["redirect_uri"])
+        assert url.hostname is not None
+        viewers, operators = (tuple(map(visible, lists.get(key, ()))) for key in ("viewers", "operators"))
+        return cls(url.hostname, url.scheme == "https", viewers, operators)
 
     def role(self, claims: Mapping[str, Any]) -> str | None:
         """A list names a person by the provider's subject, or by an address that the provider has verified."""
@@ -44,6 +49,20 @@ class Access:
             if claims.get("sub") in listed or _verified_email(claims) in [entry.lower() for entry in listed]:
                 return role
         return None
+
+
+def role_now(path: Path, claims: Mapping[str, Any]) -> str | None:
+    """The file is read each time, so that a change holds at once, in open tabs too."""
+    try:
+        return Access.read(path).role(claims)
+    except UserError as error:
+        _tell_the_administrator(str(error))
+        return None
+
+
+def visible(pasted: str) -> str:
+    """Without the characters that cannot be seen, which a name can pick up when it is copied."""
+    return "".join(character for character in pasted if unicodedata.category(character) != "Cf").strip()
 
 
 def listed_name(claims: Mapping[str, Any]) -> str:
@@ -56,6 +75,11 @@ def is_loopback(host: str | None) -> bool:
         return (host or "").lower() == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
         return False
+
+
+@lru_cache(maxsize=1)  # once, and not at each request
+def _tell_the_administrator(problem: str) -> None:
+    logging.getLogger(__name__).error("%s Until it is mended, nobody has access.", problem)
 
 
 def _verified_email(claims: Mapping[str, Any]) -> str | None:
@@ -82,6 +106,6 @@ def _lists_problem(lists: dict[str, Any]) -> str | None:
     for key, entries in lists.items():
         if key not in ("viewers", "operators"):
             return f"its section [access] takes viewers and operators, not {key!r}."
-        if not isinstance(entries, list) or not all(isinstance(entry, str) and entry for entry in entries):
+        if not isinstance(entries, list) or not all(isinstance(entry, str) and visible(entry) for entry in entries):
             return f'{key} must be a list such as ["name@example.org"].'
     return None if any(lists.values()) else "its section [access] lists no viewers and no operators."

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
@@ -26,16 +27,21 @@ def serve(workspace: Workspace, *, host: str, port: int, demo: bool, auth: Path 
     address = "127.0.0.1" if host.lower() == "localhost" else host
     names = ["localhost", "127.0.0.1", "::1", Access.read(auth).host if auth else address]
     _check_free(address, port)
-    if demo:
+    if demo and not workspace.read_only:
         start_demo(workspace)
     for newest in dataset_names(workspace)[-1:]:  # while the first visitor's browser loads its scripts
-        Thread(target=load_dataset, args=(workspace, newest), daemon=True).start()
+        Thread(target=_preload, args=(workspace, newest), daemon=True).start()
     os.environ["SPMS_WORKSPACE"] = str(workspace.root)  # how the pages find it
     os.environ[AUTH_VARIABLE] = str(auth.resolve()) if auth else ""
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
     who = f", for those who sign in at {names[-1]}" if auth else ""
     print(f"The dashboard is at {url}{who}\nWorkspace: {workspace.root}\nStop it with Ctrl-C.", flush=True)
     launch(address, port, names, auth and auth.resolve())
+
+
+def _preload(workspace: Workspace, name: str) -> None:
+    with suppress(UserError):  # the page that needs it says why
+        load_dataset(workspace, name)
 
 
 def _check_free(address: str, port: int) -> None:

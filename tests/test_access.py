@@ -38,6 +38,14 @@ def test_a_role_needs_a_listed_subject_or_a_verified_address(tmp_path, claims, r
     assert read(tmp_path, GOOD).role(claims) == role
 
 
+@pytest.mark.parametrize("unseen", ["\u2060", "\u200b", "\ufeff"])
+def test_a_name_that_was_pasted_with_an_invisible_character_counts(tmp_path, unseen):
+    access = read(tmp_path, GOOD.replace("viewer@", f"viewer@{unseen}").replace("Subject-7", f" {unseen}Subject-7"))
+    assert access.role({"sub": "1", "email": "viewer@example.org", "email_verified": True}) == "viewer"
+    assert access.role({"sub": "Subject-7"}) == "viewer"
+    assert access.role({"sub": f"{unseen}Subject-7"}) is None  # somebody else, whose name only looks the same
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [

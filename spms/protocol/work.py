@@ -10,6 +10,7 @@ from spms.protocol.demo import run_demo
 from spms.protocol.plan import Tuning
 from spms.protocol.progress import Listener, Progress
 from spms.protocol.rounds import list_rounds
+from spms.protocol.shown import Changed, Shown, own_arguments
 from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import Job, list_jobs, report_progress, running
@@ -47,7 +48,13 @@ def work(workspace: Workspace, job: Job, placement: Placement, listener: Listene
             report_progress(workspace, job.id, message, fraction, seconds_left)
 
     with running(workspace, job.id):
-        KINDS[job.kind](Audit(workspace, job.dataset, Progress(report), placement), **job.arguments)
+        if shown := Shown.by(job):
+            now = shown.require_dataset(workspace)
+            if job.kind == "read" and now.number > shown.number:
+                return  # the job before it read this fold, and that read stands
+            if change := shown.change_for(job, now):
+                raise Changed(change)
+        KINDS[job.kind](Audit(workspace, job.dataset, Progress(report), placement), **own_arguments(job))
 
 
 if __name__ == "__main__":

@@ -9,16 +9,18 @@ import streamlit as st
 from spms.charts.spectra import spectrum_table, sticks
 from spms.classify.explanation import average
 from spms.data.dataset import Dataset
+from spms.protocol.shown import Changed
 from spms.report.catalog import Figure
 from spms.report.classes import Confusions, cell_particles, fold_labels, prediction_counts
 from spms.report.results import Results
 from spms.report.sentences import counted
 from spms.report.terms import title
 from spms.ui import show
+from spms.ui.actions import action_button, close_dialog, dialog
 from spms.ui.selection import choose
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
-from spms.workspace.datasets import MAX_NAME, load_dataset, save_categories
+from spms.ui.view import View
+from spms.workspace.datasets import MAX_NAME, category_maps, load_dataset, save_categories
 
 _SINGLE_PARTICLES = 200  # offered one by one; the table has them all
 
@@ -31,12 +33,12 @@ def cached_counts(_results: Results, round_id: str) -> pd.DataFrame:
 
 def map_editor(view: View, confusions: Confusions, name: str) -> None:
     """A button that opens the selected map, or an empty one."""
-    if view.operator and st.button("Edit categories" if name else "Group into categories", icon=":material/category:"):
-        _edit_map(view, name, dict(confusions.categories))
+    if view.operator:
+        edit = partial(_edit_map, view, name, dict(confusions.categories))
+        action_button("Edit categories" if name else "Group into categories", edit, icon=":material/category:")
 
 
-@st.dialog("Categories", width="medium")
-@errors_inline()
+@dialog("Categories")
 def _edit_map(view: View, opened: str, categories: dict[str, str]) -> None:
     dataset = view.require_dataset()
     classes = load_dataset(view.workspace, dataset).classes
@@ -59,9 +61,13 @@ def _edit_map(view: View, opened: str, categories: dict[str, str]) -> None:
     if save and not (name and chosen):
         st.error("Name the map, and give at least one class a category.")
     elif save or delete:
-        save_categories(view.workspace, dataset, opened if delete else name, chosen)
+        with view.workspace.locked(write=True):
+            view.shown.require_dataset(view.workspace)
+            if category_maps(view.workspace, dataset).get(opened, {}) != categories:
+                raise Changed(f"the map “{opened}” has been changed elsewhere")
+            save_categories(view.workspace, dataset, opened if delete else name, chosen)
         choose("map", name if chosen else "")
-        st.rerun()
+        close_dialog()
 
 
 def cell_spectra(view: View, results: Results, confusions: Confusions, model: str, true: str, predicted: str) -> None:

@@ -1,12 +1,16 @@
 """Starting Streamlit inside this process."""
 
 import importlib
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from streamlit.web.cli import main
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp
 
 from spms.paths import ROOT
+from spms.sign_ins import Gate
 
 _SLOW = ("spms.ui.shell", "spms.report.catalog", "spms.charts.export")  # loaded now, not while a visitor waits
 
@@ -15,8 +19,19 @@ def launch(address: str, port: int, host_names: list[str], auth: Path | None) ->
     """Settings come from .streamlit/config.toml beside app.py, which overrides a user's own."""
     for module in _SLOW:
         importlib.import_module(module)
-    options = [f"--server.address={address}", f"--server.port={port}", "--browser.gatherUsageStats=false"]
-    options += [f"--server.allowedHosts={name}" for name in host_names]
-    options += [f"--secrets.files={auth}"] if auth else []
+    settings = {
+        "server.address": address,
+        "server.port": port,
+        "server.allowedHosts": host_names,
+        "browser.gatherUsageStats": False,
+    }
+    if auth:
+        settings["secrets.files"] = [str(auth)]
+    sys.argv = [str(ROOT / "app.py")]  # Streamlit looks for its settings beside the program that was launched
     with suppress(KeyboardInterrupt):
-        main(["run", str(ROOT / "app.py"), *options], prog_name="streamlit", standalone_mode=False)
+        st.App(ROOT / "app.py", middleware=[Middleware(_gate, auth)] if auth else []).run(config=settings)
+
+
+def _gate(app: ASGIApp, auth: Path) -> Gate:
+    """Called once the settings have been read."""
+    return Gate(app, auth, st.get_option("server.baseUrlPath"))

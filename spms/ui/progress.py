@@ -1,9 +1,13 @@
 """Jobs in the sidebar, and the watch that runs a page again when the workspace changes."""
 
-import streamlit as st
+from functools import partial
 
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from spms.protocol.shown import Changed, Shown, deleted, own_arguments
 from spms.protocol.studies import STUDIES
-from spms.ui.steps import DIALOG_OPEN
+from spms.ui.actions import action_button, dialog_is_open
 from spms.ui.text import duration, plain
 from spms.ui.view import View, errors_inline
 from spms.workspace.jobs import Job, cancel_job, list_jobs, resume_job
@@ -16,6 +20,8 @@ _TITLES = {"tune": "Tuning", "read": "Test fold read"}
 def progress(view: View, seen: Revision, *, trials: bool) -> None:
     """Draw the jobs and keep them fresh. The page runs again once it is behind; with `trials`, by a trial."""
     first, role = True, view.visitor.role()
+    # Buttons stay outside the fragment: a click inside waits for the page's run, and `st.stop` there would drop it.
+    slots = _cards(view)
 
     @st.fragment(run_every=_POLL_SECONDS)
     def poll() -> None:
@@ -28,9 +34,11 @@ def progress(view: View, seen: Revision, *, trials: bool) -> None:
             if polled:
                 with view.workspace.locked(write=False):
                     jobs, now = list_jobs(view.workspace), revision(view.workspace)
-            _draw(view, jobs)
+            for job in jobs:
+                if job.active and job.id in slots:
+                    _fill(*slots[job.id], job)
             view.workspace.check_no_one_waits()
-            if polled and not st.session_state.get(DIALOG_OPEN):
+            if polled and not dialog_is_open():
                 moved = [job.state for job in jobs] != [job.state for job in view.jobs]
                 if moved or now.results != seen.results or (trials and now.trials != seen.trials):
                     st.rerun()
@@ -38,15 +46,25 @@ def progress(view: View, seen: Revision, *, trials: bool) -> None:
     poll()
 
 
-def _draw(view: View, jobs: list[Job]) -> None:
-    # A stopped job stays until a later one takes up its work. Tuning and reading are all one round's work.
-    own = [job for job in jobs if view.dataset in (None, job.dataset)]
-    latest = {(job.kind == "replay", job.arguments.get("study")): job.id for job in own}
-    for job in jobs:
+def _cards(view: View) -> dict[int, tuple[DeltaGenerator, DeltaGenerator]]:
+    """Draw each job with its button, and return the places for the active ones' bars and words."""
+    # A stopped job stays until a later one takes up its work.
+    latest = {_work(job): job.id for job in view.jobs if view.dataset in (None, job.dataset)}
+    slots = {}
+    for job in view.jobs:
         if job.active or (job.id in latest.values() and job.state != "done"):
             with st.container(border=True, gap="xsmall", key=f"job_{job.id}"):
                 st.markdown(f"**{_title(job)}** · {plain(job.dataset)}")
-                (_active if job.active else _stopped)(view, job)
+                if job.active:
+                    slots[job.id] = _active(view, job)
+                else:
+                    _stopped(view, job)
+    return slots
+
+
+def _work(job: Job) -> tuple[object, ...]:
+    """Tuning and reading are all one round's work."""
+    return job.dataset, job.kind == "replay", job.arguments.get("study")
 
 
 def _title(job: Job) -> str:
@@ -55,17 +73,22 @@ def _title(job: Job) -> str:
     return _TITLES.get(job.kind, job.kind.capitalize())
 
 
-def _active(view: View, job: Job) -> None:
-    st.progress(min(max(job.fraction, 0.0), 1.0))
+def _active(view: View, job: Job) -> tuple[DeltaGenerator, DeltaGenerator]:
+    # Above the words, whose length changes, so that the button stays under the pointer.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        bar = st.container()
+        if view.operator:
+            action_button("Cancel", partial(cancel_job, view.workspace, job.id), key=f"cancel_{job.id}")
+    return bar, st.container()
+
+
+def _fill(bar: DeltaGenerator, words: DeltaGenerator, job: Job) -> None:
+    bar.progress(min(max(job.fraction, 0.0), 1.0))
     if job.state == "running":
         left = "" if job.seconds_left is None else f"  \nAbout {duration(job.seconds_left)} left"
-        st.caption(f"{plain(job.message or 'Starting')}{left}")
+        words.caption(f"{plain(job.message or 'Starting')}{left}")
     else:
-        st.caption("Starting" if job.state == "starting" else "Waiting for the job before it")
-    about = "Finished fits are kept, and the job can be resumed."
-    if view.operator and st.button("Cancel", key=f"cancel_{job.id}", help=about):
-        cancel_job(view.workspace, job.id)
-        st.rerun()
+        words.caption("Starting" if job.state == "starting" else "Waiting for the job before it")
 
 
 def _stopped(view: View, job: Job) -> None:
@@ -75,7 +98,23 @@ def _stopped(view: View, job: Job) -> None:
         st.warning("Interrupted: its process ended early. Its finished fits are kept.")
     else:
         st.caption(plain(job.message))
-    resumable = view.operator and job.kind != "read"  # a frozen round has its own button for the read
-    if resumable and st.button("Try again" if job.state == "failed" else "Resume", key=f"resume_{job.id}"):
-        resume_job(view.workspace, job)
-        st.rerun()
+    if not view.operator or job.kind == "read":  # a frozen round has its own button for the read
+        return
+    if not ((asked := Shown.by(job)) and asked.change_for(job, view.shown)):
+        label = "Try again" if job.state == "failed" else "Resume"
+        action_button(label, partial(_resume, view, job), key=f"resume_{job.id}")
+
+
+def _resume(view: View, job: Job) -> None:
+    with view.workspace.locked(write=True):
+        since = [each for each in list_jobs(view.workspace) if each.id >= job.id and _work(each) == _work(job)]
+        if not since or since[0].id != job.id:
+            raise Changed(deleted(job.dataset, namesake=False))
+        if since[-1].active and own_arguments(since[-1]) == own_arguments(job):
+            return  # a double click
+        if len(since) > 1:
+            raise Changed("a later job has taken up this one's work")
+        if job.kind == "tune" and not Shown.by(job):  # asked for elsewhere, so it is tied to what this page shows
+            view.start_job(job.kind, **job.arguments)
+        else:
+            resume_job(view.workspace, job)

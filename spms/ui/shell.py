@@ -2,7 +2,9 @@
 
 import streamlit as st
 
+from spms.errors import UserError
 from spms.paths import ROOT
+from spms.ui.actions import forget_dialog, show_dialog, show_refusal
 from spms.ui.selection import url_choice
 from spms.ui.sidebar import sidebar
 from spms.ui.text import plain
@@ -30,6 +32,14 @@ PAGES = {  # script in pages/: title
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
     '<path d="M2 15V8M6 15V1M10 15v-4M14 15V5" stroke="#3893D0" stroke-width="2"/></svg>'
+)
+_SIMULATED = (
+    ":orange-badge[:material/science: Simulated data] "
+    ":small[These spectra come from a simulator. No figure here is a measurement.]"
+)
+_SMOKE = (
+    ":red-badge[:material/timer: Smoke round] "
+    ":small[Round {} only shows that everything runs. Its scores mean nothing, and it gives no verdict.]"
 )
 
 
@@ -59,15 +69,18 @@ def page(title: str, *, shows_trials: bool = True) -> View:
     if st.session_state.get("page") != title:  # the other page's uploads went with their widgets
         st.session_state["page"] = title
         forget()
+        forget_dialog()
     with st.sidebar:
         view = sidebar(visitor, shows_trials=shows_trials)
     # Always one element, so that what follows keeps its place and its state when the banner comes or goes.
     banner = st.empty()
-    if view.simulated:
-        banner.markdown(
-            ":orange-badge[:material/science: Simulated data] "
-            ":small[These spectra come from a simulator. No figure here is a measurement.]"
-        )
+    marks = [_SIMULATED] if view.simulated else []
+    if view.round and view.round.smoke:
+        marks.append(_SMOKE.format(view.round.number))
+    if marks:
+        banner.markdown("  \n".join(marks))
+    show_dialog()
+    show_refusal()
     return view
 
 
@@ -95,4 +108,6 @@ def _rerun_when_free() -> None:
         Workspace(wait=False)
     except WorkspaceBusy:
         return
+    except UserError:  # the page says why
+        pass
     st.rerun()

@@ -3,9 +3,11 @@
 import streamlit as st
 
 from spms.protocol.rounds import Round, list_rounds
+from spms.protocol.shown import deleted
 from spms.ui.progress import progress
 from spms.ui.selection import choose, url_choice
 from spms.ui.steps import steps
+from spms.ui.text import plain
 from spms.ui.view import View
 from spms.ui.visitor import Visitor
 from spms.workspace.database import Workspace
@@ -13,15 +15,17 @@ from spms.workspace.jobs import list_jobs
 from spms.workspace.revision import revision
 
 _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test fold read"}
+_EXISTS = "SELECT 1 FROM store.datasets WHERE id = ?"
 
 
 def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
-    if "workspace" not in st.session_state:  # a session has one visitor
-        st.session_state["workspace"] = visitor.workspace()
-    workspace = st.session_state["workspace"]
+    if st.session_state.get("workspace", (None,))[0] != visitor:
+        st.session_state["workspace"] = visitor, visitor.workspace()
+    _, workspace = st.session_state["workspace"]
     with st.container(), workspace.locked(write=False):
         seen = revision(workspace)  # whatever changes from here on brings another run
         view = _select(visitor, workspace)
+    _drop_clicks_on_a_deleted_dataset(view)
     progress(view, seen, trials=shows_trials and view.round is not None and view.round.state == "sealed")
     if view.dataset and view.operator:
         steps(view)
@@ -30,25 +34,42 @@ def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
 
 def _select(visitor: Visitor, workspace: Workspace) -> View:
     jobs = list_jobs(workspace)
-    simulated: dict[str, bool] = dict(workspace.rows("SELECT name, simulated FROM datasets"))
-    if not simulated:
+    records = workspace.rows("SELECT name, id, simulated FROM store.datasets ORDER BY created_at DESC")
+    if not records:
         st.caption("No dataset yet.")
-        return View(visitor, workspace, None, False, [], None, jobs)
-    name = url_choice("Dataset", reversed(simulated), key="dataset", on_change=lambda: choose("round", None))
+        return View(visitor, workspace, None, None, False, [], None, jobs)
+    datasets = {name: (identity, simulated) for name, identity, simulated in records}
+    name = url_choice("Dataset", datasets, key="dataset", on_change=lambda: choose("round", None))
     if not (rounds := list_rounds(workspace, name)):
         st.query_params.pop("round", None)
-    return View(visitor, workspace, name, simulated[name], rounds, _round(rounds) if rounds else None, jobs)
+    return View(visitor, workspace, name, *datasets[name], rounds, _round(rounds) if rounds else None, jobs)
+
+
+def _drop_clicks_on_a_deleted_dataset(view: View) -> None:
+    """A click on the page belongs to the dataset that it showed, and not to one that has taken its place."""
+    name, identity = st.session_state.get("on_screen", (None, None))
+    st.session_state["on_screen"] = view.dataset, view.dataset_id
+    if identity not in (None, view.dataset_id) and not view.workspace.rows(_EXISTS, identity):
+        st.session_state["gone"] = deleted(name, namesake=name == view.dataset)
+        st.rerun()
+    if gone := st.session_state.pop("gone", None):
+        st.toast(plain(f"The dataset {gone}."), icon=":material/delete:", duration="long")
 
 
 def _round(rounds: list[Round]) -> Round:
     by_number = {each.number: each for each in rounds}
     read = [each for each in rounds if each.state == "read"]
+    proper = [each for each in read if not each.smoke]
     number = url_choice(
         "Round",
         by_number,
         key="round",
-        default=(read or rounds)[-1].number,
-        format_func=lambda number: f"v{number} · {_STATES[by_number[number].state]}",
+        default=(proper or read or rounds)[-1].number,
+        format_func=lambda number: _round_title(by_number[number]),
         help="A round is one experiment, with a test fold of its own that is read once.",
     )
     return by_number[number]
+
+
+def _round_title(shown: Round) -> str:
+    return f"v{shown.number} · {'smoke · ' if shown.smoke else ''}{_STATES[shown.state]}"

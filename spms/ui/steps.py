@@ -1,64 +1,58 @@
 """The steps that a user takes: start tuning, then freeze the plan and read the test fold; or start a study."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from spms.models import MODELS
 from spms.protocol import rounds
-from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
+from spms.protocol.plan import PRESETS, VARIANTS, Plan, Tuning, failures_text
+from spms.protocol.shown import UNOPENED
+from spms.ui.actions import action_button, close_dialog, dialog
 from spms.ui.selection import choose, preset_choice
 from spms.ui.study import study_dialog
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
-
-DIALOG_OPEN = "dialog_open"  # a key of the session state; a run of the whole page would close the dialog
+from spms.ui.view import View
 
 
 def steps(view: View) -> None:
     """Buttons for what the dataset allows."""
-    st.session_state[DIALOG_OPEN] = False
     _round_steps(view)
-    if st.button("Start a study", width="stretch"):
-        st.session_state[DIALOG_OPEN] = True
-        study_dialog(view)
+    action_button("Start a study", partial(study_dialog, view), key="step_study", width="stretch")
 
 
 def _round_steps(view: View) -> None:
     unread = next((each for each in view.rounds[-1:] if each.state != "read"), None)
     if unread and unread.state == "frozen":
-        if not view.working and st.button("Resume the read", type="primary", width="stretch"):
-            view.start_job("read")
-            st.rerun()
+        if not view.working:
+            action_button("Resume the read", partial(view.start_job, "read"), type="primary", width="stretch")
         return
     plan = unread.plan if unread else None
     busy = "A job is at work on this dataset." if view.working else None
-    tune = st.button(
-        "Start tuning", type="secondary" if plan or view.rounds else "primary", width="stretch",
-        disabled=view.working, help=busy,
-    )  # fmt: skip
-    read = plan and st.button("Freeze and read", type="primary", width="stretch", disabled=view.working, help=busy)
-    st.session_state[DIALOG_OPEN] = bool(tune or read)
-    if tune:
-        _tune(view, unread)
-    elif read and unread and plan:
-        _freeze(view, unread, plan)
+    step = partial(action_button, width="stretch", disabled=view.working, help=busy)
+    step("Start tuning", partial(_tune, view), key="step_tune", type="secondary" if view.rounds else "primary")
+    if unread and plan:
+        step("Freeze and read", partial(_freeze, view, unread, plan), key="step_freeze", type="primary")
 
 
-@st.dialog("Start tuning", width="medium", on_dismiss="rerun")
-def _tune(view: View, unread: rounds.Round | None) -> None:
-    number = unread.number if unread else len(view.rounds) + 1
-    earlier = (unread and unread.tuning) or Tuning.of()
+@dialog("Start tuning")
+def _tune(view: View) -> None:
+    shown = view.shown
+    shown.require_round(view.workspace)
+    earlier = shown.tuning or Tuning.of()
     effect = (
-        f"This replaces the tuning of round {number}; finished fits are reused."
-        if unread
-        else f"This opens round {number} and seals a test fold for it, about a seventh of the labeled spectra."
+        f"This opens round {shown.number} and seals a test fold for it, about a seventh of the labeled spectra."
+        if shown.state == UNOPENED
+        else f"This replaces the tuning of round {shown.number}; finished fits are reused."
     )
     st.markdown(f"Tuning “{plain(view.dataset)}” uses the development set alone and reads no test fold. {effect}")
+    offered = [name for name in MODELS if name not in VARIANTS]
     models = st.pills(
-        "Models", MODELS, selection_mode="multi", default=earlier.models, format_func=lambda name: MODELS[name].title,
-        help="The audit's verdict needs Mean Teacher and its control.",
+        "Models", offered, selection_mode="multi", default=[name for name in earlier.models if name in offered],
+        format_func=lambda name: MODELS[name].title,
+        help="A verdict needs Mean Teacher and its control. Mean Teacher brings its twin and itself without the pool.",
     )  # fmt: skip
     left, right = st.columns(2)
     with left:
@@ -70,21 +64,28 @@ def _tune(view: View, unread: rounds.Round | None) -> None:
     budget = PRESETS[preset].budget
     st.caption(f"Networks train for up to {budget.epochs} epochs. The job goes on if you close this tab.")
     if st.button("Start", type="primary"):
-        with errors_inline():
-            view.start_job("tune", **asdict(Tuning.of(preset, models, trials)))
-            choose("round", number)
-            st.rerun()
+        view.start_job("tune", **asdict(Tuning.of(preset, models, trials)))
+        choose("round", shown.number)
+        close_dialog()
 
 
-@st.dialog("Freeze the plan and read the test fold", width="medium", on_dismiss="rerun")
+@dialog("Freeze the plan and read the test fold")
 def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
+    view.shown.require_round(view.workspace)
     groups = f" in {shown.n_test_groups:,} independent groups" if shown.n_test_groups < shown.n_test else ""
     st.markdown(
         f"The test fold of round {shown.number} of “{plain(view.dataset)}” holds "
         f"**{shown.n_test:,} spectra**{groups}. "
         "It is read once: afterwards this round cannot be tuned again, and no later round can test on these spectra."
     )
-    st.info(plain(plan.outlook()), icon=":material/straighten:")
+    if shown.smoke:
+        st.warning(
+            "This is a **smoke round**: it gives no verdict, yet reading it spends the test fold like any other. "
+            "For a result, choose **Not yet**, and tune again with the Quick or Full preset.",
+            icon=":material/timer:",
+        )
+    else:
+        st.info(plain(plan.outlook()), icon=":material/straighten:")
     if shown.failures:
         st.warning(plain(failures_text(shown.failures)), icon=":material/warning:")
     pairs = "; ".join(f"{MODELS[model].title} minus {MODELS[baseline].title}" for model, baseline in plan.comparisons)
@@ -95,7 +96,14 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     with st.container(horizontal=True):
         confirmed = st.button("Freeze and read the fold", type="primary")
         if st.button("Not yet"):
-            st.rerun()
+            close_dialog()
+    if confirmed:
+        with view.workspace.locked(write=True):
+            view.shown.require_round(view.workspace)
+            rounds.freeze(view.workspace, shown)
+            replace(view, rounds=rounds.list_rounds(view.workspace, shown.dataset)).start_job("read")
+        choose("round", shown.number)
+        close_dialog()
     st.dataframe(
         _planned(plan),
         hide_index=True,
@@ -105,12 +113,6 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     )
     with st.expander("The plan in full"):
         st.json(plan.to_json(), expanded=2)
-    if confirmed:
-        with errors_inline():
-            rounds.freeze(view.workspace, shown)
-            view.start_job("read")
-            choose("round", shown.number)
-            st.rerun()
 
 
 def _planned(plan: Plan) -> pd.DataFrame:

@@ -4,14 +4,14 @@ import streamlit as st
 
 from spms.data.groups import with_calendar_days
 from spms.protocol.studies import STUDIES
+from spms.ui.actions import dialog, forget_dialog
 from spms.ui.selection import preset_choice
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
+from spms.ui.view import View
 from spms.workspace.datasets import load_dataset
 
 
-@st.dialog("Start a study", width="medium", on_dismiss="rerun")
-@errors_inline()
+@dialog("Start a study")
 def study_dialog(view: View) -> None:
     name = view.require_dataset()
     st.markdown(
@@ -31,4 +31,6 @@ def study_dialog(view: View) -> None:
         column = right.selectbox("Hold out values of", columns, None, placeholder="Automatic", disabled=not columns)
     if st.button("Start", type="primary"):
         view.start_job("study", study=study, preset=preset, column=column)
-        st.switch_page("pages/studies.py", query_params={"study": STUDIES[study].title})
+        forget_dialog()
+        st.session_state["study"] = STUDIES[study].title  # the Studies page's tab, which owns `?study=`
+        st.switch_page("pages/studies.py")

@@ -2,21 +2,23 @@
 
 import re
 
+from spms.access import visible
+
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit looks for links, :emoji:, :material/icons: and arrows after Markdown's escapes are resolved.
 _LATE_SYNTAX = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[-=>])", re.IGNORECASE)
-_WORD_JOINER = "\u2060"
+_BREAK = ":small[]"  # an empty element: it parts the text for Streamlit, and adds nothing to what is copied
 
 
 def plain(text: object) -> str:
     """`text` for an element that renders Markdown: it reads the same, on one line, and formats nothing."""
-    line = _LATE_SYNTAX.sub(_WORD_JOINER, " ".join(str(text).split()))
-    return _PUNCTUATION.sub(r"\\\g<0>", line)
+    pieces = _LATE_SYNTAX.split(" ".join(str(text).split()))
+    return _BREAK.join(_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
 
 def reads_as(typed: str, text: str) -> bool:
-    """Whether `typed` is `text`, allowing for what `plain` adds to text that is copied from a page."""
-    return plain(typed.replace(_WORD_JOINER, "")) == plain(text)
+    """Whether `typed` is `text` as a page shows it."""
+    return plain(visible(typed)) == plain(text)
 
 
 def duration(seconds: float) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -10,6 +10,7 @@ import streamlit as st
 from spms.access import OPERATOR
 from spms.errors import UserError
 from spms.protocol.rounds import Round
+from spms.protocol.shown import ROUND_JOBS, Shown
 from spms.ui.text import plain
 from spms.ui.visitor import Visitor
 from spms.workspace import jobs
@@ -21,6 +22,7 @@ class View:
     visitor: Visitor
     workspace: Workspace
     dataset: str | None  # None in an empty workspace
+    dataset_id: str | None
     simulated: bool
     rounds: list[Round]
     round: Round | None
@@ -34,10 +36,17 @@ class View:
     @property
     def operator(self) -> bool:
         """Whether to offer actions. It is the workspace that refuses a viewer's."""
-        return self.visitor.role() == OPERATOR
+        return self.visitor.role() == OPERATOR and not self.workspace.read_only
+
+    @property
+    def shown(self) -> Shown:
+        assert self.dataset and self.dataset_id
+        return Shown.of(self.dataset, self.dataset_id, self.rounds)
 
     def step(self, instruction: str) -> str:
         """What to do next, as far as this visitor can."""
+        if self.workspace.read_only:
+            return "This workspace is read-only."
         return instruction if self.operator else "The next step is an operator's."
 
     def require_dataset(self) -> str:
@@ -66,7 +75,11 @@ class View:
         self._stop(f"The test fold of round {current.number} has not been read yet.", step)
 
     def start_job(self, kind: str, **arguments: Any) -> int:
-        return jobs.start_job(self.workspace, kind, self.require_dataset(), **arguments)
+        """Queue a job for the dataset of this view. The job checks again, when its turn comes."""
+        shown = self.shown
+        with self.workspace.locked(write=True):
+            (shown.require_round if kind in ROUND_JOBS else shown.require_dataset)(self.workspace)
+            return jobs.start_job(self.workspace, kind, shown.dataset, **{"shown": asdict(shown)} | arguments)
 
     def _stop(self, state: str, step: str) -> NoReturn:
         if self.working:

@@ -1,9 +1,8 @@
 """Who is at the page, and what they may do. Nobody else gets past `admit`."""
 
-import logging
 import os
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -12,9 +11,11 @@ import psutil
 import streamlit as st
 from streamlit import net_util
 
-from spms.access import AUTH_VARIABLE, OPERATOR, Access, is_loopback, listed_name
+from spms.access import AUTH_VARIABLE, OPERATOR, is_loopback, listed_name, role_now
 from spms.errors import UserError
+from spms.sign_ins import SignIn, find_sign_in
 from spms.ui.text import plain
+from spms.ui.uploads import forget
 from spms.workspace.database import Workspace
 
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
@@ -26,16 +27,17 @@ net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: igno
 @dataclass(frozen=True)
 class Visitor:
     claims: dict[str, Any] | None  # from the identity provider; None at a server without sign-in
+    sign_in: SignIn | None = None
+
+    @property
+    def signed_out(self) -> bool:
+        return self.sign_in is not None and not self.sign_in.in_force
 
     def role(self) -> str | None:
-        """The lists are read each time, so that a change holds at once, in open tabs too."""
+        """As it is at this moment."""
         if self.claims is None:
             return OPERATOR
-        try:
-            return Access.read(Path(os.environ[AUTH_VARIABLE])).role(self.claims)
-        except UserError as error:
-            _tell_the_administrator(str(error))
-            return None
+        return None if self.signed_out else role_now(Path(os.environ[AUTH_VARIABLE]), self.claims)
 
     def workspace(self) -> Workspace:
         """Every change to it checks the role, whichever page or dialog asks."""
@@ -44,6 +46,8 @@ class Visitor:
         )
 
     def _require_operator(self) -> None:
+        if self.signed_out:
+            raise UserError("Your sign-in has ended, so nothing was changed.")
         if self.role() != OPERATOR:
             raise UserError("Only an operator can change this workspace or start a job.")
 
@@ -57,19 +61,27 @@ def admit() -> Visitor:
                 "Start it with `spms app`, and with `--auth` to share it."
             )
         return Visitor(None)
-    if not st.user.get("is_logged_in"):
-        st.markdown("This dashboard is for the members of a lab.")
+    claims, sign_in = st.user.to_dict(), find_sign_in(st.context.cookies.to_dict())
+    if known := claims.get("is_logged_in"):
+        sign_in.identify(claims)
+    if not (known and sign_in.in_force):
+        forget()
+        st.markdown(f"{'Your sign-in has ended. ' if known else ''}This dashboard is for the members of a lab.")
         st.button("Sign in", type="primary", on_click=st.login)
         st.stop()
-    claims = st.user.to_dict()
-    visitor, name = Visitor(claims), plain(listed_name(claims))
+    visitor, name = Visitor(claims, sign_in), plain(listed_name(claims))
     if (role := visitor.role()) is None:
-        st.button("Sign out", on_click=st.logout)
+        st.button("Sign out", on_click=_sign_out, args=(sign_in,))
         _stop(f"You are signed in as “{name}”, who has no access. Ask whoever runs this server to list that name.")
     with st.sidebar, st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.caption(f"{name} · {role}")
-        st.button("Sign out", type="tertiary", on_click=st.logout)
+        st.button("Sign out", type="tertiary", on_click=_sign_out, args=(sign_in,))
     return visitor
+
+
+def _sign_out(sign_in: SignIn) -> None:
+    sign_in.end()
+    st.logout()
 
 
 def _only_this_machine() -> bool:
@@ -87,11 +99,6 @@ def _listens_on_loopback() -> bool:
     """The sockets tell the truth however the server was started, where its settings may not."""
     sockets = psutil.Process().net_connections()
     return all(is_loopback(each.laddr.ip) for each in sockets if each.status == psutil.CONN_LISTEN)
-
-
-@lru_cache(maxsize=1)  # once, and not at each request
-def _tell_the_administrator(problem: str) -> None:
-    logging.getLogger(__name__).error("%s Until it is mended, nobody has access.", problem)
 
 
 def _stop(message: str) -> NoReturn:

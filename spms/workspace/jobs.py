@@ -168,6 +168,8 @@ def has_process(workspace: Workspace, job: Job) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:  # a read-only workspace, where the lock cannot be tried
+        return False
 
 
 def _file(workspace: Workspace, number: int, suffix: str) -> Path:

@@ -11,11 +11,16 @@ from spms.workspace.jobs import cancel_job, list_jobs
 expect.set_options(timeout=1000 * PATIENCE)
 
 
+def needed(program, name):
+    if not program:
+        reason = f"there is no {name} on PATH"
+        pytest.fail(f"{reason}, and CI must run the browser tests") if os.environ.get("CI") else pytest.skip(reason)
+    return program
+
+
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := find_chromium()):
-        reason = "there is no Chromium on PATH"
-        pytest.fail(f"{reason}, and CI must run the browser tests") if os.environ.get("CI") else pytest.skip(reason)
+    chromium = needed(find_chromium(), "Chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         yield browser
 
@@ -29,7 +34,7 @@ def page(browser):
         outside.append(route.request.url)
         route.abort()
 
-    with browser.new_context(viewport=LAPTOP) as context:
+    with browser.new_context(viewport=LAPTOP, ignore_https_errors=True) as context:
         context.set_default_timeout(1000 * PATIENCE)
         context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", block)
         yield context.new_page()

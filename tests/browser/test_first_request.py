@@ -16,6 +16,7 @@ def test_a_page_is_whole_as_the_first_request(stem, page, serve, audited):
     expect(page.get_by_test_id("stSidebarNavLink")).to_contain_text(list(PAGES.values()))
     expect(page.get_by_role("button", name="Start tuning")).to_be_visible()
     expect(page.get_by_test_id("stMain")).to_contain_text("Simulated data")
+    expect(page.get_by_test_id("stMain")).to_contain_text("Smoke round")
     content = {"classify": "stFileUploader", "studies": "stTabs"}.get(stem, "stDataFrame")
     expect(page.get_by_test_id(content).first).to_be_attached()
     assert page.locator("[role=dialog], [data-testid=stException], [data-testid=stAlertContentError]").count() == 0

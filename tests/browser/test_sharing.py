@@ -17,6 +17,7 @@ from spms.workspace.jobs import list_jobs
 from tests.browser.test_study import EASY, button, go_to
 
 OPERATOR, VIEWER, STRANGER = (f"{name}@example.org" for name in ("operator", "viewer", "stranger"))
+USERS = [User(sub=email[:4], claims={"email": email, "email_verified": True}) for email in (OPERATOR, VIEWER, STRANGER)]
 SETTINGS = """
 [auth]
 redirect_uri = "http://127.0.0.1:{port}/oauth2callback"
@@ -33,10 +34,7 @@ ACTIONS = "Start tuning", "Start a study", "Replay", "Group into categories", "U
 
 @pytest.fixture(scope="module")
 def provider():
-    users = [
-        User(sub=email[:4], claims={"email": email, "email_verified": True}) for email in (OPERATOR, VIEWER, STRANGER)
-    ]
-    with run_server_in_thread(user_claims=users) as server:
+    with run_server_in_thread(user_claims=USERS) as server:
         yield server.server_port
 
 
@@ -48,12 +46,12 @@ def shared(provider, serve, audited, tmp_path):
     return workspace, auth, serve(workspace, "--auth", str(auth), port=port).url
 
 
-def sign_in(page, url, email):
+def sign_in(page, url, email, until="Sign out"):
     page.route("**/pico.min.css", lambda route: route.fulfill(body=""))  # the provider's form links to a CDN
     page.goto(url)
     button(page, "Sign in").click()
     button(page, email[:4]).click()
-    expect(button(page, "Sign out")).to_be_visible()
+    expect(page.get_by_text(until)).to_be_visible()
 
 
 def received(page):

@@ -9,6 +9,7 @@ from spms.data.filter import Filter
 from spms.data.reading import Upload, read_spectra
 from spms.data.simulate import mixture
 from spms.models import MODELS
+from spms.protocol.plan import VARIANTS
 from spms.protocol.rounds import list_rounds
 from spms.ui.shell import PAGES
 from spms.workspace.datasets import save_dataset
@@ -35,7 +36,7 @@ def start_tuning(page, models, trials):
     dialog.get_by_text("Smoke", exact=True).click()
     expect(dialog).to_contain_text("up to 3 epochs")
     for name, model in MODELS.items():
-        if name not in models:
+        if name not in (*models, *VARIANTS):
             dialog.get_by_text(model.title, exact=True).click()
     dialog.get_by_role("spinbutton").fill(str(trials))
     dialog.get_by_role("spinbutton").press("Enter")
@@ -61,7 +62,7 @@ def test_upload_tune_read_browse_and_classify(page, serve, workspace, tmp_path):
     expect(page.get_by_role("tab", name="Class counts")).to_have_attribute("aria-selected", "true")
     assert workspace.rows("SELECT name, labeled, unlabeled, classes FROM datasets") == [(HOSTILE, 420, 50, 3)]
     sentence = main.locator("p", has_text="420 labeled").first
-    assert f"“{HOSTILE}”" in sentence.inner_text().replace("\u2060", "")
+    assert f"“{HOSTILE}”" in sentence.inner_text()
 
     start_tuning(page, ["mean_teacher", "control", "logistic"], trials=1)
     page.get_by_role("tab", name="Spectra").click()
@@ -69,9 +70,9 @@ def test_upload_tune_read_browse_and_classify(page, serve, workspace, tmp_path):
     button(page, "Freeze and read").click()
     (tuned,) = list_rounds(workspace, HOSTILE)
     assert (tuned.state, tuned.tuning.trials) == ("sealed", 1)
-    assert set(tuned.plan.models) == {"mean_teacher", "control", "logistic"}
+    assert set(tuned.plan.models) == {"mean_teacher", "control", "logistic", *VARIANTS}
     expect(page.get_by_role("dialog")).to_contain_text(f"{tuned.n_test} spectra")
-    expect(page.get_by_role("dialog")).to_contain_text("Expect a 95% interval")
+    expect(page.get_by_role("dialog")).to_contain_text("it gives no verdict, yet reading it spends the test fold")
     assert workspace.rows("SELECT count(*) FROM scores") == [(0,)]
     button(page, "Freeze and read the fold").click()
     expect(page.get_by_role("dialog")).to_be_hidden()

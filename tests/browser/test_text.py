@@ -52,6 +52,7 @@ def test_names_stay_text_in_pages_charts_the_report_and_exports(page, serve, hos
     page.on("request", lambda request: request.url.endswith("/x") and effects.append(request.url))
 
     def assert_plain():
+        assert "\u2060" not in page.inner_text("body")
         assert page.locator("[data-testid=stException], [data-testid=stAlertContentError]").count() == 0
         assert page.locator("[data-testid=stMarkdownContainer], #vg-tooltip-element").locator(MARKUP).count() == 0
 

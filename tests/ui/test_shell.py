@@ -13,13 +13,17 @@ from spms.data.dataset import build
 from spms.data.filter import Filter
 from spms.data.reading import Upload, read_spectra
 from spms.paths import ROOT
-from spms.protocol.rounds import TEST, open_round, stored_folds
+from spms.protocol.plan import Tuning
+from spms.protocol.rounds import TEST, begin_tuning, open_round, stored_folds
+from spms.protocol.shown import Shown, own_arguments
 from spms.ui.shell import PAGES
 from spms.ui.spectra import averages
 from spms.ui.text import duration
+from spms.workspace import jobs
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset, save_dataset
-from spms.workspace.jobs import add_job
+from spms.workspace.deleting import delete
+from spms.workspace.jobs import add_job, cancel_job, list_jobs
 
 
 def imported(table):
@@ -116,6 +120,35 @@ def test_a_frozen_round_offers_only_its_read(workspace):
     open_round(workspace, "lab")
     workspace.execute("UPDATE store.rounds SET state = 'frozen'")
     assert [button.label for button in opened("overview").sidebar.button] == ["Resume the read", "Start a study"]
+
+
+def test_resume_keeps_to_the_job_that_was_shown(workspace, monkeypatch):
+    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))  # without a process
+    save_dataset(workspace, "lab", dataset())
+    asked = {"preset": "smoke", "models": ["logistic"], "trials": 0}
+    cancel_job(workspace, add_job(workspace, "tune", "lab", asked))
+    first, second = opened("overview"), opened("overview")
+    labeled(first.button, "Resume").click().run()
+    resumed = list_jobs(workspace)[-1]
+    assert (resumed.id, own_arguments(resumed), Shown.by(resumed).number) == (2, asked, 1)
+    cancel_job(workspace, 2)
+    assert "a later job" in labeled(second.button, "Resume").click().run().toast[0].value
+    delete(workspace, "lab")
+    save_dataset(workspace, "lab", dataset())
+    assert "has been deleted" in labeled(second.button, "Resume").click().run().toast[0].value
+    assert list_jobs(workspace) == []
+
+
+def test_a_smoke_round_is_called_so_and_is_not_shown_in_place_of_a_proper_one(workspace):
+    save_dataset(workspace, "lab", dataset())
+    for preset in ("quick", "smoke"):
+        begin_tuning(workspace, open_round(workspace, "lab"), Tuning.of(preset))
+        workspace.execute("UPDATE store.rounds SET state = 'read'")
+    app = opened("data")
+    rounds = labeled(app.selectbox, "Round")
+    assert (rounds.value, rounds.options) == ("1", ["v1 · test fold read", "v2 · smoke · test fold read"])
+    assert "Smoke round" not in text(app)
+    assert "Smoke round" in text(opened("data", round="2"))
 
 
 @pytest.mark.parametrize("read_only", [False, True])

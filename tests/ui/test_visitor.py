@@ -1,13 +1,16 @@
 import socket
+import time
 from types import SimpleNamespace
 
 import psutil
 import pytest
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
+from spms import sign_ins
 from spms.access import AUTH_VARIABLE
 from spms.errors import UserError
 from spms.protocol.rounds import open_round
+from spms.sign_ins import SignIn
 from spms.ui import visitor
 from spms.ui.shell import PAGES
 from spms.workspace.datasets import dataset_names, save_categories
@@ -46,6 +49,21 @@ def test_whatever_a_page_asks_a_viewers_workspace_does_not_change(workspace, tmp
             action()
     assert (dataset_names(theirs), list_jobs(theirs)) == (["a"], [])
     assert len(list((workspace.root / "datasets").iterdir())) == 1
+
+
+def test_an_open_tab_can_change_nothing_once_its_token_has_expired(workspace, tmp_path, monkeypatch):
+    add(workspace, "a", particles())
+    (tmp_path / "auth.toml").write_text(GOOD, encoding="utf-8")
+    monkeypatch.setenv(AUTH_VARIABLE, str(tmp_path / "auth.toml"))
+    claims, sign_in = {"email": "operator@example.org", "email_verified": True, "exp": time.time() + 7200}, SignIn()
+    sign_in.identify(claims)
+    theirs = visitor.Visitor(claims, sign_in).workspace()
+    monkeypatch.setattr(sign_ins, "time", SimpleNamespace(time=lambda: claims["exp"] - 1))
+    save_categories(theirs, "a", "map", {"dust": "mineral"})
+    monkeypatch.setattr(sign_ins, "time", SimpleNamespace(time=lambda: claims["exp"]))
+    with pytest.raises(UserError, match="Your sign-in has ended"):
+        delete(theirs, "a")
+    assert dataset_names(workspace) == ["a"]
 
 
 def test_a_foreign_origin_is_refused_without_asking_the_network(monkeypatch):
