@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, vstack
 
 from spms.classify.sample import Sample
-from spms.data.dataset import BLOCKS, NO_GROUP, Dataset, build
+from spms.data.dataset import NO_GROUP, Dataset, build, with_groups
 from spms.data.fingerprint import fingerprints
 from spms.data.reading.labels import class_key, clean_label
 from spms.data.spectra import Spectra
@@ -83,6 +83,5 @@ def with_clusters(source: Dataset, sample: Sample, named: Mapping[str, NDArray[n
         metadata.fillna(""),
         notes=(*source.reading_notes, note),
     )
-    return build(
-        spectra, source.filter, BLOCKS if source.grouped_by == "time blocks" else source.grouped_by or NO_GROUP
-    )
+    groups = source.particles["group"].iloc[old].reset_index(drop=True).reindex(range(len(old) + len(rows)))
+    return with_groups(build(spectra, source.filter, NO_GROUP), source.grouped_by, groups)

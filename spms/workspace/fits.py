@@ -75,9 +75,6 @@ class Finished(UserDict[str, Record]):
                 return True
         return False
 
-    def get(self, key: str) -> Record | None:  # type: ignore[override]
-        return self.data[key] if key in self else None
-
 
 def finished(workspace: Workspace, dataset_id: str) -> Finished:
     columns = "key, macro_f1, pruned, seconds, note"
