@@ -87,6 +87,7 @@ def test_fewer_workers_share_a_gpu_on_large_data(monkeypatch):
 def test_a_display_card_is_left_alone_and_caps_nothing(large, monkeypatch):
     card(monkeypatch, (8, 6), 2)
     assert pool_sizes(monkeypatch, None) == [64] * 5
+    assert detect().device.type == "cpu"
     assert family("xgboost").hardware() == {"xgboost device": "cpu"}
 
 
