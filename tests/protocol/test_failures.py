@@ -34,7 +34,8 @@ def test_a_model_that_never_trains_is_left_out_of_the_plan(workspace, trained, m
     Audit(workspace, "a").run(Tuning.of("smoke", ["twin", "control", "logistic"]))
     assert scored(workspace) == {"control", "logistic"}
     failures = dict(workspace.rows("SELECT model, error FROM failures"))
-    assert set(failures) == {"mean_teacher", "twin"} and "FloatingPointError" in failures["mean_teacher"]
+    assert set(failures) == {"mean_teacher", "twin", "no_pool"}
+    assert "FloatingPointError" in failures["mean_teacher"]
     assert "Mean Teacher could not be trained" in report_html(workspace, "a")
 
 
