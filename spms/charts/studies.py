@@ -54,7 +54,7 @@ def waterfall(results: pd.DataFrame) -> alt.LayerChart:
         start=start,
         whisker_low=start + results["low"],
         whisker_high=start + results["high"],
-        step=(step.astype(str) + ", " + results["verdict"].astype(str)).fillna(
+        step=(step.astype(str) + ", " + results["verdict"].astype(str).fillna("no verdict")).fillna(
             results["macro_f1"].map("{:.3f}".format)
         ),
         setting=results["setting"].where(results.index.isin(results.index[[0, -1]]), "+ " + results["setting"]),

@@ -5,9 +5,18 @@ from typing import Any
 
 import pandas as pd
 
-from spms.protocol.plan import EMPTY_POOL, MARGIN
+from spms.protocol.plan import EMPTY_POOL, MARGIN, NO_POOL, TWIN
 from spms.report.sentences import counted, interval, listed, signed
 
+SMOKE = (
+    "This is a smoke study: it shows that everything runs, its scores mean nothing, and it gives no verdict. "
+    "Run it again with the quick or the full preset."
+)
+BASELINES = {NO_POOL: "itself without the pool", TWIN: "its twin"}  # the twin is that of studies from earlier releases
+_UNTESTED = (
+    "This study did not test the pool alone, since the twin also lacks consistency on labeled spectra. "
+    "Run it again to learn what the pool did."
+)
 _ALIKE, _APART = 0.6, 0.8  # areas under the ROC curve
 _SHIFT_LEADS = {
     "helps": "A pool from the held-out target helps",
@@ -17,17 +26,20 @@ _SHIFT_LEADS = {
 }
 
 
-def labels_answer(budgets: pd.DataFrame) -> str:
+def labels_answer(budgets: pd.DataFrame, baseline: str = NO_POOL) -> str:
     """From the view `label_budgets`."""
     helped = budgets[(budgets["verdict"] == "helps") & ~budgets["note"].str.contains(EMPTY_POOL)]
     hurt = budgets[budgets["verdict"] == "hurts"]
-    harm = f" Mean Teacher falls behind its twin with {_with(hurt)}." if len(hurt) else ""
+    extent = f"{signed(budgets['difference'].min())} to {signed(budgets['difference'].max())}"
+    gains = f"Mean Teacher minus {BASELINES[baseline]} is {extent} in macro-F1"
+    if baseline == TWIN:
+        return f"{gains}. {_UNTESTED}"
+    harm = f" The pool hurts with {_with(hurt)}." if len(hurt) else ""
     if helped.empty:
-        extent = f"{signed(budgets['difference'].min())} to {signed(budgets['difference'].max())}"
-        return f"At no budget does the pool clearly help: Mean Teacher minus its twin is {extent} in macro-F1.{harm}"
+        return f"At no budget does the pool clearly help: {gains}.{harm}"
     most = helped.nlargest(1, "difference")
     best: Any = next(most.itertuples())
-    worth = f"which the twin does not reach even with all {budgets['labels'].max():,} labels"
+    worth = f"which all {budgets['labels'].max():,} labels do not reach without it"
     if math.isfinite(best.worth):
         high = f"to {best.worth_high:,.0f}" if math.isfinite(best.worth_high) else "or more"
         worth = f"worth about {counted(round(best.worth), 'label')} ({best.worth_low:,.0f} {high})"
@@ -56,12 +68,14 @@ def leakage_answer(results: pd.DataFrame) -> str:
     hurts, large = stricter["verdict"] == "hurts", stricter["difference"] < -MARGIN
     if (hurts & large).any():
         return f"A plain split flatters the score: macro-F1 falls {_falls(stricter[hurts & large])}."
-    if (few := large & (stricter["high"] < 0)).any():
+    if (few := large & stricter["high"].isna()).any():
         return f"Macro-F1 falls {_falls(stricter[few])}, though the groups are too few for a verdict."
     if hurts.any():
         return f"Leakage is slight: macro-F1 falls by under {MARGIN:g}, {_falls(stricter[hurts])}."
-    if not (stricter["low"] >= -MARGIN).all():
-        return f"No leakage was shown, but nor was it ruled out: macro-F1 goes {_falls(stricter[:1])}, within chance."
+    if (open_ := ~(stricter["low"] >= -MARGIN)).any():
+        worst = stricter[open_][:1]
+        why = "within chance" if worst["low"].notna().all() else "on too few groups for a verdict"
+        return f"No leakage was shown, but nor was it ruled out: macro-F1 goes {_falls(worst)}, {why}."
     splits = listed(map(_lower, stricter["setting"]))
     return (
         f"No leakage was found: macro-F1, {results['macro_f1'].iloc[0]:.3f}, falls by under {MARGIN:g} with {splits}."
@@ -87,16 +101,15 @@ def suspects_answer(suspects: pd.DataFrame) -> str:
     )
 
 
-def shift_answer(results: pd.DataFrame) -> str:
+def shift_answer(results: pd.DataFrame, baseline: str = NO_POOL) -> str:
     """The first row is the mean of the targets, or the only target."""
     compared = results.dropna(subset="verdict")
     first: Any = next(compared.itertuples())
     where = f"over {len(compared) - 1} targets" if len(compared) > 1 else f"on {first.setting}"
-    each = _verdicts(compared[1:])
-    return (
-        f"{_SHIFT_LEADS[first.verdict]}: Mean Teacher minus its twin is {signed(first.difference)} in macro-F1 "
-        f"{where} ({interval(first)}). {each}"
-    ).strip()
+    gain = f"Mean Teacher minus {BASELINES[baseline]} is {signed(first.difference)} in macro-F1 {where}"
+    if baseline == TWIN:
+        return f"{gain}. {_UNTESTED}"
+    return f"{_SHIFT_LEADS[first.verdict]}: {gain} ({interval(first)}). {_verdicts(compared[1:])}".strip()
 
 
 def pool_answer(peaks: pd.DataFrame) -> str:

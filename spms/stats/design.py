@@ -24,6 +24,11 @@ class Design:
     n_groups: int
     freedom: float  # of a variance between groups
 
+    @property
+    def few_groups(self) -> bool:
+        """Also where a few large groups hold nearly everything."""
+        return self.n_groups < MIN_GROUPS or self.freedom < MIN_GROUPS / 2
+
     def effective_sizes(self, variance: float, independent: Floats, level: float) -> Floats:
         """The independent particles that each class is worth, as in Korn and Graubard's interval.
 
@@ -40,7 +45,7 @@ class Design:
             measured = float(np.clip((variance - independent.sum()) * unsure / utmost, 0, 1))
         doubt = self.spread**-2 * np.stack([np.ones(len(self.sizes)), independent * self.sizes + _TINY])
         assumed = (doubt / doubt.sum(axis=1, keepdims=True)).max(axis=0) / self.spread
-        together = in_group if self.n_groups < MIN_GROUPS else in_class
+        together = in_group if self.few_groups else in_class
         return self.sizes / (1 + np.maximum((in_group - 1) * measured, (together - 1) * assumed))
 
     def scaled(self, n_particles: int, n_groups: int) -> Self:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from spms.stats.design import MIN_GROUPS, Cells, Design, Floats
-from spms.stats.metrics import confusion, macro_f1
+from spms.stats.metrics import confusion, macro_f1, present_macro_f1
 
 N_RESAMPLES = 2000
 _SIGNS_AT_ONCE = 4_000_000
@@ -77,7 +77,7 @@ def bootstrap(
         n_absent = 0 if present_only else int(called.any(axis=0).sum() - called[:, present].any(axis=0).sum())
         found.append(
             Resampled(
-                by_seed=f1[:, present].mean(axis=1) if present_only else macro_f1(counts),
+                by_seed=present_macro_f1(counts) if present_only else macro_f1(counts),
                 resamples=np.empty(0),
                 influence=influence / len(present),
                 y=among_present,
@@ -97,26 +97,20 @@ def bootstrap(
     return [replace(model, resamples=moves) for model, moves in zip(found, np.hstack(chunks), strict=True)]
 
 
-def mean_of_sets(sets: Sequence[Resampled]) -> Resampled:
-    """The mean of one model's scores on a few held-out sets. Each set is one group, and takes the place of a seed."""
-    designs, n = [each.design for each in sets], len(sets)
-    starts = np.cumsum([0, *(len(each.sizes) for each in designs[:-1])])
-    design = Design(
-        np.concatenate([each.sizes for each in designs]),
-        np.concatenate([each.spread for each in designs]),
-        np.concatenate([each.weights for each in designs]) / n,
-        np.concatenate([each.crossing for each in designs]),
-        n_groups=n,
-        freedom=n - 1,
-    )
+def mean_of_groups(groups: Sequence[Resampled]) -> Resampled:
+    """The mean of one model's scores on each of several held-out groups, with the uncertainty of a new group's."""
+    n, scores = len(groups), np.array([each.by_seed.mean() for each in groups])
+    n_classes = np.array([len(each.f1) for each in groups])
+    crossing, starts = np.repeat(n_classes, n_classes).astype(float), n_classes.cumsum() - n_classes
+    sizes = np.concatenate([each.design.sizes for each in groups])
     return Resampled(
-        np.array([each.by_seed.mean() for each in sets]),
-        np.zeros(1),  # the spread between sets holds that within them
-        np.concatenate([each.influence for each in sets]) / n,
-        np.concatenate([each.y + start for each, start in zip(sets, starts, strict=True)]),
-        np.concatenate([each.f1 for each in sets]),
-        np.concatenate([each.calls for each in sets]),
-        design,
+        by_seed=scores.mean(keepdims=True),
+        resamples=(scores - scores.mean()) / np.sqrt(n - 1),  # their mean square is the variance of the mean
+        influence=np.concatenate([each.influence for each in groups]) / n,
+        y=np.concatenate([each.y + start for each, start in zip(groups, starts, strict=True)]),
+        f1=np.concatenate([each.f1 for each in groups]),
+        calls=np.concatenate([each.calls for each in groups]),
+        design=Design(sizes, np.ones(len(sizes)), 1 / (n * crossing), crossing, n_groups=n, freedom=n - 1),
     )
 
 

@@ -23,6 +23,11 @@ def macro_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
     return np.nanmean(class_f1(counts), axis=-1)
 
 
+def present_macro_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """Mean F1 over the classes that are present."""
+    return np.mean(class_f1(counts), axis=-1, where=counts.sum(-1) > 0)
+
+
 def accuracy(counts: NDArray[Any]) -> NDArray[np.float64]:
     return np.trace(counts, axis1=-2, axis2=-1) / counts.sum((-2, -1))
 

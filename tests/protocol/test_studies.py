@@ -3,6 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score
 
@@ -13,9 +14,10 @@ from spms.protocol.audit import Audit
 from spms.protocol.plan import PRESETS
 from spms.protocol.rounds import fold_rows, open_round
 from spms.protocol.studies import STUDIES, labels
-from spms.protocol.studies.bench import Bench
+from spms.protocol.studies.bench import Arm, Bench, resample, result
 from spms.report.html import report_html
 from spms.report.studies import study_sections
+from spms.stats.intervals import mean_of_groups, paired_interval
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from tests.tables import PEAKS, add, particles
@@ -47,6 +49,12 @@ def answer(workspace, study):
     return study_sections(workspace, "a", study)[0].sentences[0]
 
 
+@pytest.fixture
+def brief(monkeypatch, trained):
+    """The quick preset, at the smoke budget: the SVM of `leakage` has no use for more."""
+    monkeypatch.setitem(PRESETS, "quick", PRESETS["smoke"])
+
+
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_study_spends_no_fold_sees_none_and_resumes(study, workspace, tmp_path, trained, arms):
     table = with_days(particles())
@@ -61,7 +69,11 @@ def test_a_study_spends_no_fold_sees_none_and_resumes(study, workspace, tmp_path
 
     Audit(workspace, "a").study(study, "smoke")
     assert len(trained) == n_trained and results(workspace, study).equals(found)
-    assert STUDIES[study].question.replace("'", "&#39;") in report_html(workspace, "a")
+    report = report_html(workspace, "a")
+    assert STUDIES[study].question.replace("'", "&#39;") in report and "This is a smoke study" in report
+    assert found["verdict"].isna().all() and found["smoke"].all() and found["difference"].notna().any()
+    assert answer(workspace, study).startswith("This is a smoke study")
+    assert "Scores are on " in study_sections(workspace, "a", study)[0].sentences[1]
 
     test = fold_rows(workspace, open_round(workspace, "a"))
     table.loc[test, PEAKS] = np.random.default_rng(1).integers(1, 9999, (len(test), len(PEAKS)))
@@ -88,10 +100,10 @@ def test_a_label_budget_counts_every_label_and_scores_equal_scikit_learns(worksp
         assert scores[arm.setting, arm.model] == pytest.approx(expected)
 
 
-def test_the_pool_is_worth_the_labels_that_the_twin_would_need():
-    twin = pd.DataFrame({"model": "twin", "labels": [10, 1000], "macro_f1": [0.5, 0.9], "verdict": None})
+def test_the_pool_is_worth_the_labels_that_it_would_take_without_it():
+    alone = pd.DataFrame({"model": "no_pool", "labels": [10, 1000], "macro_f1": [0.5, 0.9], "verdict": None})
     teacher = {"model": "mean_teacher", "labels": 10, "macro_f1": 0.7, "difference": 0.2, "low": 0.1, "high": 0.5}
-    table = pd.concat([twin, pd.DataFrame([teacher] * 2).assign(verdict=["helps", "inconclusive"])], ignore_index=True)
+    table = pd.concat([alone, pd.DataFrame([teacher] * 2).assign(verdict=["helps", "inconclusive"])], ignore_index=True)
     assert labels.worth(table.assign(setting="5 a class")).to_dict("index") == {
         2: {"worth": 100 - 10, "worth_low": 32 - 10, "worth_high": np.inf}
     }
@@ -126,31 +138,31 @@ def test_the_ladder_changes_one_thing_a_rung_and_ends_at_mean_teacher(workspace,
     assert ladder["difference"].iloc[1:].tolist() == pytest.approx([*steps, sum(steps)])
 
 
-def test_leakage_finds_a_score_that_rests_on_recognizing_runs(workspace, trained):
+def test_leakage_finds_a_score_that_rests_on_recognizing_runs(workspace, brief):
     """Each run has a spectrum of its own and one class, and nothing else tells the classes apart."""
     rng, run = np.random.default_rng(0), np.arange(600) % 30
     x = rng.lognormal(3, 1, (30, len(PEAKS)))[run] * rng.lognormal(0, 0.3, (600, len(PEAKS)))
     add(workspace, "a", pd.DataFrame(x, columns=PEAKS).assign(label=run % 3, batch=run))
-    Audit(workspace, "a").study("leakage", "smoke")
+    Audit(workspace, "a").study("leakage", "quick")
     found = results(workspace, "leakage")
     assert found.loc["Plain stratified split", "macro_f1"] > 0.85
     assert found.loc["Each batch held out", "macro_f1"] < 0.55
     assert "A plain split flatters" in answer(workspace, "leakage") and "each batch" in answer(workspace, "leakage")
 
 
-def test_leakage_finds_near_copies_beside_a_spectrum_that_repeats(workspace, trained):
+def test_leakage_finds_near_copies_beside_a_spectrum_that_repeats(workspace, brief):
     rng, source = np.random.default_rng(0), np.r_[np.arange(900) % 300, [0] * 40]
     noise = rng.lognormal(0, 0.02, (940, 30)) ** (np.arange(940) < 900)[:, None]
     table = pd.DataFrame(rng.lognormal(0, 2, (300, 30))[source] * noise, columns=[f"-{k + 1}" for k in range(30)])
     add(workspace, "a", table.assign(label=source % 3))
-    Audit(workspace, "a").study("leakage", "smoke")
+    Audit(workspace, "a").study("leakage", "quick")
     assert results(workspace, "leakage").loc["Near-duplicates grouped", "difference"] < -0.3
 
 
-def test_a_class_of_one_day_is_named_and_not_taken_for_leakage(workspace, trained):
+def test_a_class_of_one_day_is_named_and_not_taken_for_leakage(workspace, brief):
     table = particles(600, pool=0)
     add(workspace, "a", table.assign(day=np.where(table["label"] == "soot", 0, table.index // 3 % 8)))
-    Audit(workspace, "a").study("leakage", "smoke")
+    Audit(workspace, "a").study("leakage", "quick")
     held = results(workspace, "leakage").loc["Each day held out"]
     assert held["verdict"] != "hurts" and "left out of both scores: soot" in held["note"]
 
@@ -160,12 +172,51 @@ def test_a_dataset_of_too_few_runs_for_a_test_fold_can_be_studied(study, workspa
     add(workspace, "a", with_days(particles()).rename(columns={"day": "run"}))
     Audit(workspace, "a").study(study, "smoke")
     assert "No test fold can be drawn" in study_sections(workspace, "a", study)[0].sentences[1]
-    assert workspace.rows("FROM ledger") == [] and results(workspace, study)["low"].notna().any()
+    assert workspace.rows("FROM ledger") == [] and results(workspace, study)["score_low"].notna().any()
 
 
-def test_leakage_finds_nothing_without_drift_or_duplicates(workspace, trained):
+def test_a_split_of_two_groups_gets_no_interval_however_well_they_agree(workspace, brief):
+    """The days mirror each other, so each scores alike on the other: a third could score anything."""
+    table = particles(420, pool=0)
+    mirrored = table.rename(columns={"-16": "-17", "-17": "-16"}).assign(id=table["id"] + "b")
+    add(workspace, "a", pd.concat([table.assign(day=1), mirrored.assign(day=2)], ignore_index=True), group="none")
+    Audit(workspace, "a").study("leakage", "quick")
+    found = results(workspace, "leakage")
+    held = found.loc["Each day held out"]
+    assert held[["score_low", "score_high", "low", "high"]].isna().all() and held["verdict"] == "inconclusive"
+    assert found["score_low"].notna().sum() == len(found) - 1
+    assert "though the groups are too few for a verdict" in answer(workspace, "leakage")
+
+
+def test_blank_cells_do_not_turn_two_groups_into_many():
+    y, group = np.arange(600) % 3, np.r_[np.arange(594) % 2, 2:8]
+    score = resample(y, y[None], group)
+    row = result(Arm("Each day held out", "svm", {}, []), score, score)
+    assert np.isnan(row["low"]) and np.isnan(row["score_low"]) and row["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("study", ["labels", "shift"])
+def test_the_pool_is_all_that_mean_teacher_has_over_its_baseline(study, workspace, arms):
+    add(workspace, "a", with_days(particles(pool=0)), group="none")
+    Audit(workspace, "a").study(study, "smoke")
+    compared = [arm for arm, _, _ in arms if arm.baseline]
+    assert compared and all(arm.baseline.config == arm.config | {"use_pool": False} for arm in compared)
+    assert all(arm.config.get("use_pool", True) and arm.config["consistency_weight"] > 0 for arm in compared)
+
+
+def test_the_mean_over_targets_is_as_unsure_as_the_targets_differ():
+    y, gains = np.arange(4000) % 4, np.array([0.1, -0.05, 0.08, 0.0, -0.04, 0.06])
+    predicted = [np.where(np.arange(4000) < 4000 * (0.8 + gain), y, (y + 1) % 4)[None] for gain in [0, *gains]]
+    baseline, *targets = (resample(y, each, np.arange(4000)) for each in predicted)
+    interval = paired_interval(mean_of_groups(targets), mean_of_groups([baseline] * 6))
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert interval.value == pytest.approx(gains.mean())
+    assert 2 * low - gains.mean() < interval.low <= low < 0 < high <= interval.high < 2 * high - gains.mean()
+
+
+def test_leakage_finds_nothing_without_drift_or_duplicates(workspace, brief):
     add(workspace, "a", simulate(labeled=3000, unlabeled=0, drift=0, duplicates=0)[0])
-    Audit(workspace, "a").study("leakage", "smoke")
+    Audit(workspace, "a").study("leakage", "quick")
     found = results(workspace, "leakage")
     assert "Each day held out" in found.index and "hurts" not in set(found["verdict"])
     reasons = workspace.query("FROM suspects")["reason"]  # the simulator has no label errors
@@ -200,6 +251,7 @@ def test_shift_has_no_label_of_its_target_and_finds_the_peak_in_which_the_pool_d
     add(workspace, "a", table)
     Audit(workspace, "a").study("shift", "smoke", "Day")
     gains = results(workspace, "shift")["difference"].dropna()
+    assert results(workspace, "shift").loc["Mean of the targets", "low"].isna().all()  # three are too few
     assert len(arms) == 6 and gains["Mean of the targets"] == pytest.approx(gains.iloc[1:].mean())
     for arm, bench, _ in arms:
         day, target = bench.of_rows(table["day"]), int(arm.setting.removeprefix("day "))

@@ -35,16 +35,16 @@ class Campaign:
         evidence = signal[:, None] * np.eye(self.n_classes)[y] + rng.normal(size=(len(y), self.n_classes))
         return softmax(2 * evidence, axis=1).astype(np.float32), y, group
 
-    def trials(self, n_trials):
+    def trials(self, n_trials, n_new):
         """Each class's mean coverage, the mean size of a set, and that size with endless groups."""
         rng = np.random.default_rng(0)
-        proba, y, group = self.draw(rng, 3000, 1)
+        proba, y, group = self.draw(rng, n_new, 1)
         least = np.array([conformal.thresholds(*self.draw(rng, self.n_groups, self.size)) for _ in range(n_trials)])
         # The chance over trials that each class is a candidate for each particle.
         chance = np.stack([np.searchsorted(np.sort(a), p, "right") for a, p in zip(least.T, proba.T, strict=True)], 1)
         chance = np.maximum(chance / n_trials, np.eye(self.n_classes)[proba.argmax(axis=1)])
         ideal = conformal.candidates(proba, conformal.thresholds(proba, y, group))
-        return np.bincount(y, chance[np.arange(len(y)), y]) / 3000, chance.sum(axis=1).mean(), ideal.sum(axis=1).mean()
+        return np.bincount(y, chance[np.arange(len(y)), y]) / n_new, chance.sum(axis=1).mean(), ideal.sum(axis=1).mean()
 
 
 CAMPAIGNS = {
@@ -65,8 +65,8 @@ CAMPAIGNS = {
 @pytest.mark.parametrize("name", CAMPAIGNS)
 def test_each_class_is_covered_by_sets_of_useful_size(name):
     campaign = CAMPAIGNS[name]
-    coverage, size, ideal = campaign.trials(60)
-    assert coverage.min() >= 0.89  # the 3,000 new particles of a class leave an error of 0.005
+    coverage, size, ideal = campaign.trials(300 if campaign.size == 1 else 60, 3000)
+    assert coverage.min() >= 0.9 - 0.015  # three standard errors of 3,000 new particles
     assert size <= 2 * ideal
 
 
@@ -79,5 +79,5 @@ def test_a_class_without_rows_is_always_a_candidate_and_asks_for_more_folds():
 
 if __name__ == "__main__":
     for name, campaign in CAMPAIGNS.items():
-        coverage, size, ideal = campaign.trials(int(sys.argv[1]))
+        coverage, size, ideal = campaign.trials(int(sys.argv[1]), 20_000)
         print("", name, f"{coverage.min():.1%}", f"{size:.2f}", f"{ideal:.2f}", "", sep=" | ")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+SCORES_ARE_ON = "Scores are on"  # in the notes of every study that has scores, but for those of the first release
+
 
 class Study(NamedTuple):
     title: str

@@ -1,7 +1,6 @@
 """What the studies share: a round's development set, fits on splits of it, and paired scores."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,11 +14,12 @@ from spms.errors import UserError
 from spms.models import MODELS, family
 from spms.models.base import POOL, Budget, Config, Development, Member
 from spms.models.holdouts import Holdout, Holdouts
-from spms.protocol.plan import MARGIN, Plan
+from spms.protocol.plan import MARGIN, NO_POOL, VARIANTS, Plan
 from spms.protocol.runner import Runner
+from spms.protocol.studies import SCORES_ARE_ON
 from spms.protocol.tasks import FitFailed
-from spms.stats.intervals import Resampled, bootstrap, paired_interval, score_interval, verdict
-from spms.stats.metrics import class_f1, confusion
+from spms.stats.intervals import MIN_GROUPS, Resampled, bootstrap, paired_interval, score_interval, verdict
+from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.fits import load_probas
 
 Tables = dict[str, pd.DataFrame]  # a study's rows for each table of the store
@@ -65,7 +65,7 @@ class Bench:
     def mean_teacher(self) -> Config:
         """The round's selected Mean Teacher, its ramp fitted to the budget; without one, the untuned recipe."""
         plan = self.plan
-        if not plan or "mean_teacher" not in plan.models or not plan.tuning.trials:
+        if not plan or "mean_teacher" not in plan.models or not plan.tuning.trials or plan.tuning.smoke:
             self.notes.append("Mean Teacher has its untuned settings.")
             return family("mean_teacher").default(self.budget)
         self.notes.append("Mean Teacher has the settings that tuning selected on these same spectra.")
@@ -105,41 +105,31 @@ class Bench:
         self.notes.extend(failures)
         return trained
 
-    def score(self, arms: Sequence[Arm], groups: NDArray[Any] | None = None) -> dict[Arm, Resampled]:
-        """Train the arms, and score each fit on its own rows.
-
-        Resamples take whole `groups`, by default the dataset's own. Fits on the same rows share them.
-        """
-        trained, groups = self.train(arms), self.data.unit if groups is None else groups
-        by_rows = defaultdict(list)
-        for arm in trained:
-            for k, holdout in enumerate(arm.holdouts):
-                by_rows[holdout.scored.tobytes()].append((arm, k))
-        by_fit: dict[tuple[Arm, int], Resampled] = {}
-        for seed, fits in enumerate(by_rows.values()):
-            rows, predicted = fits[0][0].holdouts[fits[0][1]].scored, [trained[arm][k].argmax(1) for arm, k in fits]
-            by_fit |= dict(zip(fits, resample(self.data.y[rows], predicted, groups[rows], seed=seed), strict=True))
-        found = {}
-        for arm in trained:
-            parts = [by_fit[arm, k] for k in range(len(arm.holdouts))]
-            rows = np.unique(np.concatenate([holdout.scored for holdout in arm.holdouts]))
-            by_seed, mean = np.concatenate([p.by_seed for p in parts]), np.mean([p.resamples for p in parts], axis=0)
-            found[arm] = Resampled(by_seed, mean, len(np.unique(groups[rows])), len(rows))
+    def score(self, arms: Sequence[Arm]) -> dict[Arm, Resampled]:
+        """Train arms whose holdouts are the inner folds. Each fit is scored on its own, and takes a seed's place."""
+        self.notes.append(f"{SCORES_ARE_ON} {self.dataset.scored_on}.")
+        data, found = self.data, {}
+        for arm, probas in self.train(arms).items():
+            scored, predicted = [holdout.scored for holdout in arm.holdouts], [proba.argmax(1) for proba in probas]
+            counts = [confusion(data.y[rows], fit, data.n_classes) for rows, fit in zip(scored, predicted, strict=True)]
+            rows = np.concatenate(scored)
+            joined = resample(data.y[rows], np.concatenate(predicted)[None], data.unit[rows])
+            found[arm] = replace(joined, by_seed=present_macro_f1(np.stack(counts)))
         return found
 
 
-def resample(y: NDArray[Any], fits: list[NDArray[Any]], groups: NDArray[Any], *, seed: int = 0) -> list[Resampled]:
-    """Macro-F1 over the classes in `y` alone: a held-out day may lack many, and each would count as a zero."""
-    present, n_classes = np.unique(y), int(np.max([y, *fits])) + 1
-    return [
-        replace(drawn, by_seed=class_f1(confusion(y, predicted, n_classes))[present].mean(keepdims=True))
-        for predicted, drawn in zip(fits, bootstrap(y, [fit[None] for fit in fits], groups, seed=seed), strict=True)
-    ]
+def resample(y: NDArray[Any], fits: NDArray[Any], groups: NDArray[Any]) -> Resampled:
+    """Of (n_seeds, n_rows) predictions. The same rows and groups get the same resamples, so that their arms pair.
+
+    Macro-F1 is over the classes in `y` alone: a held-out day may lack many, and each would count as a zero.
+    """
+    return bootstrap(y, [fits], groups, present_only=True)[0]
 
 
-def twin(config: Config) -> Config:
-    """Without a weight the consistency loss changes nothing, so it is not computed either."""
-    return config | {"consistency_weight": 0.0, "consistency_loss": None}
+def with_and_without_pool(arm: Arm) -> list[Arm]:
+    """Mean Teacher, and as its baseline the same without the pool. The twin would also lose consistency on labels."""
+    baseline = replace(arm, model=NO_POOL, config=arm.config | VARIANTS[NO_POOL], note="")
+    return [replace(arm, baseline=baseline), baseline]
 
 
 def results(scores: dict[Arm, Resampled]) -> pd.DataFrame:
@@ -150,11 +140,16 @@ def results(scores: dict[Arm, Resampled]) -> pd.DataFrame:
 def result(arm: Arm, score: Resampled, baseline: Resampled | None) -> dict[str, Any]:
     """The arm's row of the table `study_results`."""
     interval = score_interval(score, with_seeds=True)  # a fit's seed also draws its labels
-    row = {"setting": arm.setting, "model": arm.model, "macro_f1": interval.value}
-    row |= {"score_low": interval.low, "score_high": interval.high, "note": arm.note, **arm.columns}
-    if baseline is None:
-        return row | {"verdict": None}
-    difference = paired_interval(score, baseline)
-    outcome, caveat = verdict(difference, MARGIN)
-    row |= {"difference": difference.value, "low": difference.low, "high": difference.high, "verdict": outcome}
-    return row | {"note": f"{caveat} {arm.note}".strip()}
+    row = {"setting": arm.setting, "model": arm.model, "macro_f1": interval.value, "verdict": None, **arm.columns}
+    bounds, caveat = {"score_low": interval.low, "score_high": interval.high}, ""
+    if baseline is not None:
+        difference = paired_interval(score, baseline)
+        row["verdict"], caveat = verdict(difference, MARGIN)
+        row["difference"], bounds["low"], bounds["high"] = difference.value, difference.low, difference.high
+    if score.design.few_groups:
+        # Here the groups also train each other's fits, so two can agree closely however much a third would differ.
+        n = score.design.n_groups
+        found = f"there are {n}" if n < MIN_GROUPS else f"a few of the {n:,} outweigh the rest"
+        caveat = f"A verdict needs {MIN_GROUPS} held-out groups, as does an interval, and {found}."
+        bounds, row["verdict"] = dict.fromkeys(bounds, np.nan), row["verdict"] and "inconclusive"
+    return row | bounds | {"note": f"{caveat} {arm.note}".strip()}

@@ -1,4 +1,4 @@
-"""When would the pool start to help? Mean Teacher against its twin, as labels are hidden."""
+"""When would the pool start to help? Mean Teacher with and without it, as labels are hidden."""
 
 from dataclasses import replace
 
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from spms.models import family
 from spms.models.base import N_FOLDS, Budget, Config, Development
 from spms.models.holdouts import Holdout
-from spms.protocol.plan import EMPTY_POOL
-from spms.protocol.studies.bench import Arm, Bench, Tables, results, twin
+from spms.protocol.plan import EMPTY_POOL, METHOD, NO_POOL
+from spms.protocol.studies.bench import Arm, Bench, Tables, results, with_and_without_pool
 
 BUDGETS = (5, 10, 20, 50, 200)  # labels a class
 ALL = "All labels"
@@ -40,24 +40,20 @@ def run(bench: Bench) -> Tables:
     for n in [*(n for n in BUDGETS if n < largest), largest]:
         holdouts = [_keeping(n, data, fold) for fold in range(N_FOLDS)]
         columns = {"labels_per_class": n, "labels": round(np.mean([len(holdout.train) for holdout in holdouts]))}
-        baseline = Arm(ALL if n == largest else f"{n} a class", "twin", twin(config), holdouts, columns=columns)
-        note = "" if len(holdouts[0].pool) else EMPTY_POOL
-        arms += [
-            replace(baseline, model="mean_teacher", config=config, baseline=baseline, note=note),
-            baseline,
-            replace(baseline, model="xgboost", config=trees),
-        ]
+        teacher = Arm(ALL if n == largest else f"{n} a class", METHOD, config, holdouts, columns=columns)
+        arms += with_and_without_pool(replace(teacher, note="" if len(holdouts[0].pool) else EMPTY_POOL))
+        arms.append(replace(teacher, model="xgboost", config=trees))
     table = results(bench.score(arms))
     return {"study_results": table.join(worth(table))}
 
 
 def worth(table: pd.DataFrame) -> pd.DataFrame:
-    """Where the pool helps: how many more labels the twin needs to gain as much, and at the ends of the interval.
+    """Where the pool helps: how many more labels it takes to gain as much without it, and at the interval's ends.
 
-    The twin's scores are interpolated over the logarithm of its labels. Infinite where all its labels do not suffice.
+    Scores without the pool are interpolated over the logarithm of the labels. Infinite where all do not suffice.
     """
-    curve, helped = table[table["model"] == "twin"], table[table["verdict"] == "helps"]
-    helped = helped[helped["setting"] != ALL]  # the twin has no score beyond it
+    curve, helped = table[table["model"] == NO_POOL], table[table["verdict"] == "helps"]
+    helped = helped[helped["setting"] != ALL]  # there is no score beyond it
     found = pd.DataFrame(index=helped.index)
     for name, gain in {"worth": "difference", "worth_low": "low", "worth_high": "high"}.items() if len(helped) else ():
         goal = helped["macro_f1"] - helped["difference"] + helped[gain]

@@ -13,6 +13,7 @@ from spms.models import family
 from spms.models.base import N_FOLDS
 from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
+from spms.protocol.studies import SCORES_ARE_ON
 from spms.protocol.studies.bench import Arm, Bench, Probas, Tables, resample, result
 from spms.stats.metrics import confusion
 
@@ -34,6 +35,10 @@ def run(bench: Bench) -> Tables:
     y, z = bench.data.y[labeled], transform(bench.data.x[labeled], "sqrt")
     identical = link(bench.of_rows(bench.dataset.particles["duplicate"])[labeled])
     near, cosine = near_duplicates(z[np.unique(identical, return_index=True)[1]])
+    bench.notes.append(
+        f"{SCORES_ARE_ON} new particles from familiar runs under the plain split, and otherwise on new ones of what is "
+        f"held out. The dataset's own splits give scores on {bench.dataset.scored_on}."
+    )
     bench.notes.append(f"Near-duplicates are spectra whose square roots have a cosine of {cosine:g} or more.")
     groupings = {"Near-duplicates grouped": near[identical]}
     groupings |= {
@@ -56,7 +61,8 @@ def run(bench: Bench) -> Tables:
         if lost := [bench.dataset.classes[k] for k in np.unique(np.delete(y, rows))]:
             notes.append(f"Held out whole, and so left out of both scores: {', '.join(lost)}.")
         predicted = [proba[either].argmax(axis=1) for either in (arm, plain)]
-        score, baseline = resample(y[rows], [p[rows] for p in predicted], groupings.get(arm.setting, identical)[rows])
+        held_out = groupings.get(arm.setting, identical)[rows]
+        score, baseline = (resample(y[rows], each[None, rows], held_out) for each in predicted)
         results.append(result(replace(arm, note=" ".join(notes)), score, baseline if arm.baseline else None))
         similarity.append(_by_similarity(arm, z, rows, predicted[0] == y))
     return {

@@ -1,6 +1,5 @@
 """Does the pool help when the air differs? A day, run or lab is held out, and half of it serves as the pool."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,10 @@ from spms.errors import UserError
 from spms.models.base import POOL, Development
 from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
-from spms.protocol.studies.bench import Arm, Bench, Tables, results, twin
-from spms.stats.intervals import MIN_GROUPS, Resampled
+from spms.protocol.plan import METHOD
+from spms.protocol.studies import SCORES_ARE_ON
+from spms.protocol.studies.bench import Arm, Bench, Tables, resample, results, with_and_without_pool
+from spms.stats.intervals import MIN_GROUPS, mean_of_groups
 
 MAX_TARGETS = 5  # the largest
 N_SEEDS = 5
@@ -32,7 +33,8 @@ def run(bench: Bench) -> Tables:
     for name, values in columns.items():
         if targets := _targets(bench, name, bench.of_rows(values.fillna(""))):
             bench.notes.append(
-                f"The targets are the largest {len(targets)} of the {values.nunique():,} values of {name}."
+                f"The targets are the largest {len(targets)} of the {values.nunique():,} values of {name}. "
+                f"{SCORES_ARE_ON} a target that gave no label to training, and whose other particles are the pool."
             )
             return tables | {"study_results": _compare(bench, targets)}
     if columns:
@@ -74,32 +76,20 @@ def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout
 
 
 def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
-    groups = bench.data.unit
-    if min(len(np.unique(groups[holdout.scored])) for holdout in targets.values()) < MIN_GROUPS:
-        groups = bench.of_rows(bench.dataset.particles["duplicate"])
-        bench.notes.append("A target holds few groups, so intervals take its particles as independent.")
-    config, arms = bench.mean_teacher(), list[Arm]()
-    for setting, holdout in targets.items():
-        baseline = Arm(setting, "twin", twin(config), [holdout] * N_SEEDS)
-        arms += [replace(baseline, model="mean_teacher", config=config, baseline=baseline), baseline]
-    scores = bench.score(arms, groups)
-    pairs = [(arm, arm.baseline) for arm in scores if arm.baseline in scores and arm.baseline]
+    data, config, scores = bench.data, bench.mean_teacher(), {}
+    teachers = [Arm(setting, METHOD, config, [holdout] * N_SEEDS) for setting, holdout in targets.items()]
+    for arm, probas in bench.train([arm for each in teachers for arm in with_and_without_pool(each)]).items():
+        rows = arm.holdouts[0].scored
+        groups = data.unit[rows]
+        if (groups == groups[0]).all():  # the target is that group, and its interval is for more of its particles
+            groups = bench.of_rows(bench.dataset.particles["duplicate"])[rows]
+        scores[arm] = resample(data.y[rows], np.argmax(probas, axis=2), groups)
+    pairs = [(scores[arm], scores[arm.baseline]) for arm in scores if arm.baseline in scores and arm.baseline]
     if len(pairs) > 1:
-        teachers, twins = zip(*pairs, strict=True)
-        baseline = Arm(ALL_TARGETS, "twin", {}, [])
-        overall = {replace(baseline, model="mean_teacher", baseline=baseline): teachers, baseline: twins}
-        scores = {arm: _mean([scores[part] for part in parts]) for arm, parts in overall.items()} | scores
+        bench.notes.append("A target's interval holds for that target alone, and that of their mean for new targets.")
+        means = map(mean_of_groups, zip(*pairs, strict=True))
+        scores = dict(zip(with_and_without_pool(Arm(ALL_TARGETS, METHOD, {}, [])), means, strict=True)) | scores
     return results(scores)
-
-
-def _mean(targets: list[Resampled]) -> Resampled:
-    """Seed by seed. Its interval holds for these targets, and not for others."""
-    return Resampled(
-        np.mean([target.by_seed for target in targets], axis=0),
-        np.mean([target.resamples for target in targets], axis=0),
-        sum(target.n_groups for target in targets),
-        sum(target.n_particles for target in targets),
-    )
 
 
 def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], units: NDArray[Any]) -> Holdout:
