@@ -20,7 +20,7 @@ _SIGNS_AT_ONCE = 4_000_000
 _SURPRISE = np.linspace(0, -np.log(0.025), 41)  # minus the log of the chance to miss a kind, up to that of one tail
 # Of the bound on the correlation within groups; set by simulation. A score needs more, as its groups are skewed:
 # most are nearly perfect, and a small fold misses the few that fail.
-_SCORE_LEVEL, _DIFFERENCE_LEVEL = 0.995, 0.9
+_SCORE_LEVEL, _DIFFERENCE_LEVEL = 0.995, 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,6 +228,6 @@ def _limit(design: Design, effective_sizes: Floats) -> str:
     holds = f"{n:,} test particle{'s' * (n > 1)}"
     if grouped := 2 * n_groups <= n:
         holds += f", in effect from {n_groups} group{'s' * (n_groups > 1)}"
-    if 2 * n <= design.sizes.max():
+    if 2 * n <= design.sizes.max() or 2 * n_groups <= design.spread.max():
         return f"A rare class limits the interval: it has {holds}."
-    return f"The number of groups limits the interval: one class has {holds}." if grouped else ""
+    return f"The number of groups limits the interval: there are {design.n_groups}." if grouped else ""

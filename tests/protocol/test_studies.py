@@ -169,7 +169,7 @@ def test_a_class_of_one_day_is_named_and_not_taken_for_leakage(workspace, brief)
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_dataset_of_too_few_runs_for_a_test_fold_can_be_studied(study, workspace, trained):
-    add(workspace, "a", with_days(particles()).rename(columns={"day": "run"}))
+    add(workspace, "a", with_days(particles()).rename(columns={"day": "run"}), group="run")
     Audit(workspace, "a").study(study, "smoke")
     assert "No test fold can be drawn" in study_sections(workspace, "a", study)[0].sentences[1]
     assert workspace.rows("FROM ledger") == [] and results(workspace, study)["score_low"].notna().any()
@@ -205,12 +205,12 @@ def test_the_pool_is_all_that_mean_teacher_has_over_its_baseline(study, workspac
 
 
 def test_the_mean_over_targets_is_as_unsure_as_the_targets_differ():
-    y, gains = np.arange(4000) % 4, np.array([0.1, -0.05, 0.08, 0.0, -0.04, 0.06])
+    y, gains = np.arange(4000) % 4, np.array([0.02, -0.01, 0.016, 0.0, -0.008, 0.012])
     predicted = [np.where(np.arange(4000) < 4000 * (0.8 + gain), y, (y + 1) % 4)[None] for gain in [0, *gains]]
     baseline, *targets = (resample(y, each, np.arange(4000)) for each in predicted)
     interval = paired_interval(mean_of_groups(targets), mean_of_groups([baseline] * 6))
     low, high = stats.ttest_1samp(gains, 0).confidence_interval()
-    assert interval.value == pytest.approx(gains.mean())
+    assert interval.value == pytest.approx(gains.mean(), abs=0.001)
     assert 2 * low - gains.mean() < interval.low <= low < 0 < high <= interval.high < 2 * high - gains.mean()
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spms.data.grouping import BY_FILE, BY_TIME
 from spms.data.groups import lumped_columns, near_duplicates, nearest, with_calendar_days
 from spms.data.split import assign_folds, link, time_blocks
 from spms.models import family
-from spms.models.base import N_FOLDS
+from spms.models.base import N_FOLDS, Config
 from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
 from spms.protocol.studies import SCORES_ARE_ON
@@ -18,14 +19,15 @@ from spms.protocol.studies.bench import Arm, Bench, Probas, Tables, resample, re
 from spms.stats.metrics import confusion
 
 MODEL = "svm"  # deterministic, so that a difference comes from the split alone
-WITNESSES = ("xgboost", "plain")  # they and MODEL must all be wrong about a suspect
+# They and MODEL must all be wrong about a suspect. The network learns slowly, as one that knows wrong labels by heart
+# vouches for their neighbors.
+WITNESSES: dict[str, Config] = {"xgboost": {}, "plain": {"learning_rate": 0.0013}}
 PLAIN = "Plain stratified split"
 LABEL_ERROR, INSEPARABLE = "likely label error", "classes overlap"
 _NEIGHBORS = 20
 _SURROUNDED = 0.8  # the share of its neighbors that are of the predicted class, for a label error
 _MIXED = 0.3  # the share of a second class among the neighbors, from which a spectrum lies between the two
 _APART = 0.02  # two classes lie apart if the spectra between them are fewer than this share of the smaller
-_BLOCK = "time block"
 _MAX_COLUMNS = 6
 _SIMILARITY_BINS = 10
 
@@ -41,13 +43,14 @@ def run(bench: Bench) -> Tables:
     )
     bench.notes.append(f"Near-duplicates are spectra whose square roots have a cosine of {cosine:g} or more.")
     groupings = {"Near-duplicates grouped": near[identical]}
-    groupings |= {
-        f"Each {name} held out": link(bench.of_rows(values)[labeled]) for name, values in _columns(bench).items()
-    }
-    audited = f"Each {bench.dataset.grouped_by} held out".replace("time blocks", _BLOCK)
+    groupings |= {_held_out(name): link(bench.of_rows(values)[labeled]) for name, values in _columns(bench).items()}
+    audited = _held_out(str(bench.dataset.grouped_by))
 
     plain = Arm(PLAIN, MODEL, family(MODEL).default(bench.budget), _holdouts(y, identical, identical))
-    witnesses = [replace(plain, model=model, config=family(model).default(bench.budget)) for model in WITNESSES]
+    witnesses = [
+        replace(plain, model=model, config=family(model).default(bench.budget) | changes)
+        for model, changes in WITNESSES.items()
+    ]
     arms = [
         replace(plain, setting=setting, holdouts=_holdouts(y, groups, identical), baseline=plain)
         for setting, groups in groupings.items()
@@ -72,6 +75,10 @@ def run(bench: Bench) -> Tables:
     }
 
 
+def _held_out(name: str) -> str:
+    return f"Each {name.removesuffix('s') if name in (BY_FILE, BY_TIME) else name} held out"
+
+
 def _columns(bench: Bench) -> dict[str, pd.Series]:
     dataset, found = bench.dataset, with_calendar_days(bench.dataset)
     if left_out := list(found)[_MAX_COLUMNS:]:
@@ -79,8 +86,10 @@ def _columns(bench: Bench) -> dict[str, pd.Series]:
     found = {name: values for name, values in found.items() if name not in left_out}
     if lumped := lumped_columns(dataset):
         bench.notes.append(f"Most classes have one {lumped[0]} only, so a model may be recognizing that, unseen here.")
-    if lumped or dataset.particles["time"].notna().any() or dataset.grouped_by == "time blocks":
-        found[_BLOCK] = time_blocks(dataset.particles)
+    if dataset.grouped_by == BY_TIME:
+        found[BY_TIME] = dataset.particles["group"]
+    elif lumped or dataset.particles["time"].notna().any():
+        found[BY_TIME] = time_blocks(dataset.particles)
     if not found:
         bench.notes.append("No column looks like a day, run or lab, so leakage between those could not be tested.")
     return found
