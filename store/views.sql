@@ -106,7 +106,8 @@ SELECT * REPLACE (
     if(smoke, NULL, verdict) AS verdict, if(smoke, NULL, worth) AS worth,
     if(smoke, NULL, worth_low) AS worth_low, if(smoke, NULL, worth_high) AS worth_high,
     if(few, NULL, score_low) AS score_low, if(few, NULL, score_high) AS score_high,
-    if(few, NULL, low) AS low, if(few, NULL, high) AS high
+    if(few, NULL, low) AS low, if(few, NULL, high) AS high,
+    if(smoke, trim(regexp_replace(note, 'The effect may be smaller than the margin of [0-9.]+', '')), note) AS note
 )
 FROM (
     SELECT r.*, dataset, simulated, preset = 'smoke' AS smoke, starts_with(note, 'A verdict needs') AS few

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,13 @@ from spms.models import ENSEMBLE, family, trained_as
 from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Fitted, Member
 from spms.models.safeguards import Calibrator
 from spms.protocol.environment import environment
-from spms.protocol.plan import Plan
+from spms.protocol.plan import DEVELOPMENT_SEEDS, Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed, Outcome, Task
 from spms.stats.conformal import has_enough
 from spms.stats.metrics import confusion, macro_f1
+from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_probas, save_fits
 from spms.workspace.models import save_safeguards
@@ -84,7 +86,10 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
     if not family(model).checkpointed:
         query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
         keys: list[str] = runner.workspace.rows(query, current.id, model)[0][0]
-        return keys
+        with suppress(Damaged):
+            _probas(runner, keys)
+            return keys
+        return await _trained_again(runner, plan, model)
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
     data = runner.data  # a few thousand rows may be only a few groups, too few for the candidates' thresholds
     while n_folds < N_FOLDS and not has_enough(data.y, data.unit, (data.fold != POOL) & (data.fold < n_folds)):
@@ -98,6 +103,17 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
     except FitFailed as error:
         return error
     return [record.key for record in records]
+
+
+async def _trained_again(runner: Runner, plan: Plan, model: str) -> list[str] | FitFailed:
+    """Tuning's fits of a model without checkpoints, where their file is damaged."""
+    members = [Member(fold, DEVELOPMENT_SEEDS[0]) for fold in range(N_FOLDS)]
+    try:
+        if model == ENSEMBLE:
+            return [(await fit_ensemble(runner, members, plan.budget))[1].key]
+        return [record.key for record in await runner.fit(model, plan.models[model].config, members, plan.budget)]
+    except FitFailed as error:
+        return error
 
 
 def _probas(runner: Runner, keys: list[str]) -> list[NDArray[np.float32]]:

@@ -12,6 +12,7 @@ from spms.models.base import Budget, Config, Member
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
+DEVELOPMENT_SEEDS = (100, 101)
 METHOD, CONTROL, TWIN, NO_POOL = "mean_teacher", "control", "twin", "no_pool"
 ARMS = (METHOD, CONTROL)
 VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; they always come with it

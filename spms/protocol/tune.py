@@ -15,6 +15,7 @@ from spms.protocol.environment import environment
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
     ARMS,
+    DEVELOPMENT_SEEDS,
     MARGIN,
     MATCHED,
     METHOD,
@@ -37,7 +38,6 @@ from spms.workspace.database import insert
 from spms.workspace.fits import load_probas
 
 REPORTING_SEEDS = range(5)
-DEVELOPMENT_SEEDS = (100, 101)
 _TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra
 
 

@@ -12,7 +12,7 @@ from spms.models.networks import SHARED
 from spms.protocol.audit import Audit
 from spms.protocol.development import development
 from spms.protocol.plan import Tuning
-from spms.protocol.rounds import TEST, list_rounds, stored_folds
+from spms.protocol.rounds import TEST, freeze, list_rounds, stored_folds
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from tests.tables import PEAKS, add, particles
@@ -129,6 +129,14 @@ def test_an_untuned_control_is_its_twin_and_an_empty_pool_is_stated(workspace, t
     assert control == twin and len(workspace.rows("FROM scores")) == 3 and not workspace.rows("FROM failures")
     assert main(["replay", "a"]) == 0
     assert "no unlabeled data was tested" in workspace.rows("SELECT note FROM comparisons")[0][0]
+
+
+def test_a_frozen_round_is_read_although_its_development_fits_are_damaged(workspace, trained):
+    add(workspace, "a", particles())
+    freeze(workspace, Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic", "ensemble"], 0)))
+    for path in (workspace.root / "fits").glob("*.safetensors"):
+        path.write_bytes(path.read_bytes()[:-8])
+    assert set(Audit(workspace, "a").read().trained) == {"logistic", "ensemble"}
 
 
 @pytest.fixture
