@@ -1,7 +1,6 @@
 """An output replaces an earlier one of its kind, and nothing else unless told to."""
 
 import os
-import resource
 import shutil
 from pathlib import Path
 
@@ -107,7 +106,7 @@ def test_a_link_is_written_through_and_a_pipe_is_refused():
 
 @pytest.mark.parametrize("name", ["labels.csv", "model.csv", "report.html"])
 def test_a_write_that_fails_leaves_the_earlier_output(name, capsys):
-    command = COMMANDS[name].format(name)
+    resource, command = pytest.importorskip("resource"), COMMANDS[name].format(name)
     assert run(command) == 0
     before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))  # as on a full disk

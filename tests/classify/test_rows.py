@@ -139,6 +139,13 @@ def test_totals_text_and_a_repeated_header_come_back_rejected(model, expected, m
     assert len(read_spectra([file]).x) == 12  # an import still takes the particles alone
 
 
+def test_a_first_row_without_values_is_not_taken_for_a_row_of_units(model):
+    named = holed().assign(id=["ms", *"abcdefghijk"])
+    assert len(sample_of(model, Upload("new", named.to_csv(index=False).encode())).table) == 12
+    with pytest.raises(UserError, match=r"row 2.*'N/A' is not a finite number"):
+        sample_of(model, Upload("new", holed()[:5].to_csv(index=False, na_rep="N/A").encode()))
+
+
 def peak_list(frame):
     return frame.rename_axis("particle").reset_index().melt("particle", var_name="mz", value_name="area")
 

@@ -20,6 +20,7 @@ Row = Sequence[str]
 _UNIT = re.compile(
     r"[(\[].*[)\]]|units?:?|[fapnuµμmk]?[gmsjv]|a\.?u\.?|arb\..*|counts?|cts|cps|ions|utc|%|-|[ymdhs:/. -]{5,}", re.I
 )
+_NO_VALUE = re.compile(r"[-?]*|#?n[/.]?[ad]\.?|nan|null|none", re.I)
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
         # In a header of two rows, id and label often stand in the upper one only.
         header = [name or (top if names.has_role(top) else "") for name, top in zip(header, upper, strict=True)]
     for index, row in filled[best + 1 : best + 3]:
-        if not _is_units(row, numeric):
+        blank = all(_NO_VALUE.fullmatch(cell) for at, cell in enumerate(row) if at in numeric)  # perhaps a particle
+        if not _is_units(row, numeric) or (blank and options.every_row):
             break
         notes.skip("a row of units", index + 1)
         start = index
