@@ -10,8 +10,9 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
+from spms.neural import MIN_GPU_BYTES
+
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-MIN_GPU_BYTES = 7_500_000_000  # a card of 8 GB; a smaller one holds too few workers to be worth using
 _WORKER_BYTES = 1_500_000_000  # a worker's libraries and caches; on a GPU, its CUDA context and kernels
 _DATA_COPIES = 4
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from spms.errors import UserError
+from spms.neural import MIN_GPU_BYTES
 
 PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
@@ -43,8 +44,8 @@ def environment() -> dict[str, str]:
 
 
 def _has_usable_gpu() -> bool:
-    """torch calls a card available even if it is older than all that torch was built for."""
-    if not torch.cuda.is_available():
+    """torch calls a card available even if it is a small one for a display, or older than all it was built for."""
+    if not torch.cuda.is_available() or torch.cuda.get_device_properties("cuda").total_memory < MIN_GPU_BYTES:
         return False
     major, minor = torch.cuda.get_device_capability()
     built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
