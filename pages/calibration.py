@@ -3,11 +3,11 @@
 import streamlit as st
 
 from spms.report import catalog, sentences
-from spms.ui.results import round_page
+from spms.ui.results import RoundPage
 from spms.ui.shell import page
 
 view = page("Calibration", shows_trials=False)
-shown = round_page(view, view.require_read())
+shown = RoundPage(view, view.require_read())
 results = shown.results
 
 shown.answer(sentences.calibration_sentence(results.calibration, results.reliability))

@@ -8,13 +8,13 @@ from spms.report.classes import Confusions, commonest_mistake
 from spms.report.files import file_stem
 from spms.report.terms import title
 from spms.ui.confusions import cached_counts, cell_spectra, map_editor
-from spms.ui.results import round_page
+from spms.ui.results import RoundPage
 from spms.ui.shell import page, url_choice
 from spms.workspace.datasets import category_maps
 
 view = page("Classes", shows_trials=False)
 current = view.require_read()
-shown = round_page(view, current)
+shown = RoundPage(view, current)
 results, maps = shown.results, category_maps(view.workspace, current.dataset)
 
 opening = st.container()

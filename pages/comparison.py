@@ -5,13 +5,13 @@ import streamlit as st
 from spms.report import catalog, sentences, verdicts
 from spms.report.results import mean_teacher_by_round, side_by_side
 from spms.ui import show
-from spms.ui.results import round_page
+from spms.ui.results import RoundPage
 from spms.ui.shell import page
 from spms.ui.text import plain
 
 view = page("Mean Teacher vs control", shows_trials=False)
 current = view.require_round()
-shown = round_page(view, current)
+shown = RoundPage(view, current)
 results, prefix = shown.results, f"v{current.number}"
 by_round = mean_teacher_by_round(view.workspace, view.rounds)
 folds = side_by_side(results.fold_pairs)

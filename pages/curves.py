@@ -1,18 +1,21 @@
 """The training curves of the selected networks, and the replay that checks them."""
 
+from functools import partial
+
 import streamlit as st
 
 from spms.protocol.plan import ARMS
 from spms.report import catalog, sentences
 from spms.report.results import best_epochs
 from spms.report.terms import title
-from spms.ui.results import round_page
+from spms.ui.actions import action_button
+from spms.ui.results import RoundPage
 from spms.ui.shell import page, url_choice
 from spms.ui.text import plain
 
 view = page("Training curves", shows_trials=False)
 current = view.require_round()
-shown = round_page(view, current)
+shown = RoundPage(view, current)
 results, prefix = shown.results, f"v{current.number}"
 if not results.networks:
     coming = view.working and current.plan is None
@@ -44,9 +47,9 @@ if set(ARMS) & set(results.networks):
         (st.success if replays["exact"].all() else st.warning)(plain(sentences.replay_sentence(replays)))
     replaying = any(job.active and (job.kind, job.dataset) == ("replay", view.dataset) for job in view.jobs)
     unread = current.state != "read"
-    if view.operator and st.button("Replay", icon=":material/replay:", disabled=unread or replaying):
-        view.start_job("replay", round=current.number)
-        st.rerun()
+    if view.operator:
+        replay = partial(view.start_job, "replay", round=current.number)
+        action_button("Replay", replay, icon=":material/replay:", disabled=unread or replaying)
     if unread or replaying:
         st.caption("A round can be replayed once it has been read." if unread else "A replay is under way.")
     if len(replays):

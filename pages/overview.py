@@ -8,12 +8,12 @@ from spms.report import catalog, sentences, verdicts
 from spms.report.files import file_stem
 from spms.report.html import report_html
 from spms.ui import show
-from spms.ui.results import round_page
+from spms.ui.results import RoundPage
 from spms.ui.shell import page
 
 view = page("Overview", shows_trials=False)
 current = view.require_round()
-shown = round_page(view, current)
+shown = RoundPage(view, current)
 results, prefix = shown.results, f"v{current.number}"
 
 if current.state != "read" and len(means := results.development_means):

@@ -7,7 +7,7 @@ from spms.report import catalog, sentences
 from spms.report.methods import plan_sentence, plan_table
 from spms.report.terms import title
 from spms.ui import show
-from spms.ui.results import round_page
+from spms.ui.results import RoundPage
 from spms.ui.shell import page, url_choice
 from spms.ui.text import plain
 
@@ -15,7 +15,7 @@ view = page("Tuning")
 current = view.require_round()
 if current.tuning is None:
     view.require_read()  # says that tuning has yet to start
-shown = round_page(view, current)
+shown = RoundPage(view, current)
 results, prefix = shown.results, f"v{current.number}"
 budgets, settings = results.budgets, results.settings
 

@@ -71,8 +71,9 @@ ORDER BY dataset, round, macro_f1 DESC, model;
 
 -- A smoke round's verdict is withheld, and with it the part of the note that qualifies it.
 CREATE OR REPLACE VIEW comparisons AS
-SELECT dataset, round, model, baseline, difference, low, high, if(smoke, NULL, c.verdict) AS verdict,
-       if(smoke, 'A smoke round gives no verdict.' || regexp_extract(' ' || c.note, ' The pool is empty.*'), c.note) AS note,
+SELECT dataset, round, model, baseline, difference, low, high, CASE WHEN NOT smoke THEN c.verdict END AS verdict,
+       CASE WHEN smoke THEN 'A smoke round gives no verdict.' || regexp_extract(' ' || c.note, ' The pool is empty.*')
+       ELSE c.note END AS note,
        simulated, smoke
 FROM store.comparisons c JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, position;
@@ -103,11 +104,12 @@ FROM store.studies JOIN store.dataset_names USING (dataset_id);
 -- A smoke study gives no verdict, and no study an interval on too few groups, whichever release stored it.
 CREATE OR REPLACE VIEW store.shown_study_results AS
 SELECT * REPLACE (
-    if(smoke, NULL, verdict) AS verdict, if(smoke, NULL, worth) AS worth,
-    if(smoke, NULL, worth_low) AS worth_low, if(smoke, NULL, worth_high) AS worth_high,
-    if(few, NULL, score_low) AS score_low, if(few, NULL, score_high) AS score_high,
-    if(few, NULL, low) AS low, if(few, NULL, high) AS high,
-    if(smoke, trim(regexp_replace(note, 'The effect may be smaller than the margin of [0-9.]+', '')), note) AS note
+    CASE WHEN NOT smoke THEN verdict END AS verdict, CASE WHEN NOT smoke THEN worth END AS worth,
+    CASE WHEN NOT smoke THEN worth_low END AS worth_low, CASE WHEN NOT smoke THEN worth_high END AS worth_high,
+    CASE WHEN NOT few THEN score_low END AS score_low, CASE WHEN NOT few THEN score_high END AS score_high,
+    CASE WHEN NOT few THEN low END AS low, CASE WHEN NOT few THEN high END AS high,
+    CASE WHEN smoke THEN trim(regexp_replace(note, 'The effect may be smaller than the margin of [0-9.]+', ''))
+    ELSE note END AS note
 )
 FROM (
     SELECT r.*, dataset, simulated, preset = 'smoke' AS smoke, starts_with(note, 'A verdict needs') AS few

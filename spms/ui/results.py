@@ -1,10 +1,10 @@
-"""A round's results on a page. Each says what its scores are on, and whether the round is smoke."""
+"""A round's results on a page. An answer says what its scores are on, and a smoke round's downloads say smoke."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import streamlit as st
 
 from spms.protocol.rounds import Round
 from spms.report.catalog import Figure, marked, marked_table
@@ -16,24 +16,18 @@ from spms.ui.view import View
 @dataclass(frozen=True)
 class RoundPage:
     view: View
-    results: Results
+    round: Round
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.view.workspace, self.round)
 
     def answer(self, sentence: str) -> None:
         show.answer(sentence)
         show.notes([self.results.scored_on])
 
     def figure(self, figure: Figure, **options: Any) -> Any:
-        return show.figure(marked(figure, smoke=self.results.round.smoke), view=self.view, **options)
+        return show.figure(marked(figure, smoke=self.round.smoke), view=self.view, **options)
 
     def table(self, table: pd.DataFrame, name: str) -> None:
-        show.table(marked_table(table, smoke=self.results.round.smoke), name=name, view=self.view)
-
-
-def round_page(view: View, current: Round) -> RoundPage:
-    banner = st.empty()  # always one element, so that what follows keeps its state from round to round
-    if current.smoke:
-        banner.markdown(
-            ":orange-badge[:material/warning: Smoke round] "
-            ":small[It only shows that everything runs. Its scores mean nothing: tune with the Quick or Full preset.]"
-        )
-    return RoundPage(view, Results(view.workspace, current))
+        show.table(marked_table(table, smoke=self.round.smoke), name=name, view=self.view)
