@@ -49,7 +49,7 @@ def test_a_smoke_model_says_so_also_in_another_workspace(capsys, monkeypatch):
 
 
 def test_the_page_opens_on_the_properly_trained_model_and_says_what_its_score_is_on():
-    page = opened("classify")
+    page = opened("classify", round="2")  # as it is selected once it has been frozen
     first, second = labeled(page.selectbox, "Model").options
     assert "round 1 · macro-F1" in first and second.endswith("round 2 · smoke")
     assert "smoke model" not in text(page) and "score on new particles from familiar runs" in text(page)

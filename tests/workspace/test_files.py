@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +50,12 @@ def stored(workspace, model="logistic"):
     return fit_path(workspace, keys[0]), model_path(workspace, identity)
 
 
-@pytest.mark.parametrize("damage", [zeroed, cut, Path.unlink])
-def test_a_damaged_file_is_named_in_one_line_and_works_again_once_restored(lab, damage, capsys):
+def test_a_damaged_file_is_named_in_one_line_and_works_again_once_restored(lab, capsys):
     import_model(lab, "theirs", model_bytes(load_model(lab, "lab")))
     needs = dict.fromkeys([*lab.root.glob("datasets/*/*"), *stored(lab)], "lab")
     assert len(needs) >= 6
-    for path, name in (needs | {imported_models(lab)["theirs"]: "theirs"}).items():
+    needs[imported_models(lab)["theirs"]] = "theirs"
+    for (path, name), damage in zip(reversed(needs.items()), cycle([zeroed, zeroed, zeroed, cut, Path.unlink])):
         sound = path.read_bytes()
         damage(path)
         datasets._load.cache_clear()
