@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from spms.classify.default import ranked_rounds
 from spms.protocol.rounds import Round, list_rounds
 from spms.protocol.shown import deleted
 from spms.ui.progress import progress
@@ -58,13 +59,11 @@ def _drop_clicks_on_a_deleted_dataset(view: View) -> None:
 
 def _round(rounds: list[Round]) -> Round:
     by_number = {each.number: each for each in rounds}
-    read = [each for each in rounds if each.state == "read"]
-    proper = [each for each in read if not each.smoke]
     number = url_choice(
         "Round",
         by_number,
         key="round",
-        default=(proper or read or rounds)[-1].number,
+        default=(ranked_rounds(rounds) or rounds[-1:])[0].number,
         format_func=lambda number: _round_title(by_number[number]),
         help="A round is one experiment, with a test fold of its own that is read once.",
     )

@@ -79,11 +79,8 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         "It is read once: afterwards this round cannot be tuned again, and no later round can test on these spectra."
     )
     if shown.smoke:
-        st.warning(
-            "This is a **smoke round**: it gives no verdict, yet reading it spends the test fold like any other. "
-            "For a result, choose **Not yet**, and tune again with the Quick or Full preset.",
-            icon=":material/timer:",
-        )
+        advice = "For a result, choose **Not yet**, and tune again with the Quick or Full preset."
+        st.warning(f"{plain(plan.outlook())} {advice}", icon=":material/timer:")
     else:
         st.info(plain(plan.outlook()), icon=":material/straighten:")
     if shown.failures:

@@ -66,7 +66,7 @@ def test_a_dialog_left_open_does_nothing_to_what_it_did_not_show(page, serve, wo
     page.goto(f"{serve(workspace).url}/data")
     expect(page.get_by_test_id("stMain")).to_contain_text("Smoke round")
 
-    opened(page, "Freeze and read", "it gives no verdict, yet reading it spends the test fold")
+    opened(page, "Freeze and read", "spends the test fold, and gives no verdict")
     press(page, "Not yet")
     expect(page.get_by_role("dialog")).to_be_hidden()
     opened(page, "Freeze and read", "The plan in full")

@@ -72,7 +72,7 @@ def test_upload_tune_read_browse_and_classify(page, serve, workspace, tmp_path):
     assert (tuned.state, tuned.tuning.trials) == ("sealed", 1)
     assert set(tuned.plan.models) == {"mean_teacher", "control", "logistic", *VARIANTS}
     expect(page.get_by_role("dialog")).to_contain_text(f"{tuned.n_test} spectra")
-    expect(page.get_by_role("dialog")).to_contain_text("it gives no verdict, yet reading it spends the test fold")
+    expect(page.get_by_role("dialog")).to_contain_text("spends the test fold, and gives no verdict")
     assert workspace.rows("SELECT count(*) FROM scores") == [(0,)]
     button(page, "Freeze and read the fold").click()
     expect(page.get_by_role("dialog")).to_be_hidden()

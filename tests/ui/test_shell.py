@@ -13,6 +13,7 @@ from spms.data.dataset import build
 from spms.data.filter import Filter
 from spms.data.reading import Upload, read_spectra
 from spms.paths import ROOT
+from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import TEST, begin_tuning, open_round, stored_folds
 from spms.protocol.shown import Shown, own_arguments
@@ -149,6 +150,18 @@ def test_a_smoke_round_is_called_so_and_is_not_shown_in_place_of_a_proper_one(wo
     assert (rounds.value, rounds.options) == ("1", ["v1 · test fold read", "v2 · smoke · test fold read"])
     assert "Smoke round" not in text(app)
     assert "Smoke round" in text(opened("data", round="2"))
+
+
+def test_a_proper_round_is_frozen_with_its_outlook_and_its_read_can_be_resumed(workspace, trained, monkeypatch):
+    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
+    save_dataset(workspace, "lab", dataset(210))
+    Audit(workspace, "lab").tune(Tuning.of("quick", ["logistic"], 0))
+    app = labeled(opened("data").button, "Freeze and read").click().run()
+    assert "Expect a 95" in text(app) and "smoke" not in text(app).lower()
+    labeled(app.button, "Freeze and read the fold").click().run()
+    cancel_job(workspace, 1)
+    labeled(app.run().button, "Resume the read").click().run()
+    assert [(job.kind, Shown.by(job).state) for job in list_jobs(workspace)] == [("read", "frozen")] * 2
 
 
 @pytest.mark.parametrize("read_only", [False, True])
