@@ -80,9 +80,13 @@ def split_scores(results: pd.DataFrame) -> alt.LayerChart:
     layers = [
         base.mark_rule(strokeWidth=3).encode(x=alt.X("score_low:Q", **axis), x2="score_high:Q", color=color),
         base.mark_point(filled=True, size=120, opacity=1).encode(x=alt.X("macro_f1:Q", **axis), color=color),
-        base.mark_text(align="left").encode(x=beside(12), text=alt.Text("macro_f1:Q", format=".3f")),
+        base.mark_text(align="left").encode(x=beside(12), text="score:N"),
     ]
-    return alt.LayerChart(data=results, layer=layers, height=34 * len(results))
+    # A bare point would pass for the narrowest interval.
+    score = results["macro_f1"].map("{:.3f}".format) + results["score_low"].isna().map(
+        {True: ", no interval", False: ""}
+    )
+    return alt.LayerChart(data=results.assign(score=score), layer=layers, height=34 * len(results))
 
 
 def accuracy_by_similarity(bins: pd.DataFrame, width: int) -> alt.Chart:

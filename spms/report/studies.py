@@ -29,9 +29,9 @@ class _Views:
     smoke: bool
 
     def rows(self, view: str) -> pd.DataFrame:
-        return self.workspace.query(
-            f"SELECT * EXCLUDE (dataset, simulated) FROM {view} WHERE dataset = ?", self.dataset
-        ).drop(columns="smoke", errors="ignore")
+        found = self.workspace.query(f"FROM {view} WHERE dataset = ?", self.dataset)
+        found = found.drop(columns=["dataset", "simulated", "smoke"], errors="ignore")
+        return found.astype({"verdict": "str"}) if "verdict" in found else found  # a smoke study's are all missing
 
     def results(self, study: str) -> pd.DataFrame:
         found = self.rows("study_results")
@@ -53,10 +53,10 @@ def study_sections(workspace: Workspace, name: str, study: str) -> list[Section]
     first, *others = (_smoke(section) if smoke else section for section in _SECTIONS[study](views))
     remarks = views.results(study).query("note != ''").groupby("note", sort=False)["setting"]
     source = f"the development set of v{number}" if number else "the labeled spectra"
-    mark = f"Exploratory: from {source} with the {preset} preset, and no test fold. {notes}"
+    mark = f"Exploratory: from {source} with the {preset} preset, and no test fold. {notes}".strip()
     if SCORES_ARE_ON not in notes and len(views.results(study)):
         mark += " It is from an earlier release, whose intervals were too narrow with rare classes or few groups."
-    said = [*first.sentences, mark.strip(), *(f"{listed(settings)}: {note}" for note, settings in remarks)]
+    said = [*first.sentences, mark, *(f"{listed(settings.unique())}: {note}" for note, settings in remarks)]
     return [replace(first, title=STUDIES[study].question, sentences=said), *others]
 
 
