@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from spms.data.copies import copies_within
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.data.fingerprint import digest, fingerprints
 from spms.data.grouping import BY_FILE, BY_TIME, file_groups, group_values, kind_of, offered, time_groupings
 from spms.data.peaks import abridged
+from spms.data.sketch import sketch
 from spms.data.spectra import Spectra
-from spms.data.split import MIN_SPECTRA, MIN_UNITS, draw_test, link
+from spms.data.split import MIN_SPECTRA, MIN_UNITS, draw_test, link, units
 from spms.errors import UserError
 
 AUTOMATIC, NO_GROUP, FILES, BLOCKS = "auto", "none", "source-files", "time-blocks"  # `group`, besides a column
@@ -25,11 +27,10 @@ class Dataset:
     """Rows that the filter dropped are held too, so that a looser filter can make a new dataset of them."""
 
     x: csr_array  # (n_rows, n_peaks), float64, in the file's unit
-    # A row for each row of x: particle_id, label ("" for the pool), time, size, file (its number), group,
-    # n_peaks, signal,
-    # FINGERPRINTS (the ledger's), identity (a fingerprint with the peaks' names), dropped_by ("" where kept),
-    # duplicate (identical spectra share a number) and unit
-    # (rows that no split may part share a number; -1 where dropped).
+    # A row for each row of x: particle_id, label ("" for the pool), time, size, file (its number), group, n_peaks,
+    # signal, FINGERPRINTS (the ledger's), identity (a fingerprint with the peaks' names), dropped_by ("" where kept),
+    # duplicate (likely copies of one particle share a number), copy (so do sure ones) and unit (rows that no split
+    # may part share a number; -1 where dropped). Format 1 stored neither file nor copy.
     particles: pd.DataFrame
     metadata: pd.DataFrame  # the input's non-peak columns
     peaks: tuple[str, ...]
@@ -66,6 +67,18 @@ class Dataset:
     def y(self) -> NDArray[np.int64]:
         """Each row's class number; -1 for the pool, dropped rows and classes set aside."""
         return np.where(self.kept, pd.Index(self.classes).get_indexer(self.particles["label"]), -1)
+
+    @property
+    def sure_copies(self) -> NDArray[np.int64]:
+        return self.particles["copy" if "copy" in self.particles else "duplicate"].to_numpy()
+
+    @cached_property
+    def units_to_deal(self) -> NDArray[np.int64]:
+        """The units of a new round. Those of format 1 join only identical spectra, and its rounds rest on them."""
+        unit = self.particles["unit"].to_numpy()
+        if "copy" in self.particles:
+            return unit
+        return link(unit, with_groups(_with_copies(self), None, self.particles["group"]).particles["unit"].to_numpy())
 
     @cached_property
     def filter_counts(self) -> pd.DataFrame:
@@ -113,7 +126,7 @@ class Dataset:
             example = " and ".join(f"{p.particle_id} ({p.label})" for p in first.head(2).itertuples())
             found.append(
                 f"{len(conflicts):,} particles have identical spectra but different labels, such as {example}. "
-                "Spectra that differ only in scale count as identical."
+                "A spectrum that was rescaled, rounded or transformed counts as identical."
             )
         return found
 
@@ -124,8 +137,7 @@ def build(spectra: Spectra, rules: Filter, group: str = AUTOMATIC) -> Dataset:
     particles = spectra.particles.reset_index(drop=True).assign(n_peaks=np.diff(x.indptr), signal=x.sum(axis=1))
     # The ledger errs toward calling two spectra the same, so that renaming peaks gives no second read.
     particles[FINGERPRINTS] = fingerprints(x, spectra.peaks, anonymous=True)
-    named = fingerprints(x, spectra.peaks)
-    particles["identity"], particles["duplicate"] = named[:, 0], link(*named.T)
+    particles["identity"] = fingerprints(x, spectra.peaks)[:, 0]
     metadata = spectra.metadata.reset_index(drop=True)
     sizes = [n_rows for _, n_rows in spectra.files] or [len(particles)]
     particles["file"], particles["group"] = np.repeat(np.arange(len(sizes)) + 1, sizes), _ungrouped(particles)
@@ -140,7 +152,7 @@ def refilter(source: Dataset, rules: Filter) -> Dataset:
     particles = source.particles.assign(dropped_by=rules.dropped_by(source.particles))
     if not (particles["dropped_by"] == "").any():
         raise UserError(f"The filter leaves no particle: all have {' or '.join(rules.failures(particles))}.")
-    filtered = replace(source, particles=particles, filter=rules)
+    filtered = _with_copies(replace(source, particles=particles, filter=rules))
     return _checked(with_groups(filtered, source.grouped_by, particles["group"]))
 
 
@@ -166,9 +178,17 @@ def regroup(source: Dataset, group: str) -> Dataset:
 def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> Dataset:
     """The same rows, each in the given group or, where that is missing, in none."""
     particles = source.particles.assign(group=groups, unit=-1)
-    kept = particles.loc[source.kept, ["duplicate", "group"]]
-    particles.loc[source.kept, "unit"] = link(kept["duplicate"].to_numpy(), kept["group"].to_numpy())
+    kept = source.kept
+    particles.loc[kept, "unit"] = units(groups[kept], source.sure_copies[kept], particles["duplicate"][kept])
     return replace(source, particles=particles, grouped_by=grouped_by)
+
+
+def _with_copies(source: Dataset) -> Dataset:
+    if "copy" in source.particles:
+        return source
+    signed = fingerprints(source.x, [f"peak {peak}" for peak in source.peaks])
+    found = copies_within(sketch(source.x, source.peaks, source.particles), signed)
+    return replace(source, particles=source.particles.assign(copy=found.sure, duplicate=found.likely))
 
 
 def _ungrouped(particles: pd.DataFrame) -> pd.Series:

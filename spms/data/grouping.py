@@ -82,6 +82,11 @@ def offered(
         yield name, values
     if particles["file"][labeled].nunique() > 1:
         yield BY_FILE, file_groups(particles)
+        # A file that repeats particles of all the others would join them. Each belongs to the smallest that has it.
+        files = particles["file"][labeled]
+        ranked = files.iloc[np.argsort(np.bincount(files)[files], kind="stable")]
+        home = ranked.groupby(particles["copy"]).transform("first")
+        yield BY_FILE, file_groups(particles).mask(labeled, "file " + home.astype(str))
     if particles["time"][labeled].count() > labeled.sum() / 2 and particles["time"][labeled].nunique() > 1:
         yield from ((BY_TIME, blocks) for blocks in time_groupings(particles, labeled))
     for name in metadata:  # nearly a value for each particle holds out little, so it comes last
@@ -92,8 +97,12 @@ def offered(
 
 
 def file_groups(particles: pd.DataFrame) -> pd.Series:
-    """By position and not by name, which files in different folders may share."""
-    return "file " + particles["file"].astype(str)
+    """By position and not by name, which files in different folders may share.
+
+    A file without labels is no group, since copies in it would join the files that they came from.
+    """
+    has_labels = (particles["label"] != "").groupby(particles["file"]).transform("any")
+    return ("file " + particles["file"].astype(str)).where(has_labels)
 
 
 def time_groupings(particles: pd.DataFrame, labeled: NDArray[np.bool_]) -> Iterator[pd.Series]:

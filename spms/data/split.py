@@ -35,9 +35,29 @@ def link(*keys: NDArray[Any]) -> Rows:
         _, first = np.unique(codes[rows], return_index=True)
         sources.append(rows)
         targets.append(rows[first][codes[rows]])
-    edges = np.concatenate(sources), np.concatenate(targets)
-    _, component = connected_components(coo_array((np.ones(len(edges[0])), edges), (n_rows, n_rows)), False)
+    return join(n_rows, np.c_[np.concatenate(sources), np.concatenate(targets)])
+
+
+def join(n_rows: int, pairs: Rows) -> Rows:
+    """Number the sets of rows that these (n_pairs, 2) pairs connect, in order of first appearance."""
+    _, component = connected_components(coo_array((np.ones(len(pairs)), tuple(pairs.T)), (n_rows, n_rows)), False)
     return pd.factorize(component)[0].astype(np.int64)
+
+
+def units(groups: pd.Series, sure: Rows, likely: pd.Series) -> Rows:
+    """Number the sets of rows that share a group or are copies of one particle.
+
+    Among many spectra of few peaks some are alike by chance, and would chain all groups into one. Where likely copies
+    do so, they only attach rows that have no group.
+    """
+    group = groups.to_numpy()
+    joined = link(likely.to_numpy(), group)
+    if groups.isna().all():
+        return joined
+    first_grouped = ~likely.where(groups.notna()).duplicated()
+    apart = link(sure, group, likely.where(groups.isna() | first_grouped).to_numpy())
+    chained = np.bincount(joined).max() > max(2 * np.bincount(apart).max(), len(joined) / 50)
+    return apart if chained or len(np.unique(joined[groups.notna()])) < TIME_BLOCKS else joined
 
 
 def time_blocks(particles: pd.DataFrame) -> pd.Series:

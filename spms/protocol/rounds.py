@@ -8,19 +8,23 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.fingerprint import digest
+from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
 from spms.protocol.plan import Plan, Planned, Tuning
 from spms.workspace.database import Workspace, insert, now
 from spms.workspace.datasets import dataset_id, load_dataset
+from spms.workspace.ledger import recognized, recognized_among, sketch_record
 
 TEST = N_FOLDS  # the fold number of a test row
 
 _TUNING_TABLES = ("trials", "finalists", "settings")
+_UNREAD = "state <> 'read' AND dataset_id IN (SELECT id FROM store.datasets)"  # a deleted one never will be read
 _OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
 
 log = logging.getLogger(__name__)
@@ -87,21 +91,40 @@ def open_round(workspace: Workspace, name: str) -> Round:
 
 
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
-    """The labeled rows that a test fold may take: no spectrum of their unit is in a frozen or read fold."""
-    particles = dataset.particles
-    spent = _among(dataset, _fingerprints(workspace, "state <> 'sealed'"))
-    spent = spent | particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
-    return (dataset.y >= 0) & ~np.isin(particles["unit"], particles.loc[spent, "unit"])
+    """The labeled rows that a test fold may take: no particle of their unit is in a frozen or read fold."""
+    particles, spent = dataset.particles, _spent(workspace, dataset, "state <> 'sealed'")
+    spent |= particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
+    return (dataset.y >= 0) & ~np.isin(dataset.units_to_deal, dataset.units_to_deal[spent])
+
+
+def read_before(workspace: Workspace, current: Round) -> int:
+    """The test spectra that had been in an earlier fold. The ledger of format 1 let transformed ones through."""
+    earlier = "frozen_at < (SELECT frozen_at FROM store.rounds WHERE id = ?)"
+    spent = _spent(workspace, load_dataset(workspace, current.dataset), earlier, current.id)
+    return int(spent[fold_rows(workspace, current)].sum())
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
-    """The rows that no page may show with a label: their spectra are in an unread fold of any dataset."""
-    return _among(dataset, sealed_fingerprints(workspace))
+    """The rows that no page may show with a label: their particles are in an unread fold of any dataset."""
+    return np.isin(np.arange(len(dataset.particles)), recognized(workspace, dataset, _UNREAD).likely)
 
 
 def sealed_fingerprints(workspace: Workspace) -> NDArray[np.uint64]:
-    """Of the folds that are yet to be read. One of a deleted dataset never will be."""
-    return _fingerprints(workspace, "state <> 'read' AND dataset_id IN (SELECT id FROM store.datasets)")
+    found = workspace.query(f"SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE {_UNREAD}")
+    return found["fingerprint"].to_numpy(np.uint64)
+
+
+def sealed_examples(
+    workspace: Workspace, examples: NDArray[np.float32], peaks: tuple[str, ...], fingerprints: NDArray[np.uint64]
+) -> NDArray[np.uint64]:
+    """The fingerprints that hide those of a model's examples whose particles are in an unread fold."""
+    listed = sealed_fingerprints(workspace)
+    if not len(listed) or not len(examples):
+        return listed
+    x = csr_array(examples.astype(np.float64))
+    unknown = {"particle_id": None, "label": "", "time": pd.NaT, "size": np.nan}
+    spectra = sketch(x, peaks, pd.DataFrame({"n_peaks": np.diff(x.indptr), **unknown}))
+    return np.union1d(listed, fingerprints[recognized_among(workspace, spectra, fingerprints, _UNREAD)])
 
 
 def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -113,7 +136,7 @@ def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
 def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> NDArray[np.bool_]:
     """Which of the labeled rows round `number` would test on. Raises UserError where it is refused."""
     rows = np.flatnonzero(dataset.y >= 0)
-    y, unit, eligible = dataset.y[rows], dataset.particles["unit"].to_numpy()[rows], eligible[rows]
+    y, unit, eligible = dataset.y[rows], dataset.units_to_deal[rows], eligible[rows]
     return draw_test(y, unit, eligible, dataset.classes, number)
 
 
@@ -121,7 +144,7 @@ def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd
     """Each labeled `row` with its `fold`: TEST or an inner fold."""
     rows = np.flatnonzero(dataset.y >= 0)
     inner = ~draw_test_fold(dataset, eligible, number)
-    unit = dataset.particles["unit"].to_numpy()[rows]
+    unit = dataset.units_to_deal[rows]
     fold = np.full(len(rows), TEST)
     fold[inner] = assign_folds(dataset.y[rows[inner]], unit[inner], N_FOLDS, seed=number)
     return pd.DataFrame({"row": rows, "fold": fold})
@@ -195,12 +218,14 @@ def _seal(workspace: Workspace, name: str, number: int) -> None:
         "sealed_at": now(),
         "sealed_by": workspace.user,
     }
+    known = sketch_record(str(record["id"]), dataset, test)
     with workspace.transaction() as connection:
         taken = "SELECT 1 FROM store.rounds WHERE dataset_id = ? AND number = ?"
         if not connection.execute(taken, [identity, number]).fetchall():
             insert(connection, "rounds", pd.DataFrame([record]))
             insert(connection, "assignments", folds, round_id=record["id"])
             insert(connection, "ledger", pd.DataFrame({"fingerprint": spectra}), round_id=record["id"])
+            insert(connection, "sketches", known)
 
 
 def _overtaken(workspace: Workspace, current: Round) -> bool:
@@ -215,16 +240,13 @@ def _release(workspace: Workspace, current: Round) -> None:
         if connection.execute(
             "DELETE FROM store.rounds WHERE id = ? AND state = 'sealed' RETURNING id", [current.id]
         ).fetchall():
-            for table in ("assignments", "ledger", *_TUNING_TABLES):
+            for table in ("assignments", "ledger", "sketches", *_TUNING_TABLES):
                 connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
 
 
-def _fingerprints(workspace: Workspace, condition: str) -> NDArray[np.uint64]:
-    found = workspace.query(
-        f"SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE {condition}"
-    )
-    return found["fingerprint"].to_numpy(np.uint64)
-
-
-def _among(dataset: Dataset, fingerprints: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    return dataset.particles[FINGERPRINTS].isin(fingerprints).any(axis=1).to_numpy()
+def _spent(workspace: Workspace, dataset: Dataset, condition: str, *parameters: str) -> NDArray[np.bool_]:
+    """A likely match may be chance, which costs little but would spend a whole group."""
+    found, spent = recognized(workspace, dataset, condition, *parameters), np.zeros(len(dataset.particles), dtype=bool)
+    spent[found.likely] = dataset.particles["group"].isna().to_numpy()[found.likely]
+    spent[found.sure] = True
+    return spent

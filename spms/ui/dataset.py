@@ -145,7 +145,8 @@ def duplicates_tab(view: View, dataset: Dataset) -> None:
     st.markdown(
         f"**{repeated.sum():,} particles** share their spectrum with another, in {(copies > 1).sum():,} sets; "
         f"**{f'{len(conflicts):,}' if len(conflicts) else 'none'}** of them carry conflicting labels. "
-        "Spectra count as identical after scaling and rounding, and a split never parts them."
+        "A particle is known by its id with its time, or by its spectrum, even if that was rescaled, rounded or "
+        "transformed."
     )
     table = kept.loc[repeated, "label"].replace("", POOL).value_counts().reset_index(name="particles")
     show.chart(count_bars(table), table, name="duplicates by class", view=view)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import load_npz, save_npz
 
-from spms.data.dataset import Dataset
+from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
 from spms.errors import UserError
@@ -124,6 +124,8 @@ def _agrees_with_its_row(workspace: Workspace, identity: str, dataset: Dataset) 
         row == [(dataset.fingerprint, dataset.grouped_by, dataset.simulated)]
         # Another processor may round a rare height to the other side of a step.
         and np.mean(fingerprints(dataset.x, dataset.peaks)[:, 0] == particles["identity"]) > 0.9999
+        and np.mean(fingerprints(dataset.x, dataset.peaks, anonymous=True) == particles[FINGERPRINTS].to_numpy())
+        > 0.9999
         and np.array_equal(dataset.filter.dropped_by(particles), particles["dropped_by"])
         and np.allclose(dataset.x.sum(axis=1), particles["signal"], atol=0)
         and len(dataset.metadata) in (0, len(particles))

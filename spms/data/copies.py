@@ -1,0 +1,206 @@
+"""Finding the rows that hold one particle, within a dataset or between a dataset and a test fold."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.data.evidence import MAX_LOST, Pairs, evidence, in_order
+from spms.data.peaks import sign
+from spms.data.sketch import Sketch, stacked
+from spms.data.split import join, link
+
+RICH = 8  # peaks, from which a spectrum alone can name its particle
+MAX_ALIKE = 8  # a spectrum that more particles share is a commonplace, such as a lone peak saved as 100%
+
+_N_SORTS = 12
+_WINDOW, _WIDE_WINDOW = 2, 8  # neighbors in a sort
+# Where this share of the rows has a copy, an export has come again, and a faint likeness is seldom a coincidence.
+_WHOLE_EXPORT, _FAINT_BITS = 0.15, 4
+_STREAK = 16
+_MAX_OFFSETS = 8
+_PER_SECOND = 50  # particles, at most, where a time is fine enough to go with an id
+_NONE = np.zeros((0, 2), np.int64)
+
+
+class Copies(NamedTuple):
+    sure: NDArray[np.int64]
+    likely: NDArray[np.int64]  # includes the sure ones; too often a coincidence to tie one whole group to another
+
+
+def copies_within(spectra: Sketch, fingerprints: NDArray[np.uint64]) -> Copies:
+    """A number for each row, which its copies share."""
+    sure, likely = _matches(spectra, link(*fingerprints.T), None)
+    surely, likewise = join(len(spectra), sure), join(len(spectra), np.vstack([sure, likely]))
+    n_particles = pd.Series(surely).groupby(likewise).transform("nunique").to_numpy()
+    return Copies(surely, link(np.where(n_particles <= MAX_ALIKE, likewise, -1 - surely)))
+
+
+def copies_of(known: Sketch, spectra: Sketch, fingerprints: NDArray[np.uint64]) -> Copies:
+    """The rows of `spectra` that hold a known particle. `fingerprints` has the rows of `spectra`, then the known."""
+    sure, likely = _matches(stacked(spectra, known), link(*fingerprints.T), len(spectra))
+    return Copies(np.unique(sure[:, 0]), np.union1d(sure[:, 0], likely[:, 0]))
+
+
+def _matches(spectra: Sketch, alike: NDArray[np.int64], border: int | None) -> tuple[Pairs, Pairs]:
+    """The sure pairs and the likely ones, the earlier row first. With a `border`, only those across it."""
+    n_rows, n_peaks = len(spectra), spectra.particles["n_peaks"].to_numpy()
+    # Any sure pair may join two runs, so its evidence must outweigh the number of pairs. A likely one, that of rows.
+    enough = 5 + np.log2(n_rows * (n_rows - (border or 0)))
+    equal = _one_polarity(spectra, _sharing(np.where(n_peaks > 0, alike, -1), border))
+    pairs = _distinct(np.vstack([equal, *_neighbors(spectra, n_peaks > 0, border, thorough=False)]), n_rows)
+    bits = evidence(spectra, pairs, enough)
+    sure = np.vstack([pairs[bits >= enough], equal[n_peaks[equal[:, 0]] >= RICH], _same_id_and_time(spectra, border)])
+    sure = np.vstack([sure, *(_streaks(spectra, hinted) for hinted in _side_by_side(spectra, sure, border))])
+
+    left = ~_among(sure, n_rows)
+    likely = pairs[(bits >= 3 + np.log2(n_rows)) & left[pairs[:, 1]]]
+    if _share(spectra, np.vstack([sure, likely]), border) > _WHOLE_EXPORT:
+        pairs = _distinct(np.vstack([_NONE, *_neighbors(spectra, left & (n_peaks > 4), border, thorough=True)]), n_rows)
+        if np.diff(spectra.file[sure]).astype(bool).sum() > 0.9 * len(sure):  # it came as files of its own
+            pairs = pairs[spectra.file[pairs[:, 0]] != spectra.file[pairs[:, 1]]]
+        bits = evidence(spectra, pairs, enough)
+        likely = np.vstack([likely, _best(pairs[bits >= _FAINT_BITS], bits[bits >= _FAINT_BITS])])
+    rare = equal[np.bincount(alike[:border], minlength=n_rows)[alike[equal[:, 0]]] <= MAX_ALIKE]
+    if _share(spectra, equal, border, few=2 * _WHOLE_EXPORT if border is None else 0.9) > _WHOLE_EXPORT:
+        likely = np.vstack([likely, rare[left[rare].all(axis=1)]])
+        if border is not None and left[border:].mean() > 0.9:  # spectra of few peaks, which are sure only together
+            return np.vstack([sure, likely]), _NONE
+    return sure, np.vstack([likely, rare[_proportional(spectra, rare)] if border is None else _NONE])
+
+
+def _among(pairs: Pairs, n_rows: int) -> NDArray[np.bool_]:
+    return np.bincount(pairs.ravel(), minlength=n_rows) > 0
+
+
+def _share(spectra: Sketch, pairs: Pairs, border: int | None, *, few: float = 0) -> float:
+    """Of the rows after the border, those in a pair: among all where that is over `few`, or among the rich ones."""
+    rich, paired = spectra.particles["n_peaks"].to_numpy()[border:] >= RICH, _among(pairs, len(spectra))[border:]
+    return float(max(paired.mean() * (paired.mean() > few), paired[rich].mean() if rich.sum() >= _STREAK else 0))
+
+
+def _neighbors(spectra: Sketch, among: NDArray[np.bool_], border: int | None, *, thorough: bool) -> Iterator[Pairs]:
+    """Sorted by the order of their peaks, copies lie side by side.
+
+    A lost column or a tie disturbs that order, so each further sort leaves out other columns, and every other one
+    those that some file lacks. A thorough search looks further, and also sorts by which peaks there are.
+    """
+    rng = np.random.default_rng(thorough)
+    rows = np.flatnonzero(among & (spectra.heights[:, 2] > 0))
+    logs = np.log(spectra.heights[rows, :3])
+    # No factor and no power changes this ratio, so it sorts the spectra whose peaks are in one order.
+    rows = rows[np.argsort((logs[:, 0] - logs[:, 1]) / (logs[:, 0] - logs[:, 2] + 1e-12))]
+    by_height = np.ascontiguousarray(spectra.columns[rows].T)
+    by_place = np.sort(by_height, axis=0) if thorough else by_height
+    everywhere = np.asarray(spectra.measured[np.bincount(spectra.file) >= _STREAK].all(axis=0))
+    window = _WIDE_WINDOW if thorough or border is not None else _WINDOW
+    for attempt in range(_N_SORTS if len(rows) else 0):
+        if attempt == 1 and everywhere.all():
+            continue
+        used = (rng.random(len(everywhere)) < (1 if attempt < 2 else 0.6)) & (everywhere | (attempt % 2 == 0))
+        key = _sort_key(by_place if attempt % 3 == 2 else by_height, (rng.permutation(len(used)) % 63 + 1) * used)
+        order = np.argsort(key, kind="stable")
+        key, ranked = key[order], rows[order]
+        for lag in range(1, (4 * window if attempt < 2 else window) + 1):
+            near = (key[lag:] ^ key[:-lag]) < (1 << 54 if lag <= window else 1)  # the first peak, or all
+            if border is not None:
+                near &= (ranked[lag:] < border) != (ranked[:-lag] < border)
+            first, second = ranked[:-lag][near], ranked[lag:][near]
+            pairs = np.c_[np.minimum(first, second), np.maximum(first, second)]
+            yield pairs[in_order(spectra, pairs, lost=MAX_LOST, depth=8)]
+
+
+def _sort_key(columns: NDArray[np.int16], codes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For (n_peaks, n_rows) columns, the six-bit codes of each row's first ten whose code is not 0."""
+    codes = np.r_[codes, 0]
+    key, room = np.zeros(columns.shape[1], np.int64), np.full(columns.shape[1], 60, np.int8)
+    for column in columns:
+        digit = codes[column] * (room > 0)
+        room -= np.int8(6) * (digit > 0)
+        key |= digit << room
+    return key
+
+
+def _sharing(key: NDArray[np.int64], border: int | None) -> Pairs:
+    """Pairs of rows with one key, where that is not negative; enough of them to connect each set."""
+    rows = np.flatnonzero(key >= 0)
+    if border is None:
+        rows = rows[np.argsort(key[rows], kind="stable")]
+        pairs = np.vstack([np.c_[rows[:-lag], rows[lag:]] for lag in (1, 2, 3)])
+        return pairs[key[pairs[:, 0]] == key[pairs[:, 1]]]
+    new, known = (pd.DataFrame({"key": key[part], "row": part}) for part in (rows[rows < border], rows[rows >= border]))
+    found = [new.merge(known.groupby("key").head(3), on="key"), new.drop_duplicates("key").merge(known, on="key")]
+    return pd.concat(found)[["row_x", "row_y"]].drop_duplicates().to_numpy()
+
+
+def _distinct(pairs: Pairs, n_rows: int) -> Pairs:
+    return np.column_stack(np.divmod(pd.unique(pairs[:, 0] * n_rows + pairs[:, 1]), n_rows))
+
+
+def _best(pairs: Pairs, bits: NDArray[np.float64]) -> Pairs:
+    """Those in which each row is the other's best match."""
+    ranked = pairs[np.argsort(-bits, kind="stable")]
+    return ranked[~pd.Series(ranked.ravel()).duplicated().to_numpy().reshape(-1, 2).any(axis=1)]
+
+
+def _proportional(spectra: Sketch, pairs: Pairs) -> NDArray[np.bool_]:
+    a, b = (spectra.heights[rows, :RICH] for rows in pairs.T)
+    return (a[:, 1] > 0) & np.isclose(a * b[:, :1], b * a[:, :1], rtol=1e-12, atol=0).all(axis=1)
+
+
+def _one_polarity(spectra: Sketch, pairs: Pairs) -> Pairs:
+    """Fingerprints ignore signs, but -23 is not +23."""
+    signs = np.array([*({"-": -1, "+": 1}.get(sign(peak), 0) for peak in spectra.peaks), 0], np.int8)
+    a, b = (signs[spectra.columns[rows, :RICH]] for rows in pairs.T)
+    return pairs[~(a * b < 0).any(axis=1) | in_order(spectra, pairs, lost=0)]
+
+
+def _same_id_and_time(spectra: Sketch, border: int | None) -> Pairs:
+    """Ids may start again in each file. So where times are coarse, or labels differ, the spectra must agree too."""
+    particles = spectra.particles
+    time, second = particles["time"], particles["time"].dt.floor("s")
+    key = particles.groupby([particles["particle_id"], second], sort=False).ngroup().fillna(-1).to_numpy(np.int64)
+    pairs = _sharing(key, border)
+    if not len(pairs):
+        return pairs
+    by_file = second.groupby(spectra.file)
+    crowding, has_seconds = by_file.count() / by_file.nunique(), (second.dt.second > 0).groupby(spectra.file).any()
+    fine = (crowding <= np.where(has_seconds, _PER_SECOND, 1)) & (has_seconds | (by_file.count() > 1))
+    first, other = (particles.iloc[rows].reset_index(drop=True) for rows in pairs.T)
+    possible = (first["time"] == other["time"]).to_numpy() | (time == second).to_numpy()[pairs].any(axis=1)
+    telling = fine.to_numpy()[spectra.file[pairs]].all(axis=1)
+    if border is None:
+        telling &= (first["label"] == other["label"]) | (first["label"] == "") | (other["label"] == "")
+    telling &= ~((first["size"] - other["size"]).abs() > 0.2 * first["size"])
+    doubtful = pairs[possible & ~telling]
+    return np.vstack([pairs[possible & telling], _streaks(spectra, doubtful[np.argsort(doubtful[:, 1])])])
+
+
+def _side_by_side(spectra: Sketch, sure: Pairs, border: int | None) -> Iterator[Pairs]:
+    """The pairs that there would be if a second export had kept the order of the rows, or their ids."""
+    row, n_rows = spectra.particles["row"].to_numpy(), border or len(spectra)
+    later = np.arange(border or 0, len(spectra))
+    votes = pd.Series(row[sure[:, 1]] - row[sure[:, 0]]).value_counts()
+    starts = pd.Series(row).groupby(spectra.file).agg(["min", "size"])
+    twins = starts.groupby("size")["min"].diff().dropna().astype(int).tolist() if border is None else [0]
+    for offset in dict.fromkeys([*votes.index[votes >= 3][:_MAX_OFFSETS], *twins[:_MAX_OFFSETS]]):
+        if border is not None or offset >= _STREAK:
+            earlier = row[later] - offset
+            yield np.c_[earlier, later][(earlier >= 0) & (earlier < n_rows)]
+    pairs = _sharing(pd.factorize(spectra.particles["particle_id"])[0], border)
+    yield pairs[np.lexsort((pairs[:, 1], spectra.file[pairs[:, 0]]))]
+
+
+def _streaks(spectra: Sketch, pairs: Pairs) -> Pairs:
+    """The unbroken runs of pairs that agree, where too many would not with their neighbor's partner for it to be luck.
+
+    That recognizes spectra of one or two peaks, which prove nothing singly.
+    """
+    agree = in_order(spectra, pairs, lost=0, depth=8)
+    streak = np.cumsum(~agree)
+    long = agree & (np.bincount(streak)[streak] >= _STREAK)
+    pairs, streak = pairs[long], streak[long]
+    telling = ~in_order(spectra, np.c_[pairs[:, 0], np.roll(pairs[:, 1], 1)], lost=0, depth=8)
+    return pairs[np.bincount(streak, telling)[streak] >= _STREAK]

@@ -1,0 +1,106 @@
+"""What is needed to recognize a particle again: its tallest peaks, its id, time and size, and its place in a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from spms.data.peaks import mass, respell, sign
+
+N_TALLEST = 40  # ledgers store so many
+_CHUNK_CELLS = 2_000_000
+_N_SAMPLED = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    peaks: tuple[str, ...]
+    columns: NDArray[np.int16]  # (n_rows, N_TALLEST), places in `peaks` from the tallest down; then -1
+    heights: NDArray[np.float64]  # (n_rows, N_TALLEST); then 0
+    particles: pd.DataFrame  # row (in its dataset), file (from 0), particle_id, label, time, size, and n_peaks
+    measured: NDArray[np.bool_]  # (n_files, n_peaks), False where a file lacks the column or has only zeros in it
+
+    def __len__(self) -> int:
+        return len(self.heights)
+
+    @cached_property
+    def file(self) -> NDArray[np.int64]:
+        return self.particles["file"].to_numpy(np.int64)
+
+    def frequency(self, heights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The share of all peaks that have exactly this height, beyond the few that a copy explains."""
+        values, share = self._common
+        place = np.searchsorted(values, heights)
+        return np.where(values[place] == heights, share[place], 0)
+
+    @cached_property
+    def _common(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        sample = self.heights[:: 1 + np.count_nonzero(self.heights) // _N_SAMPLED]
+        values, counts = np.unique(sample[sample > 0], return_counts=True)
+        return np.r_[values[counts > 3], np.inf], np.r_[(counts[counts > 3] - 3) / counts.sum(), 0]
+
+
+def sketch(x: csr_array, peaks: Sequence[str], particles: pd.DataFrame) -> Sketch:
+    """Where a spectrum is cut short, a tie across the cut is left out whole, so that every copy keeps the same."""
+    width = min(N_TALLEST, x.shape[1])
+    columns, heights = np.full((x.shape[0], N_TALLEST), -1, np.int16), np.zeros((x.shape[0], N_TALLEST))
+    file = pd.factorize(particles["file"])[0] if "file" in particles else np.zeros(len(particles), np.int64)
+    measured = np.zeros((file.max(initial=0) + 1, len(peaks)), dtype=bool)
+    step = max(1, _CHUNK_CELLS // x.shape[1])
+    for start in range(0, x.shape[0], step):
+        rows, part = slice(start, start + step), x[start : start + step].sorted_indices()
+        n_peaks = np.diff(part.indptr)
+        measured[np.repeat(file[rows], n_peaks), part.indices] = True
+        filled = np.arange(max(n_peaks.max(), width + 1)) < n_peaks[:, None]
+        packed, places = np.zeros(filled.shape), np.zeros(filled.shape, np.int16)
+        packed[filled], places[filled] = part.data, part.indices
+        order = np.argsort(-packed, axis=1, kind="stable")[:, : width + 1]
+        tallest = np.take_along_axis(packed, order, axis=1)
+        kept = tallest[:, :width] > tallest[:, width:]
+        heights[rows, :width] = tallest[:, :width] * kept
+        columns[rows, :width] = np.where(kept, np.take_along_axis(places, order[:, :width], axis=1), -1)
+    about = particles[["particle_id", "label", "time", "size", "n_peaks"]].reset_index(drop=True)
+    return Sketch(tuple(peaks), columns, heights, about.assign(row=about.index, file=file), measured)
+
+
+def stacked(first: Sketch, second: Sketch) -> Sketch:
+    """The rows of both on one axis of peaks."""
+    names = _one_spelling(first, second)
+    peaks = pd.Index(list(dict.fromkeys([*names[0], *names[1]])))
+    columns, measured = [], []
+    for part, own in zip((first, second), names, strict=True):
+        place = peaks.get_indexer(own)
+        columns.append(np.r_[place, -1].astype(np.int16)[part.columns])
+        measured.append(np.zeros((len(part.measured), len(peaks)), dtype=bool))
+        measured[-1][:, place] = part.measured
+    later = second.particles.assign(file=second.file + len(first.measured))
+    return Sketch(
+        tuple(peaks),
+        np.vstack(columns),
+        np.vstack([first.heights, second.heights]),
+        pd.concat([first.particles, later], ignore_index=True),
+        np.vstack(measured),
+    )
+
+
+def _one_spelling(first: Sketch, second: Sketch) -> tuple[Sequence[str], Sequence[str]]:
+    """An m/z without a sign takes the other's. Channels that were all renamed are matched by position."""
+    ours, theirs = _signed(first, like=second), _signed(second, like=first)
+    theirs = respell(theirs, ours, file="") if any(mass(peak) is None for peak in theirs) else theirs
+    channels = any(all(mass(peak) is None for peak in names) for names in (ours, theirs))
+    return (ours, ours) if channels and len(ours) == len(theirs) and not set(ours) & set(theirs) else (ours, theirs)
+
+
+def _signed(own: Sketch, *, like: Sketch) -> tuple[str, ...]:
+    """Against both polarities, the one whose peaks are common where these are."""
+    if any(map(sign, own.peaks)) or not (signs := sorted({sign(peak) for peak in like.peaks} - {""})):
+        return own.peaks
+    ours, theirs = (np.bincount(each.columns[each.columns >= 0], minlength=len(each.peaks)) for each in (own, like))
+    counts = pd.Series(theirs, like.peaks, dtype=float)
+    spellings = [tuple(peak if mass(peak) is None else each + peak for peak in own.peaks) for each in signs]
+    found = [counts.reindex(names, fill_value=0).to_numpy() for names in spellings]
+    return spellings[int(np.argmax([ours @ each / (1 + np.linalg.norm(each)) for each in found]))]

@@ -1,0 +1,133 @@
+"""What the ledger keeps of each test fold, and which particles it recognizes by that."""
+
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from spms.data.copies import Copies, copies_of
+from spms.data.dataset import FINGERPRINTS, Dataset
+from spms.data.sketch import N_TALLEST, Sketch, sketch
+from spms.models.base import N_FOLDS
+from spms.workspace.database import Damaged, Workspace, insert
+from spms.workspace.datasets import load_dataset
+
+Rows = NDArray[np.int64]
+
+_COLUMNS, _HEIGHTS = ([f"{kind}_{rank}" for rank in range(N_TALLEST)] for kind in ("column", "height"))
+_FOUND = WeakKeyDictionary[Dataset, dict[str, Copies]]()  # by round, since neither ever changes
+
+
+def sketch_record(round_id: str, dataset: Dataset, test: Rows) -> pd.DataFrame:
+    """The row of `store.sketches` for these rows of the dataset."""
+    particles = dataset.particles.iloc[test]
+    fold = sketch(dataset.x[test], dataset.peaks, particles.assign(file=0))
+    parts = [
+        fold.particles.assign(row=test, label=""),
+        particles[FINGERPRINTS].reset_index(drop=True),
+        pd.DataFrame(fold.columns, columns=_COLUMNS),
+        pd.DataFrame(fold.heights, columns=_HEIGHTS),
+    ]
+    table = pd.concat(parts, axis=1)
+    table.attrs = {"peaks": list(fold.peaks), "measured": fold.measured.tolist()}
+    return pd.DataFrame({"round_id": [round_id], "sketch": [table.to_parquet(compression="zstd")]})
+
+
+def keep_sketches(workspace: Workspace, name: str) -> None:
+    """Before a dataset is deleted: store what its folds of format 1 lack, while their spectra are still there."""
+    for (round_id,) in workspace.rows(
+        "SELECT r.id FROM store.rounds r JOIN store.datasets d ON d.id = dataset_id "
+        "WHERE d.name = ? AND state <> 'sealed' AND r.id NOT IN (SELECT round_id FROM store.sketches)",
+        name,
+    ):
+        if (record := _from_its_dataset(workspace, round_id)) is not None:
+            with workspace.transaction() as connection:
+                insert(connection, "sketches", record)
+
+
+def recognized(workspace: Workspace, dataset: Dataset, condition: str, *parameters: str) -> Copies:
+    """The dataset's rows whose particles are in the test fold of a round that meets the SQL condition."""
+    particles, found = dataset.particles, _FOUND.setdefault(dataset, {})
+    fingerprints = particles[FINGERPRINTS].to_numpy(np.uint64)
+    own = cache(lambda: sketch(dataset.x, dataset.peaks, particles))
+    sure, likely = np.zeros(len(particles), dtype=bool), np.zeros(len(particles), dtype=bool)
+    for round_id in _rounds(workspace, condition, *parameters):
+        if round_id not in found:
+            linked = particles["particle_id"] if "copy" in particles else None
+            found[round_id] = _in_fold(workspace, round_id, own, fingerprints, linked)
+        sure[found[round_id].sure], likely[found[round_id].likely] = True, True
+    surely = dataset.sure_copies
+    return Copies(
+        np.flatnonzero(np.isin(surely, surely[sure])),
+        np.flatnonzero(particles["duplicate"].isin(particles["duplicate"][likely])),
+    )
+
+
+def recognized_among(workspace: Workspace, spectra: Sketch, fingerprints: NDArray[np.uint64], condition: str) -> Rows:
+    """As `recognized`, for spectra that are of no dataset."""
+    found = [_in_fold(workspace, each, lambda: spectra, fingerprints, None) for each in _rounds(workspace, condition)]
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *(each.likely for each in found)]))
+
+
+def _rounds(workspace: Workspace, condition: str, *parameters: str) -> list[str]:
+    return [each for (each,) in workspace.rows(f"SELECT id FROM store.rounds WHERE {condition}", *parameters)]
+
+
+def _in_fold(
+    workspace: Workspace,
+    round_id: str,
+    spectra: Callable[[], Sketch],
+    fingerprints: NDArray[np.uint64],
+    linked: pd.Series | None,
+) -> Copies:
+    """`linked` has the ids of a dataset that knows its own copies. If the fold is its own, it needs no search."""
+    listed = workspace.query("SELECT fingerprint FROM store.ledger WHERE round_id = ?", round_id)["fingerprint"]
+    found = Copies(np.zeros(0, np.int64), np.zeros(0, np.int64))
+    if (table := _stored(workspace, round_id)) is not None:
+        rows, theirs = table["row"].to_numpy(), table[FINGERPRINTS].to_numpy(np.uint64)
+        listed = listed[~listed.isin(theirs.ravel())]
+        if (
+            linked is not None
+            and rows.max() < len(linked)
+            and np.array_equal(fingerprints[rows], theirs)
+            and linked.iloc[rows].tolist() == table["particle_id"].tolist()
+        ):
+            found = Copies(rows, rows)
+        else:
+            known = Sketch(
+                tuple(table.attrs["peaks"]),
+                table[_COLUMNS].to_numpy(),
+                table[_HEIGHTS].to_numpy(),
+                table.drop(columns=[*_COLUMNS, *_HEIGHTS, *FINGERPRINTS]),
+                np.array(table.attrs["measured"]),
+            )
+            found = copies_of(known, spectra(), np.vstack([fingerprints, theirs]))
+    # Fingerprints are all that is left of a fold whose dataset was deleted in format 1.
+    bare = np.flatnonzero(np.isin(fingerprints, listed.to_numpy(np.uint64)).any(axis=1))
+    return Copies(np.union1d(found.sure, bare), np.union1d(found.likely, bare))
+
+
+def _stored(workspace: Workspace, round_id: str) -> pd.DataFrame | None:
+    if stored := workspace.rows("SELECT sketch FROM store.sketches WHERE round_id = ? LIMIT 1", round_id):
+        return pd.read_parquet(io.BytesIO(stored[0][0]))
+    if (record := _from_its_dataset(workspace, round_id)) is None:
+        return None
+    workspace.try_to_insert("sketches", record)
+    return pd.read_parquet(io.BytesIO(record["sketch"][0]))
+
+
+def _from_its_dataset(workspace: Workspace, round_id: str) -> pd.DataFrame | None:
+    """None where the dataset is deleted or damaged."""
+    for (name,) in workspace.rows(
+        "SELECT name FROM store.datasets WHERE id IN (SELECT dataset_id FROM store.rounds WHERE id = ?)", round_id
+    ):
+        sql = "SELECT row FROM store.assignments WHERE round_id = ? AND fold = ? ORDER BY row"
+        test = workspace.query(sql, round_id, N_FOLDS)["row"].to_numpy(np.int64)
+        with suppress(Damaged):
+            return sketch_record(round_id, load_dataset(workspace, name), test)
+    return None
