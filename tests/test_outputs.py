@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from spms.cli import main
-from spms.report import figures
+from spms.report import figures, html
 from tests.small import new_spectra, small_workspace
 
 COMMANDS = {  # by the file that each writes to {}
@@ -23,6 +23,7 @@ COMMANDS = {  # by the file that each writes to {}
 @pytest.fixture(autouse=True)
 def lab(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(html, "round_sections", lambda results: [])  # charts take most of a report's time
     new_spectra().to_csv("new.csv", index=False)
     return small_workspace(tmp_path_factory, tmp_path / "workspace")
 
@@ -118,9 +119,9 @@ def test_a_write_that_fails_leaves_the_earlier_output(name, capsys):
     assert files() == before and not list(Path().glob(".*"))
 
 
-def test_figures_replace_only_earlier_figures_and_refuse_before_the_report_is_written(monkeypatch):
-    every = figures._figures
-    monkeypatch.setattr(figures, "_figures", lambda *arguments: every(*arguments)[:1])
+def test_figures_replace_only_earlier_figures_and_refuse_before_the_report_is_written(lab, monkeypatch):
+    first = figures._figures(lab, "lab")[:1]
+    monkeypatch.setattr(figures, "_figures", lambda *_: first)
     monkeypatch.setattr(figures, "COLUMNS", {"single": figures.COLUMNS["single"]})
     command = "report lab --out report.html --figures paper/figures"
     assert run(command) == run(command) == 0

@@ -151,9 +151,8 @@ def peak_list(frame):
 
 
 @pytest.mark.parametrize(
-    ("lost", "fault"), [(["-80", "-97"], "ends before m/z -80"), (["-16"], "starts after m/z -16")]
+    ("lost", "fault", "n"), [(["-80", "-97"], "ends before m/z -80", 60), (["-16"], "starts after m/z -16", 1)]
 )
-@pytest.mark.parametrize("n", [1, 60])
 def test_a_peak_list_that_is_cut_short_stops(lab, lost, fault, n):
     cut = peak_list(new_spectra(n).drop(columns=lost))
     with pytest.raises(UserError, match=f"{fault}.*--missing-as-zero"):
@@ -170,6 +169,24 @@ def test_a_gap_in_a_list_or_a_range_that_held_nothing_in_training_does_not_stop(
     unused = replace(model, safeguards=replace(model.safeguards, reference=known))
     findings = sample_of(unused, peak_list(new_spectra(60).drop(columns="-97"))).run.findings
     assert "missing-peaks" not in [finding.check for finding in findings]
+
+
+def test_a_few_particles_that_may_lack_the_outer_peaks_by_chance_get_a_warning(model):
+    known = model.reference
+    sparse = known.examples * ((np.array(model.peaks) != "-97") | (known.example_class == 0)[:, None])
+    model = replace(model, safeguards=replace(model.safeguards, reference=replace(known, examples=sparse)))
+    findings = sample_of(model, peak_list(new_spectra(5).drop(columns="-97"))).run.findings
+    assert "missing-peaks" in [finding.check for finding in findings]
+    with pytest.raises(UserError, match="ends before m/z -97"):
+        sample_of(model, peak_list(new_spectra(20).drop(columns="-97")))
+
+
+def test_a_faint_peak_that_decides_a_class_must_be_in_range_too(model):
+    known = model.reference
+    faint = replace(known, class_means=known.class_means * (np.array(model.peaks) != "-16"))
+    model = replace(model, safeguards=replace(model.safeguards, reference=faint))
+    with pytest.raises(UserError, match="starts after m/z -16"):
+        sample_of(model, peak_list(new_spectra(60).drop(columns="-16")))
 
 
 def test_candidates_come_likeliest_first():
