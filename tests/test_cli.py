@@ -16,7 +16,8 @@ def test_help_and_import_do_not_load_torch():
 
 def test_simulate_import_and_query(tmp_path, capsys):
     assert main(["simulate", str(tmp_path), "--labeled", "400", "--unlabeled", "100"]) == 0
-    assert main(["import", "s", str(tmp_path / "labeled.csv"), "--unlabeled", str(tmp_path / "unlabeled.csv")]) == 0
+    files = [str(tmp_path / "labeled.csv"), "--unlabeled", str(tmp_path / "unlabeled.csv")]
+    assert main(["import", "s", *files, "--min-peaks", "2"]) == 0
     assert "Imported s (simulated data)" in capsys.readouterr().out
     assert main(["sql", "SELECT name, labeled, unlabeled, classes, peaks, simulated FROM datasets"]) == 0
     assert capsys.readouterr().out.splitlines() == [
@@ -67,9 +68,9 @@ def test_bad_requests_get_one_message(workspace, capsys, arguments, said):
     assert workspace.rows("FROM ledger") == []
 
 
-def test_the_titanium_files_import_as_published_with_a_warning(real_data, workspace, capsys):
+def test_the_studys_rule_on_the_titanium_files_gives_a_warning(real_data, workspace, capsys):
     files = sorted(map(str, (real_data / "icp_titanium").glob("*.csv")))
-    assert main(["import", "ti", *files, "--label-from-filename"]) == 0
+    assert main(["import", "ti", *files, "--label-from-filename", "--min-peaks", "2"]) == 0
     assert "leaves 121 of 6,165 ENP particles" in capsys.readouterr().out
     assert workspace.rows("SELECT sum(dropped) FROM filter_counts") == [(21_182,)]
 

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from spms.commands.jobs import print_table, run_job
 from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import Round, list_rounds, read_round
-from spms.report.sentences import scored_on_sentence
-from spms.report.verdicts import comparison_sentence, round_answer, with_caveats
+from spms.report.results import Results
+from spms.report.verdicts import comparison_sentence
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -29,7 +29,7 @@ def tune(arguments: Namespace) -> None:
             name, current.number,
         )
     )  # fmt: skip
-    print(scored_on_sentence(load_dataset(workspace, name).scored_on))
+    print(Results(workspace, current).scored_on)
     print(f"The test fold of {current.n_test:,} spectra is unread. {current.plan.outlook()}")
     print("`spms audit` freezes this plan and reads the fold.")
 
@@ -51,15 +51,14 @@ def audit(arguments: Namespace) -> None:
     print(_heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups"))
     scores = workspace.query("SELECT * FROM scores WHERE dataset = ? AND round = ?", name, number)
     print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"]))
-    print(scored_on_sentence(load_dataset(workspace, name).scored_on))
+    results = Results(workspace, current)
+    print(results.scored_on)
     for note, models in scores[scores["note"] != ""].groupby("note")["model"]:
         print(f"{', '.join(models)}: {note}")
     if optimistic := scores.loc[scores["dev_optimistic"], "model"].tolist():
         print(f"dev_macro_f1 is a best-epoch score, and so optimistic, for: {', '.join(optimistic)}.")
-    comparisons = workspace.query("SELECT * FROM comparisons WHERE dataset = ? AND round = ?", name, number)
-    comparisons = with_caveats(comparisons, current)
-    said = [comparison_sentence(row) for row in comparisons.itertuples()]
-    print(*dict.fromkeys([*said, round_answer(current, comparisons, scores)]), sep="\n")
+    said = [comparison_sentence(row) for row in results.comparisons.itertuples()]
+    print(*dict.fromkeys([*said, results.headline]), sep="\n")
 
 
 def replay(arguments: Namespace) -> int:

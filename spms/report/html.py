@@ -36,7 +36,7 @@ def report_html(workspace: Workspace, name: str) -> str:
             "round": results.round,
             "headline": results.headline,
             "sections": round_sections(results),
-            "methods": methods_paragraph(dataset, results.round, results.scores),
+            "methods": methods_paragraph(dataset, results.round, results.scores, n_read_before=results.n_read_before),
         }
         for results in rounds
     ]

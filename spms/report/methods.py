@@ -51,13 +51,13 @@ def plan_sentence(plan: Plan) -> str:
     return f"The plan tests {_pairs(plan)}, with a margin of ±{plan.margin:g} macro-F1."
 
 
-def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame) -> str:
+def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame, *, n_read_before: int = 0) -> str:
     """What was done in a read round. Only what applies to its data, models and budget is said."""
     plan = current.plan
     assert plan is not None
     plan = replace(plan, models=current.trained)
     parts = [
-        *_data(dataset, current),
+        *_data(dataset, current, n_read_before),
         *_models(plan, current),
         *_tuning(plan, current),
         *_reading(plan, scores),
@@ -68,7 +68,7 @@ def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame) ->
     return " ".join(parts)
 
 
-def _data(dataset: Dataset, current: Round) -> list[str]:
+def _data(dataset: Dataset, current: Round, n_read_before: int) -> list[str]:
     n_labeled = current.n_test + current.n_development
     dropped = dataset.filter_counts.groupby("rule", sort=False)["dropped"].sum()
     rules = listed(f"{rule} (n = {n:,})" for rule, n in dropped.items()).replace(" and ", " or ")
@@ -82,12 +82,14 @@ def _data(dataset: Dataset, current: Round) -> list[str]:
     )
     if small := [str(name) for name in dataset.class_sizes.index[~dataset.class_sizes["usable"]]]:
         parts.append(f"Further classes too small to split were set aside: {listed(small)}.")
-    together = "identical spectra" + (
+    copies = "copies of one particle (recognized by id and time, or by spectrum)"
+    together = (copies if "copy" in dataset.particles else "identical spectra") + (
         f", and spectra in the same group ({dataset.grouped_by})," if dataset.grouped_by else ""
     )
+    earlier = f"of which {n_read_before:,} had been in" if n_read_before else "in which the ledger recognized none from"
     parts.append(
-        f"A stratified test fold of {current.n_test:,} spectra, in which the workspace's ledger recognized none "
-        f"from an earlier test fold, was sealed before any model was trained for this round; the other "
+        f"A stratified test fold of {current.n_test:,} spectra, {earlier} an earlier test fold of the "
+        f"workspace, was sealed before any model was trained for this round; the other "
         f"{current.n_development:,} formed the development set, in {N_FOLDS} stratified inner folds. "
         f"Every split kept {together} together, and every score is a score on {dataset.scored_on}."
     )

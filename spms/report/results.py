@@ -8,7 +8,7 @@ import pandas as pd
 
 from spms.models import MODELS
 from spms.protocol.plan import MARGIN, METHOD, UNSEARCHED
-from spms.protocol.rounds import Round
+from spms.protocol.rounds import Round, read_before
 from spms.report.sentences import BASELINE_NAMES, scored_on_sentence
 from spms.report.terms import setting_title, setting_value
 from spms.report.verdicts import round_answer, with_caveats
@@ -47,7 +47,13 @@ class Results:
 
     @property
     def headline(self) -> str:
-        return round_answer(self.round, self.comparisons, self.scores)
+        return round_answer(self.round, self.comparisons, self.scores, n_read_before=self.n_read_before)
+
+    @cached_property
+    def n_read_before(self) -> int:
+        """Test spectra that had been in an earlier fold, which only the first release's ledger let through."""
+        plan = self.round.plan
+        return read_before(self.workspace, self.round) if plan and plan.revision == 1 else 0
 
     @property
     def scored_on(self) -> str:

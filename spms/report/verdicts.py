@@ -44,11 +44,12 @@ def with_caveats(comparisons: pd.DataFrame, current: Round) -> pd.DataFrame:
     return comparisons.assign(note=notes)
 
 
-def round_answer(current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame) -> str:
+def round_answer(current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_read_before: int) -> str:
     """What a read round's pages, report and command open with."""
     smoke = f"{SMOKE} Its fits are too short for their scores to mean anything."
     answer = smoke if current.smoke else headline(comparisons, scores, n_pool=current.n_pool)
-    return f"{lost_arms(current.failures)} {answer}".strip()
+    reused = f"This is no fresh test: {n_read_before:,} of its {current.n_test:,} spectra had been in an earlier fold."
+    return " ".join(filter(None, [reused if n_read_before else "", lost_arms(current.failures), answer]))
 
 
 def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
+from spms.report.sections import read_results
 from spms.workspace.datasets import load_dataset, save_dataset
 
 
@@ -29,6 +30,21 @@ def test_the_methods_claim_nothing_that_was_not_done(dataset, results):
     text = methods_paragraph(replace(dataset, simulated=False), replace(results.round, plan=alone), scores)
     assert "No model was tuned" in text
     assert not [word for word in ("Teacher", "Optuna", "paired", "epoch", "simulated") if word in text]
+
+
+def test_a_fold_that_the_first_release_read_twice_says_so(copied, dataset, results):
+    copied.execute("""UPDATE store.rounds SET plan = json_merge_patch(plan, '{"revision": null}')""")
+    assert read_results(copied, "demo")[0].n_read_before == 0
+    copied.execute(
+        "INSERT INTO store.rounds "
+        "SELECT * REPLACE ('first' AS id, 0 AS number, frozen_at - INTERVAL 1 DAY AS frozen_at) FROM store.rounds"
+    )
+    for table in ("ledger", "assignments"):
+        copied.execute(f"INSERT INTO store.{table} SELECT * REPLACE ('first' AS round_id) FROM store.{table}")
+    again, n = read_results(copied, "demo")[1], results.round.n_test
+    assert again.headline.startswith(f"This is no fresh test: {n} of its {n} spectra")
+    text = methods_paragraph(dataset, again.round, again.scores, n_read_before=again.n_read_before)
+    assert f"of which {n} had been in an earlier test fold" in text and "recognized none" not in text
 
 
 def test_the_reserve_counts_a_fold_read_under_another_name(copied, dataset, results):
