@@ -11,7 +11,7 @@ from spms.classify.trained import Judgement, TrainedModel
 from spms.classify.vouching import holds_together, repeats_its_read
 from spms.errors import UserError
 from spms.models.safeguards import Reference
-from spms.protocol.rounds import list_rounds, read_round, sealed_fingerprints
+from spms.protocol.rounds import list_rounds, read_round, sealed_examples
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.files import verify
@@ -34,7 +34,9 @@ def load_model(workspace: Workspace, name: str, model: str | None = None, number
             raise UserError(f"{name!r} is an imported model, and holds only {found.name} of round {found.round}.")
     else:
         found = _of_round(workspace, name, model, number)
-    return replace(found, safeguards=found.safeguards.without_examples(sealed_fingerprints(workspace)))
+    kept = found.safeguards
+    hidden = sealed_examples(workspace, kept.reference.examples, found.peaks, kept.example_fingerprints)
+    return replace(found, safeguards=kept.without_examples(hidden))
 
 
 def import_model(workspace: Workspace, name: str, data: bytes, source: str = "The file") -> TrainedModel:

@@ -12,6 +12,7 @@ from spms.workspace.datasets import dataset_folder, dataset_id
 from spms.workspace.files import forget_checksums
 from spms.workspace.fits import fit_path
 from spms.workspace.jobs import forget_jobs, has_process, list_jobs
+from spms.workspace.ledger import keep_sketches
 from spms.workspace.models import imported_models, model_path
 
 _OF_DATASET = ("filter_counts", "categories", "fits", *studies.TABLES)
@@ -28,7 +29,8 @@ def consequences(workspace: Workspace, name: str) -> str:
     dataset_id(workspace, name)
     return (
         f"This deletes the dataset “{name}” with its spectra, trained models, scores and studies, for everyone who "
-        "uses the workspace. It cannot be undone. The ledger stays, so a test fold that was spent remains spent."
+        "uses the workspace. It cannot be undone. The ledger stays, with the tallest peaks, ids and times of the test "
+        "particles, so a test fold that was spent remains spent."
     )
 
 
@@ -43,6 +45,7 @@ def delete(workspace: Workspace, name: str) -> None:
         identity = dataset_id(workspace, name)
         if any(job.active or has_process(workspace, job) for job in list_jobs(workspace) if job.dataset == name):
             raise UserError(f"A job is at work on {name!r}. Cancel it, or let it end, before deleting the dataset.")
+        keep_sketches(workspace, name)
         keys = workspace.rows("SELECT DISTINCT key FROM store.fits WHERE dataset_id = ?", identity)
         rounds = workspace.rows("SELECT id FROM store.rounds WHERE dataset_id = ?", identity)
         paths = [*(fit_path(workspace, key) for (key,) in keys), *(model_path(workspace, id_) for (id_,) in rounds)]
@@ -69,6 +72,7 @@ def _delete_rows(connection: Connection, identity: str) -> None:
         *((table, "dataset_id = $1") for table in _OF_DATASET),
         *((table, f"round_id IN ({rounds})") for table in _OF_ROUND),
         ("ledger", f"round_id IN ({rounds} AND state = 'sealed')"),  # sealing spent nothing
+        ("sketches", f"round_id IN ({rounds} AND state = 'sealed')"),
         ("rounds", "dataset_id = $1 AND state = 'sealed'"),
         ("datasets", "id = $1"),
     ]

@@ -17,7 +17,7 @@ from spms.workspace.models import imported_models
 from tests.tables import add, particles
 from tests.workspace.formats import FOLDER, unpacked
 
-KEPT = {"format", "rounds", "ledger", "jobs", "imported_models", "checksums"}
+KEPT = {"format", "rounds", "ledger", "jobs", "imported_models", "checksums", "sketches"}
 
 
 def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):

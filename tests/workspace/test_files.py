@@ -93,6 +93,13 @@ def test_a_damaged_cached_fit_is_trained_again(workspace, trained, frozen):
     assert {path: path.read_bytes() for path in sound} == sound
 
 
+def test_a_damaged_dataset_can_be_deleted(tmp_path):
+    workspace = Workspace(unpacked(FOLDER / "format-001.zip", tmp_path))
+    cut(next(workspace.root.glob("datasets/*/spectra.npz")))
+    assert main(["delete", "lab", "--yes", "--workspace", str(workspace.root)]) == 0
+    assert not any(workspace.root.glob("datasets/*")) and workspace.rows("SELECT state FROM ledger") == [("read",)]
+
+
 def test_files_without_a_checksum_are_held_against_the_record_and_then_get_one(tmp_path):
     workspace = Workspace(unpacked(FOLDER / "format-001.zip", tmp_path))
     weights, safeguards = stored(workspace, "svm")
