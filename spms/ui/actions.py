@@ -1,5 +1,6 @@
 """Buttons and dialogs that act: a click is never lost to a refresh, and applies to what the page showed."""
 
+import time
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec
@@ -13,6 +14,7 @@ from spms.ui.view import View, errors_inline
 Arguments = ParamSpec("Arguments")
 
 _DIALOG, _REFUSAL = "dialog", "refusal"  # keys of the session state
+_TIME_TO_READ = 10  # seconds for which a refusal outlasts a refresh
 
 
 def action_button(label: str, action: Callable[[], object], **button: Any) -> None:
@@ -26,16 +28,20 @@ def action_button(label: str, action: Callable[[], object], **button: Any) -> No
 
 def attempt(action: Callable[[], object]) -> None:
     """For a callback, which has no place on the page: a refusal is kept for `show_refusal`."""
+    st.session_state.pop(_REFUSAL, None)
     try:
         action()
     except (UserError, OSError) as error:
-        st.session_state[_REFUSAL] = str(error)
+        st.session_state[_REFUSAL] = str(error), None
 
 
 def show_refusal() -> None:
+    place = st.empty()  # always one element, so that what follows keeps its place
     if _REFUSAL in st.session_state:
-        st.toast(plain(st.session_state[_REFUSAL]), icon=":material/error:", duration="infinite")
-        del st.session_state[_REFUSAL]
+        message, until = st.session_state[_REFUSAL]
+        st.session_state[_REFUSAL] = message, (until := until or time.monotonic() + _TIME_TO_READ)
+        if time.monotonic() < until:
+            place.error(plain(message), icon=":material/error:")
 
 
 def dialog(

@@ -1,6 +1,7 @@
 """Starting Streamlit inside this process."""
 
 import importlib
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ def launch(address: str, port: int, host_names: list[str], auth: Path | None) ->
     if auth:
         settings["secrets.files"] = [str(auth)]
     sys.argv = [str(ROOT / "app.py")]  # Streamlit looks for its settings beside the program that was launched
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is no failure
     with suppress(KeyboardInterrupt):
         st.App(ROOT / "app.py", middleware=[Middleware(_gate, auth)] if auth else []).run(config=settings)
 

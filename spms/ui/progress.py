@@ -74,11 +74,9 @@ def _title(job: Job) -> str:
 
 
 def _active(view: View, job: Job) -> tuple[DeltaGenerator, DeltaGenerator]:
-    # Above the words, whose length changes, so that the button stays under the pointer.
-    with st.container(horizontal=True, vertical_alignment="center"):
-        bar = st.container()
-        if view.operator:
-            action_button("Cancel", partial(cancel_job, view.workspace, job.id), key=f"cancel_{job.id}")
+    bar = st.container()
+    if view.operator:  # above the words, whose length changes, so that it stays under the pointer
+        action_button("Cancel", partial(cancel_job, view.workspace, job.id), key=f"cancel_{job.id}")
     return bar, st.container()
 
 

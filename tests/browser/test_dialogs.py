@@ -94,7 +94,7 @@ def test_a_name_that_was_typed_deletes_no_namesake_and_a_map_overwrites_no_other
     model = model_bytes(load_model(workspace, "demo", "logistic"))
     import_model(workspace, "lent", model, "lent.safetensors")
     save_categories(workspace, "demo", "broad", {"Illite": "dust"})
-    url, toasts = serve(workspace).url, page.get_by_test_id("stToastContainer")
+    url, main = serve(workspace).url, page.get_by_test_id("stMain")
     page.add_init_script(IN_THE_BACKGROUND)
 
     page.goto(f"{url}/classes?map=broad")
@@ -124,7 +124,7 @@ def test_a_name_that_was_typed_deletes_no_namesake_and_a_map_overwrites_no_other
     page.goto(f"{url}/classify?classifier=imported:lent")
     page.get_by_text("Delete this model").click()
     confirm("lent", "Delete the model", lend_again)
-    expect(toasts).to_contain_text("Nothing was done, because “lent” has been deleted, and its name given")
+    expect(main).to_contain_text("Nothing was done, because “lent” has been deleted, and its name given")
     assert list(imported_models(workspace)) == ["lent"]
     wait_until_drawn(page, "Classify")
     confirm("lent", "Delete the model", lambda: None)
@@ -133,7 +133,7 @@ def test_a_name_that_was_typed_deletes_no_namesake_and_a_map_overwrites_no_other
     go_to(page, "Data")
     page.get_by_role("tab", name="Delete").click()
     confirm("demo", "Delete the dataset", lambda: replace_by_a_namesake(workspace, "demo"))
-    expect(toasts).to_contain_text("Nothing was done, because “demo” has been deleted, and its name given")
+    expect(main).to_contain_text("Nothing was done, because “demo” has been deleted, and its name given")
     assert dataset_names(workspace) == ["demo"]
 
 

@@ -37,7 +37,7 @@ def test_it_serves_this_machine_alone_until_it_is_stopped(stop, serve, workspace
     assert handshake(running.port, "localhost") == 101
     assert handshake(running.port, "rebound.invalid") == 403
     running.process.send_signal(stop)
-    running.process.wait(PATIENCE)
+    assert running.process.wait(PATIENCE) == 0
     assert not listening(running.port)
 
 

@@ -1,6 +1,7 @@
 """How a sign-in begins and ends, behind the HTTPS proxy of the manual."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from oidc_provider_mock import run_server_in_thread
+from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
 from benchmarks.pages import PATIENCE, free_port, wait_until_drawn, wait_until_listening
@@ -78,7 +79,9 @@ def test_sign_out_ends_the_sign_in_for_every_tab_route_and_copy_of_the_cookie(pa
     (url, port), main, context = proxy, page.get_by_test_id("stMain"), page.context
     add(workspace, "a", particles())
     particles(70).to_csv(tmp_path / "lab.csv", index=False)
-    with run_server_in_thread(user_claims=USERS) as provider:
+    # So long a name that Streamlit cuts the cookie into several, as a provider's list of groups can make it.
+    claims = {"email": STRANGER, "email_verified": True, "name": random.Random(0).randbytes(3200).hex()}
+    with run_server_in_thread(user_claims=[User(sub=STRANGER[:4], claims=claims)]) as provider:
         auth = sign_in_file(tmp_path, url, provider)
         server = serve(workspace, "--auth", str(auth), port=port)
 
@@ -92,14 +95,18 @@ def test_sign_out_ends_the_sign_in_for_every_tab_route_and_copy_of_the_cookie(pa
         assert "max-age" in page.goto(f"{url}/data").headers["strict-transport-security"]
         download = table_address(page)
         cookies = [cookie for cookie in context.cookies() if "streamlit" in cookie["name"]]
-        assert len(cookies) >= 2 and all(cookie["secure"] for cookie in cookies)
+        assert len([each for each in cookies if "user" in each["name"]]) > 2 and all(
+            cookie["secure"] for cookie in cookies
+        )
         assert statuses(url, cookies, download) == [200, 204]
         assert statuses(url, [each for each in cookies if "xsrf" in each["name"]], download) == [401, 401]
         page.get_by_role("tab", name="Import").click()
         page.locator("input[type=file]").first.set_input_files(tmp_path / "lab.csv")
         expect(main).to_contain_text("70 labeled")
 
-        other = context.new_page()
+        watching, other = context.new_page(), context.new_page()
+        watching.goto(f"{url}/studies")
+        wait_until_drawn(watching, "Studies")
         other.add_init_script(IN_THE_BACKGROUND)
         other.goto(f"{url}/data?tab=Delete")
         other.get_by_label("Type its name to confirm").fill("a")
@@ -108,7 +115,9 @@ def test_sign_out_ends_the_sign_in_for_every_tab_route_and_copy_of_the_cookie(pa
         other.get_by_role("button", name="Delete the dataset").click()
         expect(button(other, "Sign in")).to_be_visible()
         assert dataset_names(workspace) == ["a"]
+        expect(button(watching, "Sign in")).to_be_visible()  # with no click and no reload
         other.close()
+        watching.close()
 
         for restart in (False, True):
             if restart:

@@ -133,10 +133,10 @@ def test_resume_keeps_to_the_job_that_was_shown(workspace, monkeypatch):
     resumed = list_jobs(workspace)[-1]
     assert (resumed.id, own_arguments(resumed), Shown.by(resumed).number) == (2, asked, 1)
     cancel_job(workspace, 2)
-    assert "a later job" in labeled(second.button, "Resume").click().run().toast[0].value
+    assert "a later job" in labeled(second.button, "Resume").click().run().error[0].value
     delete(workspace, "lab")
     save_dataset(workspace, "lab", dataset())
-    assert "has been deleted" in labeled(second.button, "Resume").click().run().toast[0].value
+    assert "has been deleted" in labeled(second.button, "Resume").click().run().error[0].value
     assert list_jobs(workspace) == []
 
 
