@@ -28,3 +28,12 @@ def dataset_of(table, *, group="auto", **rules):
 
 def add(workspace, name, table, **options):
     save_dataset(workspace, name, dataset_of(table, **options))
+
+
+def few_peaks(n, seed=0):
+    """Particles of pure titanium, and mineral ones with iron and some aluminium or magnesium."""
+    rng = np.random.default_rng(seed)
+    mineral = np.arange(n) % 2 == 1
+    present = np.c_[mineral[:, None] & (rng.random((n, 2)) < 0.5), np.ones(n), mineral]
+    x = rng.lognormal(7, 0.7, (n, 4)).round(3) * present
+    return pd.DataFrame(x, columns=["Mg", "Al", "Ti", "Fe"]).assign(label=np.where(mineral, "mineral", "ENP"))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.data.evidence import MAX_LOST, Pairs, evidence, in_order
+from spms.data.evidence import MAX_LOST, Floats, Pairs, evidence, in_order, tallest_shared
 from spms.data.peaks import sign
 from spms.data.sketch import Sketch, stacked
 from spms.data.split import join, link
@@ -56,7 +56,7 @@ def _matches(spectra: Sketch, alike: NDArray[np.int64], border: int | None) -> t
     sure = np.vstack([sure, *(_streaks(spectra, hinted) for hinted in _side_by_side(spectra, sure, border))])
 
     left = ~_among(sure, n_rows)
-    likely = pairs[(bits >= 3 + np.log2(n_rows)) & left[pairs[:, 1]]]
+    likely = pairs[(bits >= np.where(n_peaks[pairs].min(axis=1) > 4, 3, 9) + np.log2(n_rows)) & left[pairs[:, 1]]]
     if _share(spectra, np.vstack([sure, likely]), border) > _WHOLE_EXPORT:
         pairs = _distinct(np.vstack([_NONE, *_neighbors(spectra, left & (n_peaks > 4), border, thorough=True)]), n_rows)
         if np.diff(spectra.file[sure]).astype(bool).sum() > 0.9 * len(sure):  # it came as files of its own
@@ -139,7 +139,7 @@ def _distinct(pairs: Pairs, n_rows: int) -> Pairs:
     return np.column_stack(np.divmod(pd.unique(pairs[:, 0] * n_rows + pairs[:, 1]), n_rows))
 
 
-def _best(pairs: Pairs, bits: NDArray[np.float64]) -> Pairs:
+def _best(pairs: Pairs, bits: Floats) -> Pairs:
     """Those in which each row is the other's best match."""
     ranked = pairs[np.argsort(-bits, kind="stable")]
     return ranked[~pd.Series(ranked.ravel()).duplicated().to_numpy().reshape(-1, 2).any(axis=1)]
@@ -154,7 +154,8 @@ def _one_polarity(spectra: Sketch, pairs: Pairs) -> Pairs:
     """Fingerprints ignore signs, but -23 is not +23."""
     signs = np.array([*({"-": -1, "+": 1}.get(sign(peak), 0) for peak in spectra.peaks), 0], np.int8)
     a, b = (signs[spectra.columns[rows, :RICH]] for rows in pairs.T)
-    return pairs[~(a * b < 0).any(axis=1) | in_order(spectra, pairs, lost=0)]
+    same_peaks = np.equal(*(np.sort(spectra.columns[rows], axis=1) for rows in pairs.T)).all(axis=1)
+    return pairs[same_peaks | ~(a * b < 0).any(axis=1)]
 
 
 def _same_id_and_time(spectra: Sketch, border: int | None) -> Pairs:
@@ -194,13 +195,34 @@ def _side_by_side(spectra: Sketch, sure: Pairs, border: int | None) -> Iterator[
 
 
 def _streaks(spectra: Sketch, pairs: Pairs) -> Pairs:
-    """The unbroken runs of pairs that agree, where too many would not with their neighbor's partner for it to be luck.
+    """The unbroken runs of pairs whose peaks are in one order, and whose heights rise and fall together.
 
-    That recognizes spectra of one or two peaks, which prove nothing singly.
+    That recognizes spectra of one or two peaks, which prove nothing singly. A transform of every height keeps the
+    order of particles by their base peak, and a factor on each particle keeps that by the ratio of two peaks.
     """
     agree = in_order(spectra, pairs, lost=0, depth=8)
     streak = np.cumsum(~agree)
     long = agree & (np.bincount(streak)[streak] >= _STREAK)
     pairs, streak = pairs[long], streak[long]
-    telling = ~in_order(spectra, np.c_[pairs[:, 0], np.roll(pairs[:, 1], 1)], lost=0, depth=8)
-    return pairs[np.bincount(streak, telling)[streak] >= _STREAK]
+    if not len(pairs):
+        return pairs
+    a, b = tallest_shared(spectra, pairs)
+    kind = pd.DataFrame(np.c_[streak, spectra.columns[pairs[:, 0], 0], a[:, 1] > 0]).groupby([0, 1, 2]).ngroup()
+    with np.errstate(all="ignore"):
+        measures = (a[:, 0], b[:, 0]), ((a[:, 1] / a[:, 0]).round(9), (b[:, 1] / b[:, 0]).round(9))
+    support = np.maximum(*(_together(ours, theirs, kind.to_numpy(), streak) for ours, theirs in measures))
+    return pairs[support[streak] >= _STREAK]
+
+
+def _together(ours: Floats, theirs: Floats, kind: NDArray[np.int64], streak: NDArray[np.int64]) -> Floats:
+    """For each streak, the times that two like pairs of a kind rank the same on both sides, less thrice the others.
+
+    Unlike pairs would only show that both files list their classes in one order. Two files that are sorted would agree
+    as well, so pairs must agree both with the order of the rows and against it.
+    """
+    order, sizes = np.lexsort((ours, kind)), np.bincount(kind)
+    step = np.arange(len(order)) + 1 + sizes[kind[order]] // 30
+    low, high = order[step < len(order)], order[step[step < len(order)]]
+    sign = np.nan_to_num(np.sign(ours[high] - ours[low]) * np.sign(theirs[high] - theirs[low]))
+    points = np.where(sign < 0, -3, sign) * (kind[low] == kind[high])
+    return 2 * np.minimum(*(np.bincount(streak[low], points * way, streak[-1] + 1) for way in (low < high, low > high)))

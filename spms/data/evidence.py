@@ -45,6 +45,16 @@ def in_order(spectra: Sketch, pairs: Pairs, *, lost: int, depth: int = N_TALLEST
     return np.concatenate(found)
 
 
+def tallest_shared(spectra: Sketch, pairs: Pairs) -> tuple[Floats, Floats]:
+    """Each side's heights, (n_pairs, 2), of the two tallest peaks that both have; 0 where there are fewer."""
+    found = []
+    for chunk in _chunks(pairs):
+        both = np.stack(_shared(spectra, chunk, 8)[:2])
+        found.append(np.take_along_axis(both, np.argsort(both == 0, axis=2, kind="stable")[..., :2], axis=2))
+    a, b = np.concatenate(found, axis=1)
+    return a, b
+
+
 def evidence(spectra: Sketch, pairs: Pairs, enough: float) -> Floats:
     """The bits for each pair. No further curve is tried once a pair has `enough`."""
     bits = np.zeros(len(pairs))

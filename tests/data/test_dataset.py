@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.sparse import csr_array
 
+from spms.cli import main
 from spms.data.dataset import refilter
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
-from tests.tables import PEAKS, dataset_of, particles
+from tests.tables import PEAKS, dataset_of, few_peaks, particles
 
 
 def four_peaks(rows):
@@ -69,3 +71,11 @@ def test_the_ledger_sees_through_renamed_channels_but_tells_masses_apart():
     renamed = fingerprints(x, ["Al (g)", "48Ti", "Fe_fg"], anonymous=True)
     assert (fingerprints(x, ["Al", "Ti", "Fe"], anonymous=True) == renamed).all()
     assert np.not_equal(*fingerprints(x, ["-24", "-36", "-48"], anonymous=True)).all()
+
+
+def test_a_class_of_one_peak_keeps_its_share_of_the_composition(trained, tmp_path):
+    path, out = str(tmp_path / "titanium.csv"), tmp_path / "composition.csv"
+    few_peaks(400).to_csv(path, index=False)
+    assert main(["import", "a", path]) == main(["audit", "a", "--trials", "0", "--models", "svm"]) == 0
+    assert main(["classify", "a", path, "--out", str(tmp_path / "calls.csv"), "--composition", str(out)]) == 0
+    assert pd.read_csv(out).set_index("label").loc["ENP", "corrected"] == pytest.approx(0.5, abs=0.01)

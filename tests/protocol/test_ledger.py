@@ -4,15 +4,20 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.errors import UserError
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
-from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, sealed
+from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, read_before, sealed, unread
+from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
-from tests.tables import PEAKS, add, particles
+from spms.workspace.deleting import delete
+from tests.tables import PEAKS, add, dataset_of, few_peaks, particles
+from tests.workspace.formats import FOLDER, unpacked
 
 LOGISTIC = Tuning.of("smoke", ["logistic"], 0)
 AUDIT = ["audit", "a", "--preset", "smoke", "--models", "logistic", "--trials", "0"]
@@ -123,3 +128,83 @@ def test_a_group_stays_spent_when_the_filter_drops_its_read_spectra(workspace, t
     Audit(workspace, "small").run(LOGISTIC)
     spent = {int(particle[1:]) // 40 for particle in read_ids(workspace)}
     assert not spent & set(fold_rows(workspace, open_round(workspace, "large")) // 40)
+
+
+def changed(table, transform):
+    """The same particles in another order, without their ids. The index still tells which is which."""
+    peaks = table.drop(columns=["id", "label"], errors="ignore")
+    return transform(peaks).assign(label=table["label"]).sample(frac=1, random_state=0)
+
+
+def spent(workspace, table, **options):
+    dataset = dataset_of(table, **options)
+    return sorted(table.index[~unread(workspace, dataset) & (dataset.y >= 0)])
+
+
+def spend(workspace, name, table):
+    add(workspace, name, table)
+    tuned = Audit(workspace, name).tune(LOGISTIC)
+    freeze(workspace, tuned)
+    return sorted(table.index[fold_rows(workspace, tuned)])
+
+
+def test_transformed_spectra_stay_spent_when_their_dataset_is_deleted(workspace, trained):
+    table = particles()
+    fold = spend(workspace, "a", table)
+    delete(workspace, "a")
+    for transform in (
+        np.sqrt,
+        lambda x: np.log1p(x).round(4),
+        lambda x: x.div(x.sum(axis=1), axis=0).round(3),
+        lambda x: np.sqrt(x.drop(columns="-16")).round(4),
+        lambda x: np.sqrt(x).rename(columns=lambda name: name.lstrip("-")),
+        lambda x: np.sqrt(x).rename(columns=lambda name: name.replace("-", "channel_")),
+    ):
+        assert spent(workspace, changed(table, transform)) == fold
+    assert not spent(workspace, table.rename(columns=lambda name: name.replace("-", "+")))
+    assert not spent(workspace, particles(seed=1))  # the same ids, and no times
+
+
+def test_id_with_time_is_spent_whatever_the_spectrum(workspace, trained):
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(280) * 7, "s")
+    fold = spend(workspace, "a", particles(pool=0).assign(time=time))
+    assert spent(workspace, particles(pool=0, seed=1).assign(time=time), group="none") == fold
+    assert not spent(workspace, particles(pool=0, seed=1).assign(time=time + pd.Timedelta("1h")))
+
+
+def test_lone_peaks_are_spent_one_by_one(workspace, trained):
+    table = few_peaks(280)
+    as_shares = changed(table, lambda x: x.div(x.sum(axis=1), axis=0)).sort_index()  # every lone peak is 1
+    fold = spend(workspace, "shares", as_shares)
+    assert spent(workspace, as_shares) == spent(workspace, table) == fold and len(fold) == 40
+    fold = spend(workspace, "other", few_peaks(280, seed=1))
+    assert spent(workspace, changed(few_peaks(280, seed=1), lambda x: x)) == fold
+    assert not spent(workspace, few_peaks(280, seed=2))
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_fold_of_format_1_is_protected_too(tmp_path, deleted):
+    workspace = Workspace(unpacked(FOLDER / "format-001.zip", tmp_path))
+    fold = sorted(fold_rows(workspace, list_rounds(workspace, "lab")[0]))
+    if deleted:
+        delete(workspace, "lab")
+    assert spent(workspace, changed(particles(140, pool=40), np.sqrt)) == fold
+
+
+def test_a_second_read_that_format_1_allowed_is_counted(workspace, trained, monkeypatch):
+    spend(workspace, "a", particles())
+    with monkeypatch.context() as blind:
+        blind.setattr("spms.protocol.rounds.unread", lambda _, dataset: dataset.y >= 0)
+        spend(workspace, "roots", changed(particles(), np.sqrt).sort_index())
+    assert [read_before(workspace, list_rounds(workspace, name)[0]) for name in ("a", "roots")] == [0, 40]
+
+
+def test_a_sealed_particle_is_hidden_in_its_transformed_copies_and_in_models(workspace, trained):
+    add(workspace, "a", particles())
+    Audit(workspace, "a").run(LOGISTIC)
+    import_model(workspace, "m", model_bytes(load_model(workspace, "a")))
+    roots = changed(particles(), np.sqrt)
+    add(workspace, "roots", roots)
+    fold = roots.index[fold_rows(workspace, open_round(workspace, "roots"))]
+    assert np.flatnonzero(sealed(workspace, load_dataset(workspace, "a"))).tolist() == sorted(fold)
+    assert [len(load_model(workspace, name).safeguards.reference.examples) for name in "am"] == [200, 200]
