@@ -78,7 +78,7 @@ def _summary(name: str, spectra: Spectra, dataset: Dataset, options: ReadOptions
         "Columns (change with --label, --peaks, --ignore):",
         *(["  label: each file's name"] if options.label_from_filename else []),
         *column_roles(spectra),
-        f"Scores will be on {dataset.scored_on} (change with --group). {dataset.grouping_note}".rstrip(),
+        f"Scores will be on {dataset.scored_on}; --group changes that. {dataset.grouping_note}".rstrip(),
     ]
     for rule, counts in dataset.filter_counts.groupby("rule", sort=False):
         drops = [f"{row.label or 'unlabeled'} {row.dropped:,}" for row in counts.itertuples() if row.dropped]

@@ -58,8 +58,7 @@ def recognized(workspace: Workspace, dataset: Dataset, condition: str, *paramete
     sure, likely = np.zeros(len(particles), dtype=bool), np.zeros(len(particles), dtype=bool)
     for round_id in _rounds(workspace, condition, *parameters):
         if round_id not in found:
-            linked = particles["particle_id"] if "copy" in particles else None
-            found[round_id] = _in_fold(workspace, round_id, own, fingerprints, linked)
+            found[round_id] = _in_fold(workspace, round_id, own, fingerprints, dataset)
         sure[found[round_id].sure], likely[found[round_id].likely] = True, True
     surely = dataset.sure_copies
     return Copies(
@@ -83,20 +82,14 @@ def _in_fold(
     round_id: str,
     spectra: Callable[[], Sketch],
     fingerprints: NDArray[np.uint64],
-    linked: pd.Series | None,
+    dataset: Dataset | None,
 ) -> Copies:
-    """`linked` has the ids of a dataset that knows its own copies. If the fold is its own, it needs no search."""
     listed = workspace.query("SELECT fingerprint FROM store.ledger WHERE round_id = ?", round_id)["fingerprint"]
     found = Copies(np.zeros(0, np.int64), np.zeros(0, np.int64))
     if (table := _stored(workspace, round_id)) is not None:
         rows, theirs = table["row"].to_numpy(), table[FINGERPRINTS].to_numpy(np.uint64)
         listed = listed[~listed.isin(theirs.ravel())]
-        if (
-            linked is not None
-            and rows.max() < len(linked)
-            and np.array_equal(fingerprints[rows], theirs)
-            and linked.iloc[rows].tolist() == table["particle_id"].tolist()
-        ):
+        if dataset and _is_own(table, dataset):
             found = Copies(rows, rows)
         else:
             known = Sketch(
@@ -110,6 +103,17 @@ def _in_fold(
     # Fingerprints are all that is left of a fold whose dataset was deleted in format 1.
     bare = np.flatnonzero(np.isin(fingerprints, listed.to_numpy(np.uint64)).any(axis=1))
     return Copies(np.union1d(found.sure, bare), np.union1d(found.likely, bare))
+
+
+def _is_own(fold: pd.DataFrame, dataset: Dataset) -> bool:
+    """Whether the fold's particles lie in their places in a dataset that knows its copies, which spares the search."""
+    rows, names = fold["row"].to_numpy(), ["particle_id", *FINGERPRINTS]
+    return (
+        "copy" in dataset.particles
+        and tuple(fold.attrs["peaks"]) == dataset.peaks
+        and rows.max() < len(dataset.particles)
+        and np.array_equal(dataset.particles.iloc[rows][names], fold[names])
+    )
 
 
 def _stored(workspace: Workspace, round_id: str) -> pd.DataFrame | None:

@@ -78,4 +78,4 @@ def test_a_class_of_one_peak_keeps_its_share_of_the_composition(trained, tmp_pat
     few_peaks(400).to_csv(path, index=False)
     assert main(["import", "a", path]) == main(["audit", "a", "--trials", "0", "--models", "svm"]) == 0
     assert main(["classify", "a", path, "--out", str(tmp_path / "calls.csv"), "--composition", str(out)]) == 0
-    assert pd.read_csv(out).set_index("label").loc["ENP", "corrected"] == pytest.approx(0.5, abs=0.01)
+    assert pd.read_csv(out).set_index("name").loc["ENP", "corrected"] == pytest.approx(0.5, abs=0.01)
