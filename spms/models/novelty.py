@@ -156,9 +156,11 @@ class _Memory:
             self._grams[batch_of[k]] += weight * (kernel @ kernel.T)
             self._targets[:, column] = weight * kernel.sum(axis=1)
         self._gram = self._grams.sum(axis=0, dtype=np.float64)
-        # The ridge grows with the sums, to outweigh float32's rounding of them.
-        ridge = 0.01 + 1e-5 * self._gram.diagonal().max()
-        self._gram += 0.1 * _kernel(self.prototypes @ self.prototypes.T, gamma) + ridge * np.eye(size)
+        # The ridge grows with the sums, to outweigh float32's rounding of them. Equal prototypes, as a class of one
+        # peak gives, are rounded alike, so their errors add up.
+        cosines = self.prototypes @ self.prototypes.T
+        ridge = 0.01 + 1e-5 * self._gram.diagonal().max() * np.maximum((cosines > 1 - 1e-5).sum(axis=1), 1)
+        self._gram += 0.1 * _kernel(cosines, gamma) + np.diag(ridge)
         self._votes: dict[int | None, Floats] = {}
 
     def votes(self, without: int | None) -> Floats:

@@ -42,6 +42,11 @@ def unmix(
         return np.append(found * calls.sum() / found.sum(), rejected) / (calls.sum() + rejected)
 
     sizes = confusion.sum(axis=1, keepdims=True)
+    # Deviations follow the expected counts. By the observed ones, a call that nothing got would weigh so much that
+    # it pulled down every class that sometimes gets it.
+    for _ in range(3):
+        shares = solve(counts, confusion, 0)[:-1]
+        weights = 1 / np.sqrt(counts.sum() * shares @ np.vstack([confusion / np.maximum(sizes, 1e-300), foreign]) + 1)
     # However its spectra are grouped, a class spans the three groups that splitting needs.
     effective = confusion * np.clip(3 / np.maximum(sizes, 1), independent, 1) + 1 / n_calls
     draws = [

@@ -7,6 +7,7 @@ from spms.cli import main
 from spms.data.dataset import refilter
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
+from spms.stats.composition import unmix
 from tests.tables import PEAKS, dataset_of, few_peaks, particles
 
 
@@ -79,3 +80,17 @@ def test_a_class_of_one_peak_keeps_its_share_of_the_composition(trained, tmp_pat
     assert main(["import", "a", path]) == main(["audit", "a", "--trials", "0", "--models", "svm"]) == 0
     assert main(["classify", "a", path, "--out", str(tmp_path / "calls.csv"), "--composition", str(out)]) == 0
     assert pd.read_csv(out).set_index("name").loc["ENP", "corrected"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_false_alarms_that_a_sample_lacks_do_not_shift_its_composition():
+    shares, _ = unmix(np.array([200, 200, 0]), np.array([[171, 0, 0], [0, 166, 5]]))
+    assert shares[0] == pytest.approx(0.5, abs=0.005)
+
+
+def test_real_titanium_keeps_its_engineered_particles(real_data, trained, tmp_path):
+    files, out = list(map(str, sorted((real_data / "icp_titanium").glob("*.csv")))), tmp_path / "composition.csv"
+    assert main(["import", "a", *files, "--label-from-filename"]) == 0
+    assert main(["audit", "a", "--trials", "0", "--models", "logistic"]) == 0
+    assert main(["classify", "a", *files, "--out", str(tmp_path / "calls.csv"), "--composition", str(out)]) == 0
+    found = pd.read_csv(out).set_index("name").loc["ENP"]
+    assert found["corrected_low"] < 5381 / 39864 < found["corrected_high"]  # 784 more have no peak, and are rejected
