@@ -175,6 +175,9 @@ def _same_id_and_time(spectra: Sketch, border: int | None) -> Pairs:
     if border is None:
         telling &= (first["label"] == other["label"]) | (first["label"] == "") | (other["label"] == "")
     telling &= ~((first["size"] - other["size"]).abs() > 0.2 * first["size"])
+    # An even clock that many files share is time since the start of each.
+    n_waits = time.groupby(spectra.file).diff().groupby(spectra.file).nunique().to_numpy()
+    telling &= (np.bincount(key + 1)[key[pairs[:, 0]] + 1] == 2) | (n_waits[spectra.file[pairs[:, 0]]] > 1)
     doubtful = pairs[possible & ~telling]
     return np.vstack([pairs[possible & telling], _streaks(spectra, doubtful[np.argsort(doubtful[:, 1])])])
 

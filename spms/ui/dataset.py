@@ -42,7 +42,7 @@ def _described(dataset: Dataset) -> tuple[str, list[str]]:
     if dataset in _DESCRIPTIONS:
         return _DESCRIPTIONS[dataset]
     sizes, n_rows = dataset.class_sizes, len(dataset.particles)
-    grouped = plain(f" Scores are on {dataset.scored_on}.")
+    grouped = f" Scores are on {plain(dataset.scored_on)}."
     sentence = (
         f"holds **{sizes['spectra'].sum():,} labeled** {'simulated ' if dataset.simulated else ''}spectra in "
         f"{len(sizes):,} class{'' if len(sizes) == 1 else 'es'} and **{dataset.pool.sum():,} unlabeled**, with "

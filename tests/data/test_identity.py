@@ -84,6 +84,13 @@ def test_ids_that_start_again_with_coarse_times_join_nothing(seconds):
     assert dataset.particles["duplicate"].nunique() == 600
 
 
+def test_runs_whose_ids_and_clocks_all_start_again_stay_apart():
+    table, run = runs()
+    about = {"id": np.arange(30), "time": START + pd.to_timedelta(np.arange(30), "s")}
+    dataset = of_files(*(table[run == k].assign(**about) for k in range(14)))
+    assert dataset.grouped_by == "source files" and dataset.particles["unit"].nunique() == 14
+
+
 def test_spectra_of_few_peaks_are_recognized_by_their_order_or_their_ids():
     table = few_peaks(300)
     roots = table.assign(**np.sqrt(table.drop(columns="label")).round(2))
