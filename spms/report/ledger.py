@@ -46,5 +46,6 @@ def reserve(workspace: Workspace, name: str) -> Reserve:
     else:
         after = f" once round {number - 1} has been read" if rounds and rounds[-1].state != "read" else ""
         outlook = f"Round {number} is possible{after}, with a fresh test fold of {n_test:,}."
-    sentence = f"{n_unread:,} of {n_labeled:,} labeled spectra have never been in a test fold. {outlook}"
+    groups = ", nor has any of their group" if dataset.grouped_by else ""
+    sentence = f"{n_unread:,} of {n_labeled:,} labeled spectra have never been in a test fold{groups}. {outlook}"
     return Reserve(pd.DataFrame(parts, columns=["part", "spectra", "unread"]), sentence)
