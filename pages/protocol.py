@@ -40,5 +40,5 @@ else:
 
 if view.round and view.round.state == "read":
     st.subheader(f"Methods of v{view.round.number}{' (smoke)' if view.round.smoke else ''}", anchor=False)
-    scores = Results(view.workspace, view.round).scores
-    st.markdown(plain(methods_paragraph(load_dataset(view.workspace, view.round.dataset), view.round, scores)))
+    results, dataset = Results(view.workspace, view.round), load_dataset(view.workspace, view.round.dataset)
+    st.markdown(plain(methods_paragraph(dataset, view.round, results.scores, n_read_before=results.n_read_before)))

@@ -204,7 +204,7 @@ def _streaks(spectra: Sketch, pairs: Pairs) -> Pairs:
     order of particles by their base peak, and a factor on each particle keeps that by the ratio of two peaks.
     """
     agree = in_order(spectra, pairs, lost=0, depth=8)
-    streak = np.cumsum(~agree)
+    streak: NDArray[np.int64] = np.cumsum(~agree, dtype=np.int64)
     long = agree & (np.bincount(streak)[streak] >= _STREAK)
     pairs, streak = pairs[long], streak[long]
     if not len(pairs):
