@@ -41,8 +41,9 @@ def measured(*arguments: object) -> tuple[float, float]:
 def import_and_audit(folder: Path, preset: str, times: int) -> float:
     files, where = folder / f"spectra-{times}", ("--workspace", folder / f"{preset}-{times}")
     measured("simulate", files, "--labeled", LABELED * times, "--unlabeled", UNLABELED * times)
+    spectra = files / "labeled.csv", "--unlabeled", files / "unlabeled.csv"
     steps = {
-        "import": measured(*where, "import", "demo", files / "labeled.csv", "--unlabeled", files / "unlabeled.csv"),
+        "import": measured(*where, "import", "demo", *spectra, "--group", "none", "--min-peaks", 2),  # as in the study
         f"{preset} audit": measured(*where, "audit", "demo", "--preset", preset),
     }
     for step, (seconds, gigabytes) in steps.items():

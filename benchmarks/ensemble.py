@@ -42,9 +42,9 @@ _SINGLE = ("svm", "xgboost", "control")  # untuned, on the demo
 def load(name: str, folder: Path) -> Dataset:
     if name == "demo":
         labeled, pool = (Upload("demo.csv", table.to_csv(index=False).encode()) for table in simulate())
-        return build(read_spectra([labeled], unlabeled=[pool]), Filter())
+        return build(read_spectra([labeled], unlabeled=[pool]), Filter(min_peaks=2), "none")
     if name == "atofms":
-        return build(read_spectra([folder / "atofms_milwaukee" / "labeled.csv"]), Filter())
+        return build(read_spectra([folder / "atofms_milwaukee" / "labeled.csv"]), Filter(), "none")
     if name == "icp_titanium":
         files = sorted((folder / name).glob("*.csv"))
         return build(read_spectra(files, ReadOptions(label_from_filename=True)), Filter())

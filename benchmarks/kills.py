@@ -56,7 +56,7 @@ def wait_until(condition: Callable[[], object], seconds: float = _PATIENCE) -> b
 def kills(folder: Path, n: int, *, seed: int) -> Iterator[Kill]:
     fresh = Workspace(folder / "fresh")
     labeled, unlabeled = simulate(labeled=600, unlabeled=300)
-    save_dataset(fresh, "a", build(read_spectra([labeled], unlabeled=[unlabeled]), Filter()))
+    save_dataset(fresh, "a", build(read_spectra([labeled], unlabeled=[unlabeled]), Filter(min_peaks=2), "none"))
     whole = Workspace(shutil.copytree(fresh.root, folder / "whole"))
     with _audit(whole):
         wait_until(lambda: _states(whole) in (["frozen"], ["read"]))
