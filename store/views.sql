@@ -69,13 +69,19 @@ JOIN (SELECT * FROM store.finalists WHERE selected) USING (round_id, model)
 JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, macro_f1 DESC, model;
 
--- A smoke round's verdict is withheld, and with it the part of the note that qualifies it.
+-- A smoke round's verdict is withheld, and with it the part of the note that qualifies it. So are those that the protocol's
+-- first revision got wrong: its intervals were too narrow to show a tie, and its ensemble had more labels than XGBoost.
 CREATE OR REPLACE VIEW comparisons AS
-SELECT dataset, round, model, baseline, difference, low, high, CASE WHEN NOT smoke THEN c.verdict END AS verdict,
-       CASE WHEN smoke THEN 'A smoke round gives no verdict.' || regexp_extract(' ' || c.note, ' The pool is empty.*')
-       ELSE c.note END AS note,
+SELECT dataset, round, model, baseline, difference, low, high, CASE WHEN NOT (smoke OR unsound) THEN verdict END AS verdict,
+       CASE WHEN smoke THEN 'A smoke round gives no verdict.' || regexp_extract(' ' || note, ' The pool is empty.*')
+            WHEN unsound THEN 'The verdict of an earlier release is withheld. The report judges this comparison again.'
+            ELSE note END AS note,
        simulated, smoke
-FROM store.comparisons c JOIN store.round_names USING (round_id)
+FROM (
+    SELECT c.*, json_extract_string(plan, 'revision') IS NULL
+                AND (verdict = 'no practical effect' OR model = 'ensemble') AS unsound
+    FROM store.comparisons c JOIN store.rounds ON id = round_id
+) JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, position;
 
 CREATE OR REPLACE VIEW test_predictions AS

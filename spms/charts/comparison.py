@@ -25,7 +25,7 @@ def differences(comparisons: pd.DataFrame, title: str = "Difference in test macr
     rows["pair"] = rows["setting"] if "setting" in rows else rows["model"] + " − " + rows["baseline"]
     if "round" in rows and rows["round"].nunique() > 1:
         rows["pair"] = "v" + rows["round"].astype(str) + ": " + rows["pair"]
-    rows["verdict"] = rows["verdict"].astype(object).fillna("no verdict (smoke)")
+    rows["verdict"] = rows["verdict"].astype(object).fillna("no verdict")
     rows["lower_margin"] = -rows["margin"]
     shown = rows[["difference", "low", "high", "margin", "lower_margin"]].stack()
     axis = value_axis(title, padded(shown, share=0.1))

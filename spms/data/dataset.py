@@ -68,17 +68,26 @@ class Dataset:
         """Each row's class number; -1 for the pool, dropped rows and classes set aside."""
         return np.where(self.kept, pd.Index(self.classes).get_indexer(self.particles["label"]), -1)
 
+    @cached_property
+    def _copies(self) -> pd.DataFrame:
+        """`copy`, `duplicate` and `unit`. Format 1 joined only identical spectra, so its copies are looked for now."""
+        if "copy" in self.particles:
+            return self.particles
+        found = with_groups(_with_copies(self), None, self.particles["group"]).particles
+        return found.assign(unit=link(self.particles["unit"].to_numpy(), found["unit"].to_numpy()))
+
     @property
     def sure_copies(self) -> NDArray[np.int64]:
-        return self.particles["copy" if "copy" in self.particles else "duplicate"].to_numpy()
+        return self._copies["copy"].to_numpy()
 
-    @cached_property
-    def units_to_deal(self) -> NDArray[np.int64]:
-        """The units of a new round. Those of format 1 join only identical spectra, and its rounds rest on them."""
-        unit = self.particles["unit"].to_numpy()
-        if "copy" in self.particles:
-            return unit
-        return link(unit, with_groups(_with_copies(self), None, self.particles["group"]).particles["unit"].to_numpy())
+    @property
+    def units(self) -> NDArray[np.int64]:
+        """A number for each row, shared by those that no split may part."""
+        return self._copies["unit"].to_numpy()
+
+    def as_first_audited(self) -> "Dataset":
+        """With the stored units alone, on which the fits of the protocol's first revision rest."""
+        return replace(self, particles=self.particles.assign(copy=self.particles["duplicate"]))
 
     @cached_property
     def filter_counts(self) -> pd.DataFrame:
@@ -228,7 +237,7 @@ def _why(passed: dict[str, str]) -> str:
 def _has_a_round(dataset: Dataset) -> bool:
     rows = dataset.y >= 0
     try:
-        draw_test(dataset.y[rows], dataset.particles["unit"].to_numpy()[rows], rows[rows], dataset.classes, 1)
+        draw_test(dataset.y[rows], dataset.units[rows], rows[rows], dataset.classes, 1)
     except UserError:
         return False
     return True

@@ -89,6 +89,8 @@ class Audit:
 
     def _runner(self, current: Round) -> Runner:
         dataset = load_dataset(self.workspace, self.name)
+        if current.outdated and current.state != "sealed":
+            dataset = dataset.as_first_audited()
         return self._runner_on(development(dataset, stored_folds(self.workspace, current)))
 
     def _runner_on(self, data: Development) -> Runner:

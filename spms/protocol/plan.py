@@ -143,13 +143,13 @@ class Plan:
 
     def outlook(self) -> str:
         """What the test fold can be expected to decide, for the user who is about to spend it."""
-        if self.tuning.smoke:
-            return "This is a smoke round: reading it spends the test fold, and gives no verdict."
         if self.revision < REVISION:
             return (
                 "An earlier release made this plan. Its compared models may differ in settings and in labels, and it "
-                "cannot credit the pool. Unless it is frozen, tune again."
+                "cannot credit the pool. It can no longer be frozen: tune again."
             )
+        if self.tuning.smoke:
+            return "This is a smoke round: reading it spends the test fold, and gives no verdict."
         if self.expected_half_width is None:
             return "The test fold has too few groups for a verdict: every comparison will be inconclusive."
         width = f"Expect a 95% interval of about ±{self.expected_half_width:.3f} macro-F1"

@@ -10,19 +10,18 @@ from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
 from spms.models import ENSEMBLE, family
+from spms.protocol.comparisons import judged
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import EMPTY_POOL, FITTED_ONCE, METHOD, Plan, failures_text
+from spms.protocol.plan import FITTED_ONCE, Plan, failures_text
 from spms.protocol.rounds import Round, fold_rows, thaw
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.stats import calibration, metrics
-from spms.stats.intervals import Resampled, bootstrap, paired_interval, score_interval, verdict
+from spms.stats.intervals import bootstrap, score_interval
 from spms.workspace.database import insert, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_states
-
-_USE_THE_POOL = (METHOD, "self_training_svm", "autoencoder")
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
@@ -53,9 +52,9 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         with threadpool_limits(1):
             probas[model] = np.stack([kind.predict(state, planned.config, x) for state in states])
     predicted = [proba.argmax(axis=2) for proba in probas.values()]
-    resampled = dict(zip(probas, bootstrap(y, predicted, particles["unit"].to_numpy()), strict=True))
+    resampled = dict(zip(probas, bootstrap(y, predicted, dataset.units[rows]), strict=True))
 
-    tables = [("comparisons", _comparisons(plan, resampled, current.n_pool))]
+    tables = [("comparisons", judged(plan, resampled, current.n_pool))]
     for model, proba in probas.items():
         seeds = [member.seed for member in plan.models[model].members]
         interval = score_interval(resampled[model])
@@ -129,17 +128,3 @@ def _reliability(y: NDArray[np.int64], probas: NDArray[np.float32]) -> pd.DataFr
             "accuracy": achieved[bins] / n[bins],
         }
     )
-
-
-def _comparisons(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataFrame:
-    rows = []
-    for position, (model, baseline) in enumerate(plan.comparisons):
-        if not {model, baseline} <= set(resampled):
-            continue
-        difference = paired_interval(resampled[model], resampled[baseline])
-        outcome, note = verdict(difference, plan.margin)
-        if not n_pool and model in _USE_THE_POOL:
-            note = f"{note} {EMPTY_POOL}".strip()
-        rows.append((position, model, baseline, difference.value, difference.low, difference.high, outcome, note))
-    columns = ["position", "model", "baseline", "difference", "low", "high", "verdict", "note"]
-    return pd.DataFrame(rows, columns=columns)

@@ -16,7 +16,7 @@ from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
-from spms.protocol.plan import Plan, Planned, Tuning
+from spms.protocol.plan import REVISION, Plan, Planned, Tuning
 from spms.workspace.database import Workspace, insert, now
 from spms.workspace.datasets import dataset_id, load_dataset
 from spms.workspace.ledger import recognized, recognized_among, sketch_record
@@ -48,6 +48,11 @@ class Round:
     def smoke(self) -> bool:
         """Whether its fits are too short to mean anything."""
         return self.tuning is not None and self.tuning.preset == "smoke"
+
+    @property
+    def outdated(self) -> bool:
+        """Whether an earlier revision of the protocol made its plan."""
+        return self.plan is not None and self.plan.revision < REVISION
 
     @property
     def trained(self) -> dict[str, Planned]:
@@ -85,6 +90,9 @@ def open_round(workspace: Workspace, name: str) -> Round:
     if rounds and _overtaken(workspace, rounds[-1]):
         log.warning("%s It gets a fresh fold, and is tuned again.", _OVERTAKEN.format(rounds[-1].number))
         _release(workspace, rounds.pop())
+    elif rounds and _ignores_copies(workspace, rounds[-1]):
+        log.warning("An earlier release sealed round %d without regard to copies. It is sealed again.", len(rounds))
+        _release(workspace, rounds.pop())
     if not rounds or rounds[-1].state == "read":
         _seal(workspace, name, len(rounds) + 1)
     return list_rounds(workspace, name)[-1]
@@ -94,7 +102,7 @@ def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The labeled rows that a test fold may take: no particle of their unit is in a frozen or read fold."""
     particles, spent = dataset.particles, _spent(workspace, dataset, "state <> 'sealed'")
     spent |= particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
-    return (dataset.y >= 0) & ~np.isin(dataset.units_to_deal, dataset.units_to_deal[spent])
+    return (dataset.y >= 0) & ~np.isin(dataset.units, dataset.units[spent])
 
 
 def read_before(workspace: Workspace, current: Round) -> int:
@@ -102,6 +110,18 @@ def read_before(workspace: Workspace, current: Round) -> int:
     earlier = "frozen_at < (SELECT frozen_at FROM store.rounds WHERE id = ?)"
     spent = _spent(workspace, load_dataset(workspace, current.dataset), earlier, current.id)
     return int(spent[fold_rows(workspace, current)].sum())
+
+
+def trained_on(workspace: Workspace, current: Round) -> int:
+    """The test spectra that have a labeled copy outside the fold. Format 1 kept only identical ones together."""
+    folds = stored_folds(workspace, current)
+    particle, tested = load_dataset(workspace, current.dataset).sure_copies[folds["row"]], folds["fold"] == TEST
+    return int(np.isin(particle[tested], particle[~tested]).sum())
+
+
+def parts_units(dataset: Dataset, folds: pd.DataFrame) -> bool:
+    """Whether these folds part copies, as those of format 1 may."""
+    return bool(folds["fold"].groupby(dataset.units[folds["row"]]).nunique().max() > 1)
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
@@ -128,15 +148,14 @@ def sealed_examples(
 
 
 def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The pool, without rows that are identical to a test spectrum or share its group."""
-    unit = dataset.particles["unit"].to_numpy()
-    return np.flatnonzero(dataset.pool & ~np.isin(unit, unit[test]))
+    """The pool, without rows that are copies of a test spectrum or share its group."""
+    return np.flatnonzero(dataset.pool & ~np.isin(dataset.units, dataset.units[test]))
 
 
 def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> NDArray[np.bool_]:
     """Which of the labeled rows round `number` would test on. Raises UserError where it is refused."""
     rows = np.flatnonzero(dataset.y >= 0)
-    y, unit, eligible = dataset.y[rows], dataset.units_to_deal[rows], eligible[rows]
+    y, unit, eligible = dataset.y[rows], dataset.units[rows], eligible[rows]
     return draw_test(y, unit, eligible, dataset.classes, number)
 
 
@@ -144,7 +163,7 @@ def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd
     """Each labeled `row` with its `fold`: TEST or an inner fold."""
     rows = np.flatnonzero(dataset.y >= 0)
     inner = ~draw_test_fold(dataset, eligible, number)
-    unit = dataset.units_to_deal[rows]
+    unit = dataset.units[rows]
     fold = np.full(len(rows), TEST)
     fold[inner] = assign_folds(dataset.y[rows[inner]], unit[inner], N_FOLDS, seed=number)
     return pd.DataFrame({"row": rows, "fold": fold})
@@ -181,6 +200,8 @@ def freeze(workspace: Workspace, current: Round) -> None:
         stored = next((each for each in list_rounds(workspace, current.dataset) if each.id == current.id), None)
         if stored is None or stored.plan is None or stored.plan != current.plan:
             raise UserError(f"Round {current.number} is being tuned, was tuned again or is gone. Review its plan.")
+        if stored.state == "sealed" and stored.outdated:
+            raise UserError(stored.plan.outlook())
         if _overtaken(workspace, stored):
             raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
         workspace.execute(
@@ -211,7 +232,7 @@ def _seal(workspace: Workspace, name: str, number: int) -> None:
         "number": number,
         "state": "sealed",
         "n_test": len(test),
-        "n_test_groups": dataset.particles["unit"].iloc[test].nunique(),
+        "n_test_groups": len(np.unique(dataset.units[test])),
         "n_development": len(folds) - len(test),
         "n_pool": len(free_pool(dataset, test)),
         "test_fingerprint": digest(spectra),
@@ -233,6 +254,14 @@ def _overtaken(workspace: Workspace, current: Round) -> bool:
     if current.state != "sealed":
         return False
     return not unread(workspace, load_dataset(workspace, current.dataset))[fold_rows(workspace, current)].all()
+
+
+def _ignores_copies(workspace: Workspace, current: Round) -> bool:
+    if current.state != "sealed":
+        return False
+    dataset, test = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
+    counts = len(np.unique(dataset.units[test])), len(free_pool(dataset, test))
+    return counts != (current.n_test_groups, current.n_pool) or parts_units(dataset, stored_folds(workspace, current))
 
 
 def _release(workspace: Workspace, current: Round) -> None:

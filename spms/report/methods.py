@@ -83,7 +83,7 @@ def _data(dataset: Dataset, current: Round, n_read_before: int) -> list[str]:
     if small := [str(name) for name in dataset.class_sizes.index[~dataset.class_sizes["usable"]]]:
         parts.append(f"Further classes too small to split were set aside: {listed(small)}.")
     copies = "copies of one particle (recognized by id and time, or by spectrum)"
-    together = (copies if "copy" in dataset.particles else "identical spectra") + (
+    together = ("identical spectra" if current.outdated else copies) + (
         f", and spectra in the same group ({dataset.grouped_by})," if dataset.grouped_by else ""
     )
     earlier = f"of which {n_read_before:,} had been in" if n_read_before else "in which the ledger recognized none from"
@@ -214,11 +214,14 @@ def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
         f"A score is the mean macro-F1 over seeds, with a 95% t interval "
         f"from {N_RESAMPLES:,} {'wild ' if plan.revision > 1 else ''}bootstrap resamples of {unit}.",
     ]
+    widened = (
+        "widened by the largest shift that kinds of particles absent from the test fold could cause, given each "
+        "class's effective sample size."
+    )
     if plan.revision > 1:
-        parts.append(
-            "Each interval was widened by the largest shift that kinds of particles absent from the test fold could "
-            "cause, given each class's effective sample size."
-        )
+        parts.append(f"Each interval was {widened}")
+    elif plan.comparisons and not plan.tuning.smoke:
+        parts.append(f"Intervals of differences were made later, by a wild bootstrap of the predictions, and {widened}")
     if plan.comparisons:
         parts += [
             f"The planned comparisons were {_pairs(plan)}.",

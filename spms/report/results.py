@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from spms.models import MODELS
+from spms.protocol.comparisons import judged_again
 from spms.protocol.plan import MARGIN, METHOD, UNSEARCHED
-from spms.protocol.rounds import Round, read_before
+from spms.protocol.rounds import Round, read_before, trained_on
 from spms.report.sentences import BASELINE_NAMES, scored_on_sentence
 from spms.report.terms import setting_title, setting_value
-from spms.report.verdicts import round_answer, with_caveats
+from spms.report.verdicts import round_answer, without_unfair
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -47,13 +48,19 @@ class Results:
 
     @property
     def headline(self) -> str:
-        return round_answer(self.round, self.comparisons, self.scores, n_read_before=self.n_read_before)
+        return round_answer(
+            self.round, self.comparisons, self.scores, n_read_before=self.n_read_before, n_trained_on=self.n_trained_on
+        )
 
     @cached_property
     def n_read_before(self) -> int:
         """Test spectra that had been in an earlier fold, which only the first release's ledger let through."""
-        plan = self.round.plan
-        return read_before(self.workspace, self.round) if plan and plan.revision == 1 else 0
+        return read_before(self.workspace, self.round) if self.round.outdated else 0
+
+    @cached_property
+    def n_trained_on(self) -> int:
+        """Test spectra with a copy in the development set, which only the first release's splits let through."""
+        return trained_on(self.workspace, self.round) if self.round.outdated else 0
 
     @property
     def scored_on(self) -> str:
@@ -73,7 +80,11 @@ class Results:
     def comparisons(self) -> pd.DataFrame:
         """The recorded comparisons in the plan's order, the headline first."""
         found = self.select("round, model, baseline, difference, low, high, verdict, note", "comparisons")
-        return with_caveats(found, self.round).assign(margin=self.round.plan.margin if self.round.plan else MARGIN)
+        plan = self.round.plan
+        if plan and self.round.outdated and not self.round.smoke and len(found):  # its intervals were too narrow
+            again = judged_again(self.workspace, self.round)[["low", "high", "verdict", "note"]]
+            found = without_unfair(found.assign(**again), plan, n_trained_on=self.n_trained_on)
+        return found.assign(margin=plan.margin if plan else MARGIN)
 
     @cached_property
     def development(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from spms.protocol.plan import ARMS, CONTROL, METHOD, NO_POOL, TWIN, failures_text
+from spms.protocol.plan import ARMS, CONTROL, METHOD, NO_POOL, TWIN, Plan, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import BASELINE_NAMES, SMOKE, best_score, interval, listed, signed, titles
 
@@ -28,28 +28,28 @@ def comparison_sentence(row: Any) -> str:
     return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
 
 
-def with_caveats(comparisons: pd.DataFrame, current: Round) -> pd.DataFrame:
-    """Adds to each note what the protocol's first revision, if it made the plan, got wrong in that comparison."""
-    if current.plan is None or current.plan.revision > 1:
-        return comparisons
-    short = {model for model, planned in current.plan.models.items() if planned.holds_out}
-    notes = []
-    for row in comparisons.itertuples():
-        said = [str(row.note)]
-        if len(fewer := short & {row.model, row.baseline}) == 1:
-            said.append(f"{titles(fewer)} trained on a fifth fewer labels, which counts against it.")
-        if pd.notna(row.verdict) and row.verdict == _SAME:
-            said.append("The release that planned this round gave too narrow an interval where a class is rare.")
-        notes.append(" ".join(said).strip())
-    return comparisons.assign(note=notes)
+def without_unfair(comparisons: pd.DataFrame, plan: Plan, *, n_trained_on: int) -> pd.DataFrame:
+    """Withholds the verdicts that the protocol's first revision could not give fairly, and says why."""
+    short = {model for model, planned in plan.models.items() if planned.holds_out}
+    shown = comparisons.copy()
+    for index, model, baseline in comparisons[["model", "baseline"]].itertuples():
+        if len(fewer := short & {model, baseline}) == 1:
+            shown.loc[index, "note"] = f"There is no verdict, since {titles(fewer)} trained on a fifth fewer labels."
+        elif n_trained_on:
+            shown.loc[index, "note"] = "There is no verdict, since copies of test spectra were trained on."
+    return shown.assign(verdict=shown["verdict"].where(shown["note"] == comparisons["note"]))
 
 
-def round_answer(current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_read_before: int) -> str:
+def round_answer(
+    current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_read_before: int, n_trained_on: int = 0
+) -> str:
     """What a read round's pages, report and command open with."""
     smoke = f"{SMOKE} Its fits are too short for their scores to mean anything."
     answer = smoke if current.smoke else headline(comparisons, scores, n_pool=current.n_pool)
     reused = f"This is no fresh test: {n_read_before:,} of its {current.n_test:,} spectra had been in an earlier fold."
-    return " ".join(filter(None, [reused if n_read_before else "", lost_arms(current.failures), answer]))
+    leaked = f"The scores are too high: copies of {n_trained_on:,} of {current.n_test:,} test spectra were trained on."
+    faults = [reused if n_read_before else "", leaked if n_trained_on else "", lost_arms(current.failures)]
+    return " ".join(filter(None, [*faults, answer]))
 
 
 def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) -> str:
@@ -58,7 +58,7 @@ def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) ->
     if not rows:
         return best_score(scores)
     first = rows[0]
-    if not n_pool or first.model != METHOD or first.baseline not in (CONTROL, TWIN):
+    if not n_pool or pd.isna(first.verdict) or first.model != METHOD or first.baseline not in (CONTROL, TWIN):
         return comparison_sentence(first)
     against = {row.baseline: row for row in rows if row.model == METHOD and row.baseline in BASELINE_NAMES}
     lead, evidence = _cause(first, against) if first.verdict in _SIGNS else _no_gap(first, against)
@@ -120,9 +120,10 @@ def lost_arms(failures: dict[str, str]) -> str:
 def rounds_sentence(by_round: pd.DataFrame) -> str:
     """The verdicts of separate test folds, side by side and never combined."""
     baseline = by_round["baseline"].iloc[0]
-    rows = by_round[by_round["baseline"] == baseline]
+    rows = by_round[by_round["baseline"] == baseline].astype({"verdict": object})
     verdicts = "; ".join(
-        f"v{row.round}, {'no verdict (smoke)' if row.smoke else row.verdict}" for row in rows.itertuples()
+        f"v{row.round}, {row.verdict}{' (smoke)' if row.smoke else ''}"
+        for row in rows.fillna({"verdict": "no verdict"}).itertuples()
     )
     return (
         f"Against {BASELINE_NAMES[baseline]}: {verdicts}. Each test fold is an experiment of its own; none are pooled."

@@ -33,7 +33,7 @@ def _round_steps(view: View) -> None:
     busy = "A job is at work on this dataset." if view.working else None
     step = partial(action_button, width="stretch", disabled=view.working, help=busy)
     step("Start tuning", partial(_tune, view), key="step_tune", type="secondary" if view.rounds else "primary")
-    if unread and plan:
+    if unread and plan and not unread.outdated:
         step("Freeze and read", partial(_freeze, view, unread, plan), key="step_freeze", type="primary")
 
 

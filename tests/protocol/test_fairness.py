@@ -120,5 +120,10 @@ def test_a_frozen_plan_of_the_first_revision_is_read_replayed_and_described_as_i
     assert main(["replay", "a"]) == 0
     methods = methods_paragraph(load_dataset(workspace, "a"), results.round, results.scores)
     assert "XGBoost were fitted with 5 seeds on 4 inner folds" in methods and "frozen too" not in methods
-    notes = results.comparisons.set_index("model")["note"]
-    assert "XGBoost trained on a fifth fewer labels" in notes["ensemble"] and "fewer" not in notes.iloc[0]
+    assert results.comparisons["verdict"].isna().all()
+
+    workspace.execute("""UPDATE store.rounds SET tuning = json_merge_patch(tuning, '{"preset": "quick"}')""")
+    shown = Results(workspace, list_rounds(workspace, "a")[0]).comparisons.set_index("model")
+    assert "XGBoost trained on a fifth fewer labels" in shown["note"]["ensemble"]
+    assert shown.index[shown["verdict"].isna()].tolist() == ["ensemble"]
+    assert workspace.rows("SELECT model FROM comparisons WHERE verdict IS NULL") == [("ensemble",)]

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spms.data.dataset import NO_GROUP, Dataset, regroup
 from spms.data.split import assign_folds
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
-from spms.protocol.rounds import TEST, Round, list_rounds, open_round, sealed, stored_folds
+from spms.protocol.rounds import TEST, Round, list_rounds, open_round, parts_units, sealed, stored_folds
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -24,14 +25,21 @@ def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None,
         if len(dataset.classes) < 2:
             raise
     else:
-        return dataset, current, stored_folds(workspace, current), []
+        folds = stored_folds(workspace, current)
+        if parts_units(dataset, folds):
+            tested = np.isin(dataset.units, dataset.units[folds.loc[folds["fold"] == TEST, "row"]])
+            folds = _dealt(dataset, hidden=tested)
+        return dataset, current, folds, []
 
     notes, hidden = ["No test fold can be drawn from this dataset."], sealed(workspace, dataset)
-    if dataset.particles["unit"][(dataset.y >= 0) & ~hidden].nunique() < N_FOLDS:
+    if len(np.unique(dataset.units[(dataset.y >= 0) & ~hidden])) < N_FOLDS:
         notes.append(f"Its groups ({dataset.grouped_by}) are too few for {N_FOLDS} folds, so those ignore them.")
         dataset = regroup(dataset, NO_GROUP)
+    return dataset, None, _dealt(dataset, hidden=hidden), notes
+
+
+def _dealt(dataset: Dataset, *, hidden: NDArray[np.bool_]) -> pd.DataFrame:
     rows = np.flatnonzero(dataset.y >= 0)
     fold, free = np.full(len(rows), TEST), ~hidden[rows]
-    unit = dataset.particles["unit"].to_numpy()[rows[free]]
-    fold[free] = assign_folds(dataset.y[rows[free]], unit, N_FOLDS, seed=0)
-    return dataset, None, pd.DataFrame({"row": rows, "fold": fold}), notes
+    fold[free] = assign_folds(dataset.y[rows[free]], dataset.units[rows[free]], N_FOLDS, seed=0)
+    return pd.DataFrame({"row": rows, "fold": fold})
