@@ -87,15 +87,21 @@ def read_round(workspace: Workspace, name: str, number: int | None = None) -> Ro
 def open_round(workspace: Workspace, name: str) -> Round:
     """The dataset's unread round. Where there is none, seal a new test fold, or refuse with the reason."""
     rounds = list_rounds(workspace, name)
-    if rounds and _overtaken(workspace, rounds[-1]):
-        log.warning("%s It gets a fresh fold, and is tuned again.", _OVERTAKEN.format(rounds[-1].number))
-        _release(workspace, rounds.pop())
-    elif rounds and _ignores_copies(workspace, rounds[-1]):
-        log.warning("An earlier release sealed round %d without regard to copies. It is sealed again.", len(rounds))
+    if rounds and (reason := why_reseal(workspace, rounds[-1])):
+        log.warning("%s It gets a fresh fold, and is tuned again.", reason)
         _release(workspace, rounds.pop())
     if not rounds or rounds[-1].state == "read":
         _seal(workspace, name, len(rounds) + 1)
     return list_rounds(workspace, name)[-1]
+
+
+def why_reseal(workspace: Workspace, current: Round) -> str:
+    """Why tuning would give this round a fresh fold. Empty where it keeps its own."""
+    if _overtaken(workspace, current):
+        return _OVERTAKEN.format(current.number)
+    if _ignores_copies(workspace, current):
+        return f"An earlier release sealed round {current.number} without regard to copies."
+    return ""
 
 
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
