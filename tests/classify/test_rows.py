@@ -63,6 +63,7 @@ FORMATS = {
     "csv": lambda frame: frame.to_csv(index=False).encode(),
     "empty lines too": lambda frame: frame.to_csv(index=False, lineterminator="\r\n\r\n").encode(),
     "tabs": lambda frame: frame.to_csv(index=False, sep="\t").encode(),
+    "spaces": lambda frame: frame.to_csv(index=False, sep=" ").encode(),
     "NaN": lambda frame: frame.to_csv(index=False, sep=" ", na_rep="NaN").encode(),
     "NA": lambda frame: frame.to_csv(index=False, sep=";", na_rep="NA").encode(),
     "gzip": lambda frame: saved(lambda file: frame.to_csv(file, index=False, compression="gzip")),

@@ -157,7 +157,9 @@ class _Body:
             stream.read(self.offset)
             for block in _blocks(stream, BLOCK_BYTES, self.notes.file):
                 if self.separator == " ":
-                    block = b"".join(b" ".join(line.split()) + b"\n" for line in block.splitlines())
+                    blank = b" " * (self.width - 1)  # a row of blank cells
+                    lines = (line if line == blank else b" ".join(line.split()) for line in block.splitlines())
+                    block = b"\n".join(lines) + b"\n"
                 cells = None
                 for attempt in attempts:
                     if (cells := self._parse(block, attempt, decimal)) is not None:
