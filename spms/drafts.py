@@ -6,6 +6,7 @@ so a claim that can be locked marks something abandoned.
 
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -48,8 +49,7 @@ def drafted(path: Path) -> Iterator[Path]:
         folder.mkdir()
         try:
             yield (draft := folder / "partial")
-            with suppress(OSError):  # there is no earlier file, or the file system has no modes
-                shutil.copymode(target, draft)
+            _copy_rights(target, draft)
             draft.replace(target)
         finally:
             _remove(folder)
@@ -86,6 +86,15 @@ def clear_abandoned(folder: Path, in_use: Callable[[Path], bool] = lambda path: 
 
 def claims(folder: Path) -> list[Path]:
     return list(folder.glob(f".[0-9a-f.][0-9a-f]*{_CLAIM}"))
+
+
+def _copy_rights(earlier: Path, draft: Path) -> None:
+    """Whoever could write the earlier file can write the new one, as far as this user may see to that."""
+    with suppress(OSError):  # there is no earlier file, or the file system has no modes
+        shutil.copymode(earlier, draft)
+        if sys.platform != "win32":
+            os.chown(draft, -1, earlier.stat().st_gid)
+            os.chown(draft, earlier.stat().st_uid, -1)
 
 
 def _claim(path: Path) -> Path:

@@ -17,11 +17,11 @@ import duckdb
 import pandas as pd
 from filelock import FileLock
 
-from spms.drafts import claims, clear_abandoned
+from spms.drafts import abandon, claims, clear_abandoned
 from spms.errors import UserError
 from spms.paths import ROOT
 from spms.workspace import upgrade
-from spms.workspace.layout import DATABASE, LOCK, STORED, WAITING, workspace_root
+from spms.workspace.layout import DATABASE, LOCK, STORED, WAITING, half_written, has_stored_work, log_of, workspace_root
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -29,7 +29,7 @@ Connection = duckdb.DuckDBPyConnection
 _CONFIG: dict[str, Any] = {"enable_external_access": False, "lock_configuration": True, "threads": 1}
 # DuckDB gives these no class of their own.
 _HELD = re.compile("Could not set lock|already open")
-_DAMAGE = re.compile("Corrupt database|not a valid DuckDB|Could not read enough bytes|replaying WAL|Serialization Err")
+_DAMAGE = re.compile("Corrupt database|not a valid DuckDB|Could not read enough bytes|Serialization Err")
 
 log = logging.getLogger(__name__)
 
@@ -195,6 +195,8 @@ class Workspace:
         except duckdb.Error as error:
             if _HELD.search(str(error)):
                 return None
+            if "replaying WAL" in str(error):
+                raise Damaged(log_of(self.path), "remove it and lose the last changes before a crash") from error
             if _DAMAGE.search(str(error)):
                 raise self._damaged() from error
             raise UserError(f"Cannot open {self.path}: {str(error).splitlines()[0]}") from error
@@ -216,7 +218,7 @@ class Workspace:
 
     def _upgrade(self, schema: upgrade.Schema) -> None:
         with self._lock, self._explaining(write=True):
-            if not self.path.exists() and not any(any(self.root.glob(f"{name}/*")) for name in STORED):
+            if not self.path.exists() and not has_stored_work(self.root):
                 if self.read_only:
                     raise UserError(f"{self.root} holds no workspace, and is read-only. Choose another folder.")
                 upgrade.rewrite(self.path, schema)
@@ -228,8 +230,10 @@ class Workspace:
             return
         with self.locked(write=True) as connection:
             if not schema.is_that_of(connection, self.root):  # another process may have been first
-                connection.execute("CHECKPOINT")  # the old file's log must not outlive it
+                connection.execute("CHECKPOINT")
                 connection.close()
+                for path in half_written(self.root):
+                    abandon(path)
                 upgrade.rewrite(self.path, schema)
 
 

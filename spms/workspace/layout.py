@@ -12,11 +12,28 @@ STORED = {  # each folder of stored work, and the query for the names in it that
     "models": "SELECT id FROM store.imported_models UNION "
     "SELECT id FROM store.rounds WHERE dataset_id IN (SELECT id FROM store.datasets)",
 }
+_ID = "[0-9a-f]" * 24  # how the name of any stored work begins
 _OWN = (DATABASE, f"{DATABASE}.wal", f"{DATABASE}.tmp", LOCK, WAITING, "jobs", *STORED)
 
 
 def workspace_root(given: Path | str | None) -> Path:
     return Path(given or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms")).resolve()
+
+
+def log_of(database: Path) -> Path:
+    """DuckDB's write-ahead log. It exists during a change, and after a crash."""
+    return Path(f"{database.resolve()}.wal")
+
+
+def has_stored_work(root: Path) -> bool:
+    """A user's own files, in a folder that happens to be called `datasets` or `models`, do not count."""
+    return any(any(root.glob(f"{name}/{_ID}*")) for name in STORED)
+
+
+def half_written(root: Path) -> list[Path]:
+    """What killed commands left in format 1, which made no claims: drafts, and datasets without their last file."""
+    drafts = [path for name in STORED for path in root.glob(f"{name}/.{_ID}*.partial")]
+    return [*drafts, *(folder for folder in root.glob(f"datasets/{_ID}*") if not (folder / "about.json").exists())]
 
 
 def owner_of(path: Path, root: Path) -> Path | None:

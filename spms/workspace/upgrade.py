@@ -10,6 +10,7 @@ import duckdb
 
 from spms.drafts import drafted, writing
 from spms.errors import UserError
+from spms.workspace.layout import log_of
 
 _STORAGE = "v1.0.0"  # the oldest DuckDB that can open the file
 
@@ -42,11 +43,14 @@ class Schema:
 
 
 def rewrite(path: Path, schema: Schema) -> None:
-    """Replace the file with an upgraded copy, or make a new one. The caller keeps all others out."""
+    """Replace the file with an upgraded copy, or make a new one. The caller checkpoints it, and keeps others out."""
     config: dict[str, Any] = {"storage_compatibility_version": _STORAGE, "threads": 1}
-    with writing(path), drafted(path) as draft, duckdb.connect(draft, config=config) as connection:
-        _fill(connection, path, schema)
-        connection.execute("CHECKPOINT")  # closing would pass over a failure
+    with writing(path), drafted(path) as draft:
+        with duckdb.connect(draft, config=config) as connection:
+            _fill(connection, path, schema)
+            connection.execute("CHECKPOINT")  # closing would pass over a failure
+        # A log that a crash cut off in its first change outlives a checkpoint, and would bar the new file.
+        log_of(path).unlink(missing_ok=True)
 
 
 def in_memory(path: Path, schema: Schema, config: dict[str, Any]) -> duckdb.DuckDBPyConnection:
