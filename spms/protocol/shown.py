@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from spms.errors import UserError
 from spms.protocol.plan import Tuning
-from spms.protocol.rounds import Round, list_rounds
+from spms.protocol.rounds import Round, list_rounds, why_reseal
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import Job
 
@@ -30,6 +30,7 @@ class Shown:
     number: int
     state: str  # UNOPENED, "sealed" or "frozen"
     tuning: Tuning | None
+    reseal: str = ""  # why tuning would seal a fresh fold, where the user was told so
 
     @classmethod
     def of(cls, dataset: str, dataset_id: str, rounds: Sequence[Round]) -> Self:
@@ -56,6 +57,16 @@ class Shown:
         """Raise Changed unless the dataset, its unread round and that round's tuning are as they were shown."""
         if change := self._change(self.require_dataset(workspace)):
             raise Changed(change)
+
+    def with_fold(self, workspace: Workspace) -> Self:
+        """With `reseal` filled in. That takes the dataset's spectra, so only tuning asks."""
+        same = [each for each in list_rounds(workspace, self.dataset) if each.number == self.number]
+        return replace(self, reseal=why_reseal(workspace, same[0]) if same and self.state == "sealed" else "")
+
+    def require_fold(self, workspace: Workspace) -> None:
+        """Raise Changed if tuning would seal a fresh fold, unless that was shown."""
+        if not self.reseal and self.with_fold(workspace).reseal:
+            raise Changed(f"round {self.number} of “{self.dataset}” has come to need a fresh test fold")
 
     def change_for(self, job: Job, now: Self) -> str | None:
         """What forbids the job. Its own progress, before it was stopped, is no change."""

@@ -54,6 +54,8 @@ def work(workspace: Workspace, job: Job, placement: Placement, listener: Listene
                 return  # the job before it read this fold, and that read stands
             if change := shown.change_for(job, now):
                 raise Changed(change)
+            if job.kind == "tune":
+                shown.require_fold(workspace)
         KINDS[job.kind](Audit(workspace, job.dataset, Progress(report), placement), **own_arguments(job))
 
 

@@ -9,7 +9,7 @@ import streamlit as st
 from spms.models import MODELS
 from spms.protocol import rounds
 from spms.protocol.plan import PRESETS, VARIANTS, Plan, Tuning, failures_text
-from spms.protocol.shown import UNOPENED
+from spms.protocol.shown import UNOPENED, Shown
 from spms.ui.actions import action_button, close_dialog, dialog
 from spms.ui.selection import choose, preset_choice
 from spms.ui.study import study_dialog
@@ -32,21 +32,25 @@ def _round_steps(view: View) -> None:
     plan = unread.plan if unread else None
     busy = "A job is at work on this dataset." if view.working else None
     step = partial(action_button, width="stretch", disabled=view.working, help=busy)
-    step("Start tuning", partial(_tune, view), key="step_tune", type="secondary" if view.rounds else "primary")
+    step(
+        "Start tuning", lambda: _tune(view, view.shown.with_fold(view.workspace)), key="step_tune",
+        type="secondary" if view.rounds else "primary",
+    )  # fmt: skip
     if unread and plan and not unread.outdated:
         step("Freeze and read", partial(_freeze, view, unread, plan), key="step_freeze", type="primary")
 
 
 @dialog("Start tuning")
-def _tune(view: View) -> None:
-    shown = view.shown
+def _tune(view: View, shown: Shown) -> None:
     shown.require_round(view.workspace)
+    shown.require_fold(view.workspace)
     earlier = shown.tuning or Tuning.of()
-    effect = (
-        f"This opens round {shown.number} and seals a test fold for it, about a seventh of the labeled spectra."
-        if shown.state == UNOPENED
-        else f"This replaces the tuning of round {shown.number}; finished fits are reused."
-    )
+    if shown.state == UNOPENED:
+        effect = f"This opens round {shown.number} and seals its test fold, about a seventh of the labeled spectra."
+    elif shown.reseal:
+        effect = f"{shown.reseal} So this seals a fresh fold, and tunes the round from the start."
+    else:
+        effect = f"This replaces the tuning of round {shown.number}; finished fits are reused."
     st.markdown(f"Tuning “{plain(view.dataset)}” uses the development set alone and reads no test fold. {effect}")
     offered = [name for name in MODELS if name not in VARIANTS]
     models = st.pills(
@@ -64,7 +68,7 @@ def _tune(view: View) -> None:
     budget = PRESETS[preset].budget
     st.caption(f"Networks train for up to {budget.epochs} epochs. The job goes on if you close this tab.")
     if st.button("Start", type="primary"):
-        view.start_job("tune", **asdict(Tuning.of(preset, models, trials)))
+        view.start_job("tune", shown=asdict(shown), **asdict(Tuning.of(preset, models, trials)))
         choose("round", shown.number)
         close_dialog()
 

@@ -47,6 +47,19 @@ def test_a_queued_tuning_replaces_no_other_and_opens_no_further_round(workspace,
         assert [each.tuning for each in list_rounds(workspace, "a")] == [THEIRS]
 
 
+def test_a_queued_tuning_seals_a_fresh_fold_only_if_it_said_so(workspace, audit):
+    tuned = audit.tune(MINE)
+    shown = look(workspace)
+    add(workspace, "again", particles())
+    Audit(workspace, "again").run(MINE)
+    with pytest.raises(Changed, match="fresh test fold"):
+        run(workspace, "tune", shown=shown, **asdict(MINE))
+    assert list_rounds(workspace, "a") == [tuned]
+    told = Shown.of("a", shown["dataset_id"], [tuned]).with_fold(workspace)
+    run(workspace, "tune", shown=asdict(told), **asdict(MINE))
+    assert list_rounds(workspace, "a")[0].id != tuned.id
+
+
 def test_a_queued_read_spends_no_later_fold(workspace, audit):
     freeze(workspace, audit.tune(MINE))
     shown = look(workspace)

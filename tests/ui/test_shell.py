@@ -152,6 +152,21 @@ def test_a_smoke_round_is_called_so_and_is_not_shown_in_place_of_a_proper_one(wo
     assert "Smoke round" in text(opened("data", round="2"))
 
 
+def test_the_tuning_dialog_says_when_another_import_has_spent_the_fold(workspace, trained, monkeypatch):
+    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
+    tuning = Tuning.of("smoke", ["logistic"], 0)
+    for name in ("lab", "again"):
+        save_dataset(workspace, name, dataset(210))
+    Audit(workspace, "lab").tune(tuning)
+    app = labeled(opened("data", dataset="lab").button, "Start tuning").click().run()
+    assert "This replaces the tuning" in text(app)
+    Audit(workspace, "again").run(tuning)
+    assert "Nothing was done" in text(labeled(app.button, "Start").click().run()) and list_jobs(workspace) == []
+    assert "this seals a fresh fold" in text(labeled(app.button, "Start tuning").click().run())
+    labeled(app.button, "Start").click().run()
+    assert [bool(Shown.by(job).reseal) for job in list_jobs(workspace)] == [True]
+
+
 def test_a_proper_round_is_frozen_with_its_outlook_and_its_read_can_be_resumed(workspace, trained, monkeypatch):
     monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
     save_dataset(workspace, "lab", dataset(210))
