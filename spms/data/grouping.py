@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.data.reading.names import is_metadata, words
-from spms.data.split import TIME_BLOCKS, time_blocks
+from spms.data.split import ENOUGH_BLOCKS, TIME_BLOCKS, time_blocks
 
 BY_FILE, BY_TIME = "source files", "time blocks"  # what `grouped_by` may be besides a column
 
@@ -33,7 +33,7 @@ _GROUP_NAME = re.compile(
 _NUMBER_OR_CLOCK = r"[-+]?[\d.,]+(?:e[-+]?\d+)?|.*\d:\d\d.*"
 _PAUSE = 25  # times the median wait for a particle; at a steady rate, one wait in 30 million is as long
 _STRETCH = 10  # so many particles of one class in a row were measured together
-_SHARED_BLOCKS = 42  # six for each test fold, since a verdict needs five groups
+_TELLING = 0.25  # of the way from guessing to a perfect score: runs that get so far by themselves stay whole
 
 
 def group_values(column: pd.Series) -> pd.Series:
@@ -116,13 +116,37 @@ def time_groupings(particles: pd.DataFrame, labeled: NDArray[np.bool_]) -> Itera
         changes = np.flatnonzero((np.diff(stretch) > 0) & steady[1:] & steady[:-1])
         pauses = np.flatnonzero(waits > _PAUSE * np.median(waits[waits > 0]))
         pauses = pauses[np.argsort(-waits[pauses], kind="stable")]
-        for n_pauses in (TIME_BLOCKS - 1, _SHARED_BLOCKS - 1, len(pauses)):
+        interleaved = steady.mean() < 0.5 or stretch[-1] > TIME_BLOCKS * timed["label"].nunique()
+        divisible = interleaved and not _tell_classes(timed["label"], np.union1d(changes, pauses) + 1)
+        for n_pauses in (TIME_BLOCKS - 1, ENOUGH_BLOCKS - 1, len(pauses)):
             # Pauses of about one length are alike, so all of them are cut at or none.
             longest = pauses[waits[pauses] >= waits[pauses[:n_pauses]].min(initial=np.inf) / 4]
-            yield _blocks(particles["time"], times, np.union1d(changes, longest) + 1)
-        if steady.mean() < 0.5 or stretch[-1] > TIME_BLOCKS * timed["label"].nunique():  # classes are interleaved
-            yield _blocks(particles["time"], times, np.arange(_SHARED_BLOCKS) * len(times) // _SHARED_BLOCKS)
+            starts = np.union1d(changes, longest) + 1
+            if divisible:
+                yield _blocks(particles["time"], times, _shortened(starts, len(times)))
+            yield _blocks(particles["time"], times, starts)
+        if interleaved:
+            yield _blocks(particles["time"], times, _shortened(np.zeros(0, np.intp), len(times)))
     yield time_blocks(particles)
+
+
+def _tell_classes(labels: pd.Series, starts: NDArray[np.intp]) -> bool:
+    """Whether a model could score by knowing only in which of these runs a particle lies."""
+    run = np.searchsorted(starts, np.arange(len(labels)), side="right")
+    y, classes = pd.factorize(labels)
+    counts = np.zeros((2, len(starts) + 1, len(classes)))  # learned from one half, and tried on the other
+    np.add.at(counts, (np.random.default_rng(0).integers(2, size=len(y)), run, y), 1)
+    taught, tried = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    recalls = np.take_along_axis(tried, taught.argmax(axis=1, keepdims=True), axis=1).sum()
+    return bool(recalls - 1 > _TELLING * (len(classes) - 1))
+
+
+def _shortened(starts: NDArray[np.intp], n_rows: int) -> NDArray[np.intp]:
+    """The starts of these blocks, each cut into equal parts so that there are enough for a verdict."""
+    first = np.r_[0, starts]
+    sizes = np.diff(first, append=n_rows)
+    n_parts = -(-sizes * ENOUGH_BLOCKS // n_rows)
+    return np.concatenate([at + np.arange(n) * size // n for at, size, n in zip(first, sizes, n_parts, strict=True)])
 
 
 def _blocks(time: pd.Series, labeled_times: NDArray[np.datetime64], starts: NDArray[np.intp]) -> pd.Series:

@@ -16,6 +16,7 @@ from spms.models.base import N_FOLDS
 Rows = NDArray[np.int64]
 
 TIME_BLOCKS = 14  # two for each of the seven test folds that a dataset can give
+ENOUGH_BLOCKS = 42  # of all classes: six for each test fold, since a verdict needs five groups
 MIN_SPECTRA, MIN_UNITS = 7, 3  # of a class: one unit to test on, one to validate on and one to train on
 TEST_SHARE = 1 / 7
 MIN_TEST_SPECTRA = 10
@@ -63,7 +64,8 @@ def units(groups: pd.Series, sure: Rows, likely: pd.Series) -> Rows:
 def time_blocks(particles: pd.DataFrame) -> pd.Series:
     """Cut each class into contiguous blocks, in order of time, or of rows where there is no time."""
     by_class = particles.sort_values("time", kind="stable").groupby("label")["label"]
-    block = by_class.cumcount() * TIME_BLOCKS // by_class.transform("size")
+    n_classes = particles["label"][particles["label"] != ""].nunique()
+    block = by_class.cumcount() * max(TIME_BLOCKS, ENOUGH_BLOCKS // max(n_classes, 2)) // by_class.transform("size")
     names = particles["label"] + " block " + (block + 1).astype(str)
     return names.reindex(particles.index).where(particles["label"] != "")
 

@@ -7,6 +7,7 @@ import pytest
 from spms.cli import main
 from spms.errors import UserError
 from spms.protocol.rounds import TEST, draw_folds, free_pool
+from spms.stats.design import MIN_GROUPS
 from spms.workspace.datasets import load_dataset
 from tests.tables import PEAKS, dataset_of, particles
 
@@ -78,14 +79,27 @@ def test_rows_whose_run_is_blank_are_not_parted():
     assert whole(dataset_of(table.assign(run=np.where(run == 3, "", run.astype(str)))), run)
 
 
-@pytest.mark.parametrize(("pause", "shuffled"), [(3600, False), (0, False), (3600, True)])
-def test_time_blocks_end_where_runs_do(pause, shuffled):
+@pytest.mark.parametrize(("pause", "mixed"), [(3600, False), (0, False), (3600, True)])
+def test_time_blocks_end_where_runs_do(pause, mixed):
     table, run = runs(np.random.default_rng(0).integers(20, 60, 18))
-    if shuffled:  # each run holds both classes
-        table["label"] = np.random.default_rng(0).permutation(table["label"])
+    if mixed:  # each run holds both classes, but mostly its own
+        table.loc[::4, "label"] = table["label"].map({"salt": "soot", "soot": "salt"})
     waits = np.random.default_rng(1).exponential(2, len(run))
     dataset = dataset_of(table.assign(time=START + pd.to_timedelta(waits.cumsum() + pause * run, "s")))
     assert dataset.grouped_by == "time blocks" and whole(dataset, run)
+
+
+@pytest.mark.parametrize("n_runs", [1, 8, 14, 25])
+def test_a_file_with_times_has_test_groups_enough_for_a_verdict(n_runs):
+    """One run of each of two classes, or runs that all hold the same mixture."""
+    table = particles(840, pool=0).sample(frac=1, random_state=0, ignore_index=True)
+    if n_runs == 1:
+        table = table.query("label != 'dust'").sort_values("label", ignore_index=True)
+    run = np.arange(len(table)) * n_runs // len(table)
+    dataset = dataset_of(table.assign(time=START + pd.to_timedelta(np.arange(len(table)) + 3600 * run, "s")))
+    tested = draw_folds(dataset, dataset.y >= 0, 1).query(f"fold == {TEST}")["row"]
+    assert dataset.grouped_by == "time blocks" and len(set(dataset.units[tested])) >= MIN_GROUPS
+    assert pd.Series(run).groupby(dataset.units).nunique().max() == 1
 
 
 def test_interleaved_classes_share_their_blocks_with_each_other_and_the_pool():
