@@ -19,6 +19,7 @@ _N_SORTS = 12
 _WINDOW, _WIDE_WINDOW = 2, 8  # neighbors in a sort
 # Where this share of the rows has a copy, an export has come again, and a faint likeness is seldom a coincidence.
 _WHOLE_EXPORT, _FAINT_BITS = 0.15, 4
+_MAX_LEFT, _N_NEAREST = 3000, 3
 _STREAK = 16
 _MAX_OFFSETS = 8
 _PER_SECOND = 50  # particles, at most, where a time is fine enough to go with an id
@@ -58,7 +59,11 @@ def _matches(spectra: Sketch, alike: NDArray[np.int64], border: int | None) -> t
     left = ~_among(sure, n_rows)
     likely = pairs[(bits >= np.where(n_peaks[pairs].min(axis=1) > 4, 3, 9) + np.log2(n_rows)) & left[pairs[:, 1]]]
     if _share(spectra, np.vstack([sure, likely]), border) > _WHOLE_EXPORT:
-        pairs = _distinct(np.vstack([_NONE, *_neighbors(spectra, left & (n_peaks > 4), border, thorough=True)]), n_rows)
+        missed = left & (n_peaks > 4)
+        pairs = np.vstack(
+            [_NONE, *_neighbors(spectra, missed, border, thorough=True), *_nearest(spectra, missed, border)]
+        )
+        pairs = _distinct(pairs, n_rows)
         if np.diff(spectra.file[sure]).astype(bool).sum() > 0.9 * len(sure):  # it came as files of its own
             pairs = pairs[spectra.file[pairs[:, 0]] != spectra.file[pairs[:, 1]]]
         bits = evidence(spectra, pairs, enough)
@@ -94,7 +99,7 @@ def _neighbors(spectra: Sketch, among: NDArray[np.bool_], border: int | None, *,
     rows = rows[np.argsort((logs[:, 0] - logs[:, 1]) / (logs[:, 0] - logs[:, 2] + 1e-12))]
     by_height = np.ascontiguousarray(spectra.columns[rows].T)
     by_place = np.sort(by_height, axis=0) if thorough else by_height
-    everywhere = np.asarray(spectra.measured[np.bincount(spectra.file) >= _STREAK].all(axis=0))
+    everywhere = _everywhere(spectra)
     window = _WIDE_WINDOW if thorough or border is not None else _WINDOW
     for attempt in range(_N_SORTS if len(rows) else 0):
         if attempt == 1 and everywhere.all():
@@ -110,6 +115,36 @@ def _neighbors(spectra: Sketch, among: NDArray[np.bool_], border: int | None, *,
             first, second = ranked[:-lag][near], ranked[lag:][near]
             pairs = np.c_[np.minimum(first, second), np.maximum(first, second)]
             yield pairs[in_order(spectra, pairs, lost=MAX_LOST, depth=8)]
+
+
+def _nearest(spectra: Sketch, among: NDArray[np.bool_], border: int | None) -> Iterator[Pairs]:
+    """Coarse rounding ties so many peaks that no sort brings copies together. If few are left, each meets all others."""
+    rows = np.flatnonzero(among)
+    asking = rows[(rows >= (border or 0)) & (spectra.particles["n_peaks"].to_numpy()[rows] >= RICH)]
+    if not 0 < len(asking) <= _MAX_LEFT:
+        return
+    ours, rows = _by_rank(spectra, asking), rows[rows < (border or len(spectra))]
+    for part in np.array_split(rows, 1 + len(rows) // _MAX_LEFT) if len(rows) else ():
+        likeness = ours @ _by_rank(spectra, part).T
+        likeness[asking[:, None] == part] = 0
+        for _ in range(_N_NEAREST):
+            best = likeness.argmax(axis=1)
+            yield np.sort(np.c_[asking, part[best]][likeness.max(axis=1) > 0], axis=1)
+            likeness[np.arange(len(asking)), best] = 0
+
+
+def _by_rank(spectra: Sketch, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+    """(n_rows, n_peaks) of unit length, which no monotone transform changes."""
+    heights = spectra.heights[rows] * np.r_[_everywhere(spectra), False][spectra.columns[rows]]
+    weights = np.zeros((len(rows), len(spectra.peaks) + 1), np.float32)
+    ranks = pd.DataFrame(heights).rank(axis=1, ascending=False).to_numpy()
+    np.put_along_axis(weights, spectra.columns[rows], (heights > 0) / (2 + ranks), axis=1)
+    return weights / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
+
+
+def _everywhere(spectra: Sketch) -> NDArray[np.bool_]:
+    """The columns that no file lacks. A very small file may lack some by chance."""
+    return np.asarray(spectra.measured[np.bincount(spectra.file) >= _STREAK].all(axis=0))
 
 
 def _sort_key(columns: NDArray[np.int16], codes: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -81,6 +81,10 @@ class Dataset:
         return self._copies["copy"].to_numpy()
 
     @property
+    def likely_copies(self) -> pd.Series:
+        return self._copies["duplicate"]
+
+    @property
     def units(self) -> NDArray[np.int64]:
         """A number for each row, shared by those that no split may part."""
         return self._copies["unit"].to_numpy()

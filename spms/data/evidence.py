@@ -58,8 +58,7 @@ def tallest_shared(spectra: Sketch, pairs: Pairs) -> tuple[Floats, Floats]:
 def evidence(spectra: Sketch, pairs: Pairs, enough: float) -> Floats:
     """The bits for each pair. No further curve is tried once a pair has `enough`."""
     bits = np.zeros(len(pairs))
-    likely = np.flatnonzero(in_order(spectra, pairs, lost=MAX_LOST, depth=8))
-    for chunk in _chunks(likely):
+    for chunk in _chunks(np.arange(len(pairs))):
         a, b, n_lost = _shared(spectra, pairs[chunk], N_TALLEST)
         fit = (n_lost <= MAX_LOST) & ~_inverted(a, b) & a.any(axis=1)
         if fit.any():
@@ -190,8 +189,8 @@ def _power_law(u: _Logs, v: _Logs, most: Floats, scatter: Floats) -> Floats:
 def _cubic(u: _Logs, v: _Logs, most: Floats, scatter: Floats) -> Floats:
     """The bits for any smooth curve."""
     error = np.hypot(v.error, 1e-3)
-    design, target = (u.value - u.value[:, :1])[..., None] ** np.arange(4) / error[..., None], v.value / error
-    basis = np.linalg.qr(design).Q
+    place, target = u.value - u.value[:, :1], v.value / error
+    basis = np.linalg.qr(np.stack([1 / error, place, place, place], axis=2).cumprod(axis=2)).Q
     misfit = target - (basis @ (basis.mT @ target[..., None]))[..., 0]
     return _bits(_size(misfit, error, 4) * error, scatter * np.minimum(_slope(v.span, u.span), 1), most, 4)
 

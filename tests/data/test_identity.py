@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from benchmarks import copies
 from benchmarks.copies import DISGUISES, shares
@@ -53,6 +54,12 @@ def test_real_copies_are_recognized_with_few_false_matches(real_data, name):
     for title in ("shares, three decimals", "log(1 + x)", "lost columns, square roots, four decimals"):
         copy = DISGUISES[title](x)
         assert min(copies.found_within(x, copy, peaks), copies.found_in_ledger(x, copy, peaks)) >= 0.99, title
+
+
+def test_copies_are_recognized_where_rounding_ties_most_peaks():
+    x, peaks = load_digits().data[:600], tuple(f"f{k}" for k in range(64))
+    copy = DISGUISES["shares, two decimals"](x)  # about four heights are left
+    assert min(copies.found_within(x, copy, peaks), copies.found_in_ledger(x, copy, peaks)) >= 0.99
 
 
 def test_no_copy_of_a_scored_particle_is_in_the_pool(counts):

@@ -35,7 +35,7 @@ _SIMILARITY_BINS = 10
 def run(bench: Bench) -> Tables:
     labeled = bench.labeled
     y, z = bench.data.y[labeled], transform(bench.data.x[labeled], "sqrt")
-    identical = link(bench.of_rows(bench.dataset.particles["duplicate"])[labeled])
+    identical = link(bench.of_rows(bench.dataset.likely_copies)[labeled])
     near, cosine = near_duplicates(z[np.unique(identical, return_index=True)[1]])
     bench.notes.append(
         f"{SCORES_ARE_ON} new particles from familiar runs under the plain split, and otherwise on new ones of what is "

@@ -62,7 +62,7 @@ def _columns(bench: Bench) -> dict[str, pd.Series]:
 
 
 def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout]:
-    identical = bench.of_rows(bench.dataset.particles["duplicate"])
+    identical = bench.of_rows(bench.dataset.likely_copies)
     units = identical if name == bench.dataset.grouped_by else bench.data.unit
     sizes = pd.Series(values[bench.labeled]).value_counts().drop("", errors="ignore")
     found: dict[str, Holdout] = {}
@@ -82,7 +82,7 @@ def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
         rows = arm.holdouts[0].scored
         groups = data.unit[rows]
         if (groups == groups[0]).all():  # the target is that group, and its interval is for more of its particles
-            groups = bench.of_rows(bench.dataset.particles["duplicate"])[rows]
+            groups = bench.of_rows(bench.dataset.likely_copies)[rows]
         scores[arm] = resample(data.y[rows], np.argmax(probas, axis=2), groups)
     pairs = [(scores[arm], scores[arm.baseline]) for arm in scores if arm.baseline in scores and arm.baseline]
     if len(pairs) > 1:
@@ -113,7 +113,7 @@ def _pool_distance(bench: Bench) -> Tables:
         pd.Series(bench.of_rows(bench.dataset.particles["group"])[rows]).groupby(pooled[rows]).nunique().min()
         < MIN_GROUPS
     ):
-        units = bench.of_rows(bench.dataset.particles["duplicate"])[rows]
+        units = bench.of_rows(bench.dataset.likely_copies)[rows]
     fold = assign_folds(pooled[rows].astype(np.int64), units, 3, seed=0)
     folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
     trees = HistGradientBoostingClassifier(max_iter=40, max_bins=32, early_stopping=False, random_state=0)
