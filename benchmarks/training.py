@@ -168,6 +168,8 @@ def compare(problem: Problem, recipe: Recipe, n_turns: int, sklearn: bool) -> No
     contenders = [(N_SEEDS, "float32", 2.5)]
     if detect().dtype == torch.bfloat16:
         contenders = [(N_SEEDS, "bfloat16", 6.0), *contenders, (1, "bfloat16", 2.5)]
+    if detect().device.type == "cuda":
+        contenders = [(size, precision, 30.0 if size == N_SEEDS else target) for size, precision, target in contenders]
     warm_up = replace(recipe, epochs=1)  # imports and first calls count for neither side
     run_textbook(problem, warm_up, range(1))
     for _, precision, _ in contenders:

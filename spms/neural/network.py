@@ -48,6 +48,10 @@ class Parameters:
     def copy(self, dtype: torch.dtype) -> "Parameters":
         return Parameters(self.flat.to(dtype, copy=True), self.shapes)
 
+    def on_host(self) -> "Parameters":
+        """In one transfer, where `member` would wait for the GPU at each array."""
+        return Parameters(self.flat.cpu(), self.shapes)
+
     def member(self, index: int) -> Weights:
         return {name: tensor[index].cpu().numpy().copy() for name, tensor in self.named.items()}
 

@@ -1,13 +1,16 @@
 """Greedy pretraining of a stacked denoising autoencoder: each hidden layer learns to rebuild its input."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from spms.neural.backward import Optimizer
 from spms.neural.device import Hardware
+from spms.neural.graphs import graphed
 from spms.neural.network import Saved, Stack, initial_weights
 from spms.neural.recipe import Recipe, Run, Weights
 from spms.neural.sampling import Noise, shuffled
@@ -29,16 +32,23 @@ def pretrain(x: NDArray[np.float32], run: Run, recipe: Recipe, hardware: Hardwar
         d_in = codes.shape[1]
         stack = Stack([initial_weights((d_in, width, d_in), stage)], hardware)
         optimizer = Optimizer(stack, recipe.learning_rate, recipe.weight_decay)
+        step = graphed(partial(_rebuild, optimizer), hardware.device)
         noise = Noise([stage], recipe, d_in, hardware)
         order = shuffled(stage.train, n_steps * recipe.batch_size, stage.random("rows"))
         for rows in torch.from_numpy(order).to(hardware.device).view(n_steps, 1, -1):
             clean = torch.embedding(codes, rows)  # (1, batch_size, d_in)
-            tape: list[Saved] = []
-            error = stack.forward(noise.perturb(clean), tape=tape) - clean.mT
-            optimizer.backward(tape, error * (2 / error.numel()))
-            optimizer.step()
+            step(noise.perturb(clean), clean)
         for name, value in stack.master.member(0).items():
             if name.startswith("0."):
                 encoder[f"{layer}{name[1:]}"] = value
         codes = torch.cat([stack.encode(chunk[None])[0] for chunk in codes.split(_CHUNK)])
     return encoder
+
+
+def _rebuild(optimizer: Optimizer, noisy: Tensor, clean: Tensor) -> Tensor:
+    """One step toward rebuilding the clean rows. Returns the error."""
+    tape: list[Saved] = []
+    error = optimizer.stack.forward(noisy, tape=tape) - clean.mT
+    optimizer.backward(tape, error * (2 / error.numel()))
+    optimizer.step()
+    return error

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from spms.neural.device import Hardware
 from spms.neural.kernels import BITS
-from spms.neural.network import Dropout
 from spms.neural.recipe import Recipe, Run
 
 _N_OFFSETS = 2**16
@@ -118,10 +117,9 @@ class Noise:
         noise = self._inputs.take()
         return x + noise if self._recipe.noise_kind == "additive" else x * noise
 
-    def dropout(self) -> Dropout | None:
-        if not self._masks:
-            return None
-        return Dropout([bank.take() for bank in self._masks], 1 / (1 - self._recipe.dropout))
+    def masks(self) -> list[Tensor]:
+        """For `Dropout`; none at a rate of zero."""
+        return [bank.take() for bank in self._masks]
 
     def _draw_noise(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
         """Every kind leaves a peak's expected height as it is."""

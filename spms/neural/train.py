@@ -12,8 +12,9 @@ from torch import Tensor
 from spms.neural.backward import Optimizer
 from spms.neural.checkpoints import Record
 from spms.neural.device import Hardware, detect
+from spms.neural.graphs import graphed
 from spms.neural.losses import consistency, cross_entropy
-from spms.neural.network import Saved, Stack, initial_weights
+from spms.neural.network import Dropout, Saved, Stack, initial_weights
 from spms.neural.recipe import Recipe, Run, Weights
 from spms.neural.sampling import Batches, Noise
 
@@ -26,26 +27,32 @@ def mean_teacher(
     """Yield the teacher and the means of CURVES, (3, n_members), after each epoch. Reads nothing back."""
     student, teacher = Stack(start, hardware), Stack(start, hardware)
     optimizer = Optimizer(student, recipe.learning_rate, recipe.weight_decay)
-    steps = count()
+
+    def step(x: Tensor, x_teacher: Tensor, labels: Tensor, shares: Tensor, weight: Tensor, *masks: Tensor) -> Tensor:
+        tape: list[Saved] = []
+        dropout = Dropout(masks, 1 / (1 - recipe.dropout)) if masks else None
+        log_p = student.forward(x, dropout, tape).log_softmax(1)
+        error, d_logits = cross_entropy(log_p, labels, shares)
+        disagreement = passed = torch.zeros_like(error)
+        if recipe.consistency_loss:  # both arms come here; the control's weight is zero
+            log_q = teacher.forward(x_teacher).log_softmax(1)
+            disagreement, passed, gradient = consistency(
+                log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold
+            )
+            d_logits.addcmul_(gradient, weight)
+        optimizer.backward(tape, d_logits)
+        optimizer.step()
+        return torch.stack([error, disagreement, passed])
+
+    run_step, steps = graphed(step, hardware.device), count()
     for epoch in range(recipe.epochs):
-        weight = recipe.weight_at(epoch)
-        measured: list[Tensor] = []
-        disagreement = passed = torch.zeros(len(start), device=hardware.device)
+        weight = torch.full((), recipe.weight_at(epoch), dtype=torch.float32, device=hardware.device)
+        measured = []
         for x, labels, shares in batches.epoch():  # x: (n_members, batch_size, n_peaks), labeled rows first
-            tape: list[Saved] = []
-            log_p = student.forward(noise.perturb(x), noise.dropout(), tape).log_softmax(1)
-            error, d_logits = cross_entropy(log_p, labels, shares)
-            if recipe.consistency_loss:  # both arms come here; the control's weight is zero
-                log_q = teacher.forward(noise.perturb(x)).log_softmax(1)
-                disagreement, passed, gradient = consistency(
-                    log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold
-                )
-                d_logits.add_(gradient, alpha=weight)
-            optimizer.backward(tape, d_logits)
-            optimizer.step()
+            views = noise.perturb(x), noise.perturb(x) if recipe.consistency_loss else x
+            measured.append(run_step(*views, labels, shares, weight, *noise.masks()))
             teacher.follow(student, recipe.decay_at(next(steps)))
-            measured += (error, disagreement, passed)
-        yield teacher, torch.stack(measured).view(-1, len(CURVES), len(start)).mean(0)
+        yield teacher, torch.stack(measured).mean(0)
 
 
 @torch.inference_mode()
@@ -73,11 +80,12 @@ def train(
         start.append(weights | run.initial)
     batches, noise = Batches(x, y, runs, recipe, hardware), Noise(runs, recipe, x.shape[1], hardware)
     for epoch, (teacher, means) in enumerate(mean_teacher(start, batches, noise, recipe, hardware)):
+        teachers = teacher.master.on_host()
         for member, (record, values) in enumerate(zip(records, means.T.tolist(), strict=True)):
             if not record.stopped:
                 curves = dict(zip(CURVES, values, strict=True), weight=recipe.weight_at(epoch))
                 # Stopping in the last epoch saves nothing, so that fit counts as whole.
-                record.add(epoch, teacher.master.member(member), curves, bar[: recipe.epochs - 1])
+                record.add(epoch, teachers.member(member), curves, bar[: recipe.epochs - 1])
         if all(record.stopped for record in records) or (stop and stop.is_set()):
             break
     return records

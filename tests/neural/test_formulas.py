@@ -13,7 +13,7 @@ from spms.neural.backward import Optimizer
 from spms.neural.device import detect
 from spms.neural.kernels import BITS, product, rectify_, where_active
 from spms.neural.losses import consistency, cross_entropy
-from spms.neural.network import Stack, initial_weights
+from spms.neural.network import Dropout, Stack, initial_weights
 from spms.neural.recipe import LOSSES, Recipe
 from spms.neural.sampling import Batches, Noise
 from spms.neural.train import mean_teacher
@@ -103,7 +103,7 @@ def test_backward_equals_autograd(toy, hidden, precision, tolerance):
         {name: value + random.normal(0, 0.2, value.shape).astype(np.float32) for name, value in weights.items()}
         for weights in (initial_weights((12, *hidden, 3), run) for run in runs)
     ]
-    dropout = Noise(runs, replace(toy.recipe, hidden=hidden, dropout=0.3), 12, hardware).dropout()
+    dropout = Dropout(Noise(runs, replace(toy.recipe, hidden=hidden, dropout=0.3), 12, hardware).masks(), 1 / 0.7)
     x, d_logits, tape = normal(2, 32, 12), normal(2, 3, 32, seed=1), []
     stack = Stack(start, hardware)
     stack.forward(x.to(hardware.dtype), dropout, tape)
@@ -132,7 +132,7 @@ def test_training_equals_the_textbook_loop_on_the_same_draws(toy, kind):
     for epoch in range(4):
         weight = 2.0 * math.exp(-5 * (1 - min(epoch / 2, 1)) ** 2)
         for x, labels, _ in batches.epoch():
-            logits = textbook_logits(student, noise.perturb(x)[0], noise.dropout())
+            logits = textbook_logits(student, noise.perturb(x)[0], Dropout(noise.masks(), 1 / 0.9))
             target = textbook_logits(teacher, noise.perturb(x)[0])
             loss = functional.cross_entropy(logits[:16], labels[0, 0])
             optimizer.zero_grad()

@@ -53,6 +53,5 @@ def test_noise_is_unbiased_and_independent_between_draws_and_members(kind, varia
 
 
 def test_dropout_drops_at_its_rate():
-    dropout = Noise([RUN], replace(RECIPE, batch_size=256, dropout=0.25), 1, EXACT).dropout()
-    assert [float((mask == 0).float().mean()) for mask in dropout.masks] == pytest.approx([0.25] * 2, abs=0.01)
-    assert dropout.scale == pytest.approx(4 / 3)
+    masks = Noise([RUN], replace(RECIPE, batch_size=256, dropout=0.25), 1, EXACT).masks()
+    assert [float((mask == 0).float().mean()) for mask in masks] == pytest.approx([0.25] * 2, abs=0.01)

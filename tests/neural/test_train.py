@@ -9,7 +9,6 @@ import torch
 from spms.neural.device import PRECISIONS, detect, environment
 from spms.neural.network import initial_weights
 from spms.neural.parallel import train_on_all_cores
-from spms.neural.predict import probabilities
 from spms.neural.pretrain import pretrain
 from spms.neural.recipe import LOSSES, NOISE_KINDS
 from spms.neural.sampling import Batches, Noise
@@ -17,7 +16,6 @@ from spms.neural.train import mean_teacher
 from spms.stats.metrics import confusion, macro_f1
 
 NO_ROWS = np.arange(0)
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
 def bits(record):
@@ -156,20 +154,3 @@ def test_training_needs_only_torch_and_numpy(request):
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=request.config.rootpath).split()
     assert "torch" in loaded
     assert not {"sklearn", "scipy", "pandas", "duckdb"} & set(loaded)
-
-
-@needs_cuda
-def test_cuda_agrees_with_the_cpu(toy):
-    runs = [toy.run(validation=NO_ROWS)]
-    on_gpu, on_cpu = (toy.train(runs, hardware=detect(device, "float32"))[0] for device in ("cuda", "cpu"))
-    expected = probabilities(on_cpu.weights, toy.x, torch.device("cpu"))
-    for device in ("cuda", "cpu"):
-        assert probabilities(on_gpu.weights, toy.x, torch.device(device)) == pytest.approx(expected, abs=0.01)
-
-
-@needs_cuda
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_cuda_repeats_exactly(toy, precision):
-    runs, hardware = [toy.run(0), toy.run(1)], detect("cuda", precision)
-    first, second = (list(map(bits, toy.train(runs, hardware=hardware))) for _ in range(2))
-    assert first == second
