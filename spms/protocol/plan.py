@@ -146,7 +146,7 @@ class Plan:
         if self.revision < REVISION:
             return (
                 "An earlier release made this plan. Its compared models may differ in settings and in labels, and it "
-                "cannot credit the pool. It can no longer be frozen: tune again."
+                "cannot credit the pool. If it is not frozen yet, it no longer can be: tune again."
             )
         if self.tuning.smoke:
             return "This is a smoke round: reading it spends the test fold, and gives no verdict."

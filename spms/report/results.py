@@ -1,5 +1,6 @@
 """One round's tidy tables, from the public views. Each is queried when it is first used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
 _PAIRED = (METHOD, *BASELINE_NAMES)
+_JUDGEMENT = ["low", "high", "verdict", "note"]
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,13 @@ class Results:
         query = partial(self.workspace.query, sql, self.round.dataset, self.round.number, *parameters)
         if self.round.state != "read" or view == "replays":
             return query()
-        # A read round never changes, and opening the database takes longer than all else on most pages.
+        return self._once(repr((sql, parameters)), query)
+
+    def _once(self, key: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """A read round never changes, and opening the database takes longer than all else on most pages."""
         kept = _read_tables(self.workspace.root, self.round.id)
-        if (key := repr((sql, parameters))) not in kept:
-            kept[key] = query()
+        if key not in kept:
+            kept[key] = make()
         return kept[key].copy()
 
     @property
@@ -82,8 +87,9 @@ class Results:
         found = self.select("round, model, baseline, difference, low, high, verdict, note", "comparisons")
         plan = self.round.plan
         if plan and self.round.outdated and not self.round.smoke and len(found):  # its intervals were too narrow
-            again = judged_again(self.workspace, self.round)[["low", "high", "verdict", "note"]]
-            found = without_unfair(found.assign(**again), plan, n_trained_on=self.n_trained_on)
+            again = self._once("judged again", partial(judged_again, self.workspace, self.round))
+            found[_JUDGEMENT] = again[_JUDGEMENT]
+            found = without_unfair(found, plan, n_trained_on=self.n_trained_on)
         return found.assign(margin=plan.margin if plan else MARGIN)
 
     @cached_property
