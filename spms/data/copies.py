@@ -11,6 +11,7 @@ from spms.data.evidence import MAX_LOST, Floats, Pairs, evidence, in_order, tall
 from spms.data.peaks import sign
 from spms.data.sketch import Sketch, stacked
 from spms.data.split import join, link
+from spms.data.traits import MAX_EXPORTS, Traits
 
 RICH = 8  # peaks, from which a spectrum alone can name its particle
 MAX_ALIKE = 8  # a spectrum that more particles share is a commonplace, such as a lone peak saved as 100%
@@ -54,7 +55,12 @@ def _matches(spectra: Sketch, alike: NDArray[np.int64], border: int | None) -> t
     pairs = _distinct(np.vstack([equal, *_neighbors(spectra, n_peaks > 0, border, thorough=False)]), n_rows)
     bits = evidence(spectra, pairs, enough)
     sure = np.vstack([pairs[bits >= enough], equal[n_peaks[equal[:, 0]] >= RICH], _same_id_and_time(spectra, border)])
-    sure = np.vstack([sure, *(_streaks(spectra, hinted) for hinted in _side_by_side(spectra, sure, border))])
+    traits, same_set = Traits(spectra, border, enough), _same_rare_set(spectra, border)
+    sure = _distinct(np.vstack([sure, *traits.by_id_or_time()]), n_rows)
+    hints = [sure, same_set, *(_same_values(spectra.particles[name], border) for name in ("size", "time"))]
+    for hinted in _side_by_side(spectra, np.vstack(hints), border):
+        sure = np.vstack([sure, _streaks(spectra, hinted), *traits.along(hinted)])
+    sure = np.vstack([sure, _streaks(spectra, _same_id(spectra, border))])
 
     left = ~_among(sure, n_rows)
     likely = pairs[(bits >= np.where(n_peaks[pairs].min(axis=1) > 4, 3, 9) + np.log2(n_rows)) & left[pairs[:, 1]]]
@@ -68,6 +74,7 @@ def _matches(spectra: Sketch, alike: NDArray[np.int64], border: int | None) -> t
             pairs = pairs[spectra.file[pairs[:, 0]] != spectra.file[pairs[:, 1]]]
         bits = evidence(spectra, pairs, enough)
         likely = np.vstack([likely, _best(pairs[bits >= _FAINT_BITS], bits[bits >= _FAINT_BITS])])
+    likely = np.vstack([likely, same_set[left[same_set].any(axis=1)]])
     rare = equal[np.bincount(alike[:border], minlength=n_rows)[alike[equal[:, 0]]] <= MAX_ALIKE]
     if _share(spectra, equal, border, few=2 * _WHOLE_EXPORT if border is None else 0.9) > _WHOLE_EXPORT:
         likely = np.vstack([likely, rare[left[rare].all(axis=1)]])
@@ -217,19 +224,43 @@ def _same_id_and_time(spectra: Sketch, border: int | None) -> Pairs:
     return np.vstack([pairs[possible & telling], _streaks(spectra, doubtful[np.argsort(doubtful[:, 1])])])
 
 
-def _side_by_side(spectra: Sketch, sure: Pairs, border: int | None) -> Iterator[Pairs]:
-    """The pairs that there would be if a second export had kept the order of the rows, or their ids."""
+def _same_rare_set(spectra: Sketch, border: int | None) -> Pairs:
+    """Rows with one set of many peaks that hardly any other has. Repeated measurements of a compound may have that too.
+
+    So it counts only where it holds for most of a file's spectra of many peaks.
+    """
+    rich = spectra.particles["n_peaks"] >= RICH
+    key = pd.factorize(spectra.particles["peak_set"].where(rich))[0]
+    n_alike = np.bincount(key + 1)[key + 1]
+    usual = np.median(n_alike[rich & (n_alike > 1)]) if (rich & (n_alike > 1)).any() else 0
+    pairs = _sharing(np.where(n_alike <= min(usual, MAX_EXPORTS), key, -1), border)
+    n_paired, n_rich = (np.bincount(spectra.file, rows) for rows in (_among(pairs, len(spectra)), rich))
+    return pairs[(n_paired >= np.maximum(n_rich / 2, _STREAK))[spectra.file[pairs]].any(axis=1)]
+
+
+def _same_values(values: pd.Series, border: int | None) -> Pairs:
+    """Rows at which the same few values begin. A test fold lacks the rows between its own, so there one must do."""
+    ahead = pd.DataFrame({lag: values.shift(-lag) for lag in range(5 if border is None else 1)})
+    key = ahead.groupby(list(ahead), sort=False).ngroup().fillna(-1).to_numpy(np.int64)
+    return _sharing(np.where(np.bincount(key + 1)[key + 1] <= MAX_ALIKE, key, -1), border)
+
+
+def _same_id(spectra: Sketch, border: int | None) -> Pairs:
+    pairs = _sharing(pd.factorize(spectra.particles["particle_id"])[0], border)
+    return pairs[np.lexsort((pairs[:, 1], spectra.file[pairs[:, 0]]))]
+
+
+def _side_by_side(spectra: Sketch, hints: Pairs, border: int | None) -> Iterator[Pairs]:
+    """The pairs that there would be if a second export had kept the order of the rows."""
     row, n_rows = spectra.particles["row"].to_numpy(), border or len(spectra)
     later = np.arange(border or 0, len(spectra))
-    votes = pd.Series(row[sure[:, 1]] - row[sure[:, 0]]).value_counts()
+    votes = pd.Series(row[hints[:, 1]] - row[hints[:, 0]]).value_counts()
     starts = pd.Series(row).groupby(spectra.file).agg(["min", "size"])
     twins = starts.groupby("size")["min"].diff().dropna().astype(int).tolist() if border is None else [0]
     for offset in dict.fromkeys([*votes.index[votes >= 3][:_MAX_OFFSETS], *twins[:_MAX_OFFSETS]]):
         if border is not None or offset >= _STREAK:
             earlier = row[later] - offset
             yield np.c_[earlier, later][(earlier >= 0) & (earlier < n_rows)]
-    pairs = _sharing(pd.factorize(spectra.particles["particle_id"])[0], border)
-    yield pairs[np.lexsort((pairs[:, 1], spectra.file[pairs[:, 0]]))]
 
 
 def _streaks(spectra: Sketch, pairs: Pairs) -> Pairs:

@@ -47,6 +47,12 @@ def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False)
     return result
 
 
+def peak_sets(x: csr_array, peaks: Sequence[str]) -> NDArray[np.float64]:
+    """A hash of which peaks each row has, whatever their heights; NaN for none. Its sums are exact in any order."""
+    sums = (x > 0) @ np.array([_name_hash(peak) >> 26 for peak in peaks], dtype=np.float64)
+    return np.where(sums > 0, sums, np.nan)
+
+
 def digest(*parts: NDArray[Any] | str) -> str:
     """A short name for exactly these values."""
     state = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""What is needed to recognize a particle again: its tallest peaks, its id, time and size, and its place in a file."""
+"""What is needed to recognize a particle again: its peaks, its id, time and size, and its place in a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from spms.data.fingerprint import peak_sets
 from spms.data.peaks import mass, respell, sign
 
 N_TALLEST = 40  # ledgers store so many
@@ -21,7 +22,7 @@ class Sketch:
     peaks: tuple[str, ...]
     columns: NDArray[np.int16]  # (n_rows, N_TALLEST), places in `peaks` from the tallest down; then -1
     heights: NDArray[np.float64]  # (n_rows, N_TALLEST); then 0
-    particles: pd.DataFrame  # row (in its dataset), file (from 0), particle_id, label, time, size, and n_peaks
+    particles: pd.DataFrame  # row (in its dataset), file (from 0), particle_id, label, time, size, n_peaks, peak_set
     measured: NDArray[np.bool_]  # (n_files, n_peaks), False where a file lacks the column or has only zeros in it
 
     def __len__(self) -> int:
@@ -64,7 +65,8 @@ def sketch(x: csr_array, peaks: Sequence[str], particles: pd.DataFrame) -> Sketc
         heights[rows, :width] = tallest[:, :width] * kept
         columns[rows, :width] = np.where(kept, np.take_along_axis(places, order[:, :width], axis=1), -1)
     about = particles[["particle_id", "label", "time", "size", "n_peaks"]].reset_index(drop=True)
-    return Sketch(tuple(peaks), columns, heights, about.assign(row=about.index, file=file), measured)
+    about = about.assign(row=about.index, file=file, peak_set=peak_sets(x, peaks))
+    return Sketch(tuple(peaks), columns, heights, about, measured)
 
 
 def stacked(first: Sketch, second: Sketch) -> Sketch:
