@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -61,6 +62,30 @@ def test_another_kind_of_output_or_one_that_the_user_has_worked_on_is_kept():
     assert run("classify lab new.csv --out other.csv --composition labels.csv") == 1
     assert run("model export lab --out labels.csv") == 1
     assert files() == before
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "shares.csv"])
+def test_a_table_with_a_note_or_a_second_table_added_is_kept_though_it_has_no_digest(name, capsys):
+    assert run(command := COMMANDS[name].format(name)) == 0
+    written = Path(name).read_bytes()
+    for added, status in ((b"", 0), (b"# laser changed at noon\n", 1), (written, 1)):
+        Path(name).unlink()
+        Path(name).write_bytes(written + added)
+        assert run(command) == status and Path(name).read_bytes() == written + added
+    assert capsys.readouterr().err.count("--overwrite") == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the digest is kept only on Linux")
+def test_a_table_with_rows_added_or_a_cell_changed_is_kept():
+    try:
+        os.setxattr("new.csv", "user.test", b"")
+    except OSError:
+        pytest.skip("this file system keeps no attributes")
+    command, path = "classify lab new.csv --out labels.csv", Path("labels.csv")
+    for change in (lambda text: text + text.partition("\n")[2], lambda text: text.replace('"dust"', '"salt"', 1)):
+        assert run(command, "--overwrite") == 0
+        path.write_text(changed := change(path.read_text()))
+        assert run(command) == 1 and path.read_text() == changed
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link, None])

@@ -101,7 +101,7 @@ class Tally:
         estimate, draws = unmix(
             self.counts[:-1],
             np.c_[reference.confusion, _false_unknowns(reference)],
-            independent=min(1.0, reference.n_groups / reference.confusion.sum()),
+            independent=reference.independent,
             n_rejected=int(self.counts[-1]),
         )
         low, high = interval(estimate @ merge, draws @ merge)

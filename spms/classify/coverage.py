@@ -31,7 +31,7 @@ def out_of_range(model: TrainedModel, spectra: Spectra, *, missing_as_zero: bool
             (known > max(masses), "ends before", np.min),
             (known < min(masses), "starts after", np.max),
         ):
-            if beyond.any() and _matter(model, beyond):
+            if beyond.any() and matter(model, beyond):
                 outside |= beyond
                 faults.append(f"{fault} m/z {polarity}{nearest(known[beyond]):.0f}")
     missing = tuple(peak for peak, out in zip(model.peaks, outside, strict=True) if out)
@@ -50,7 +50,7 @@ def signal_share(model: TrainedModel, peaks: NDArray[np.bool_]) -> float:
     return float((shares[:, peaks].sum(axis=1) / shares.sum(axis=1)).max())
 
 
-def _matter(model: TrainedModel, peaks: NDArray[np.bool_]) -> bool:
+def matter(model: TrainedModel, peaks: NDArray[np.bool_]) -> bool:
     """They hold a part of a class's signal, or its examples get other calls without them, as for a faint marker."""
     if signal_share(model, peaks) >= SLIGHT:
         return True

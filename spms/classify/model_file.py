@@ -95,6 +95,7 @@ def _rules(model: TrainedModel) -> dict[str, Any]:
     shapes: list[tuple[Any, tuple[int, ...]]] = [
         (known.class_means, (n_classes, n_peaks)),
         (known.confusion, (n_classes, n_classes)),
+        (known.independent, (n_classes,)),
         (known.examples, (n_examples, n_peaks)),
         (known.example_class, (n_examples,)),
         (known.familiar_class, (len(known.familiar_similarity),)),

@@ -16,6 +16,7 @@ from spms.classify.checks import FileCheck, FileReport, Finding
 from spms.classify.composition import Tally, is_particle
 from spms.classify.coverage import out_of_range
 from spms.classify.model import Judgement, TrainedModel
+from spms.classify.ranges import RangeCheck
 from spms.data.peaks import Aligned, align
 from spms.data.reading import ReadOptions, Source, iter_spectra
 from spms.data.reading.options import source_name
@@ -91,19 +92,23 @@ class Run:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
         for source in self._sources:
             check = FileCheck(self.model, source_name(source))
+            ranges = RangeCheck(self.model, source_name(source))
             with closing(_ahead(self._read(source))) as chunks:
                 for spectra, aligned, dropped_by in chunks:
                     kept = dropped_by.codes == 0
                     judged = self._judge(aligned.x[kept])
                     check.add(spectra, aligned, kept, judged)
+                    ranges.add(spectra, aligned, kept, judged)
                     outcome = results.outcomes(kept, judged)
                     self.tally.add(outcome, spectra.particles)
                     inputs = results.conformed(spectra.metadata, columns) if columns else spectra.metadata
                     table = self._table(inputs, results.calls(self.model.classes, dropped_by, judged))
                     yield Batch(table, aligned.x, spectra.particles, outcome)
-            self.reports.append(check.report())
+            report = check.report()
+            self.reports.append(report)
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
                 raise Stopped(stops)
+            report.findings.extend(ranges.findings(missing_as_zero=self._options.missing_as_zero))
 
     def _head(self, source: Source) -> pd.DataFrame:
         return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())

@@ -40,9 +40,11 @@ def check_sentence(report: FileReport) -> str:
 def detection_sentence(model: TrainedModel) -> str:
     rates = model.reference.left_out_detection
     mean, least, most = (percent(float(summary(rates))) for summary in (np.nanmean, np.nanmin, np.nanmax))
+    spread = f" ({least} to {most}, by class)" if least != most else ""
+    rest = " and the rest got another class's label" if least != "100%" else ", but a closer type may not"
     return (
         f"A label is no proof of a known type: when a class was left out of training, {mean} of its spectra came "
-        f"out unknown ({least} to {most}, by class) and the rest got another class's label."
+        f"out unknown{spread}{rest}."
     )
 
 

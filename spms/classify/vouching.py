@@ -47,7 +47,7 @@ def holds_together(source: Round, safeguards: Safeguards) -> bool:
             *((array >= 0) & (array <= 1.001) for array in shares),
             known.class_means.any(axis=1),
             known.class_counts.sum() == source.n_development,
-            0 < known.n_groups <= known.confusion.sum(),
+            (known.independent > 0) & (known.independent <= 1),
             (known.confusion >= 0) & (known.confusion.sum(axis=1) <= known.class_counts),
             np.array_equal(np.unique(known.example_class), range(n_classes)),
             np.isin(known.familiar_class, range(n_classes)),

@@ -1,7 +1,10 @@
 """Tables as CSV or Parquet. A CSV runs no formula in a spreadsheet, and reads back unchanged."""
 
 import csv
+import hashlib
 import io
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +24,7 @@ from spms.errors import UserError
 # Text that already starts with apostrophes gets one more, so that taking one away is always right.
 _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+_DIGEST = "user.spms.sha256"  # an extended attribute, which stays with a file that is appended to or edited in place
 
 
 def guard_formulas(text: pa.Array) -> pa.Array:
@@ -133,6 +137,9 @@ class TableWriter:
             if kind is None:
                 self._file.seek(0)
                 write_whole(self.path, self._file)
+                if sys.platform == "linux":
+                    with suppress(OSError):  # the file system keeps no attributes
+                        os.setxattr(self.path, _DIGEST, _digest(self.path))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -144,7 +151,11 @@ class TableWriter:
 
 
 def written_columns(path: Path) -> list[str]:
-    """The columns of a table that is as this module writes them. Empty for other files, or one saved again."""
+    """The columns of a table as this module wrote it. Empty for other files, or one seen to have been changed."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # it has no digest
+            if os.getxattr(path, _DIGEST) != _digest(path):
+                return []
     try:
         if path.suffix.lower() == ".parquet":
             schema = pyarrow.parquet.read_schema(path)
@@ -152,6 +163,24 @@ def written_columns(path: Path) -> list[str]:
         with path.open(encoding="utf-8", newline="") as file:
             # This dialect refuses a name without quotes, as spreadsheets and pandas write them.
             names = next(csv.reader(file, quoting=csv.QUOTE_NONNUMERIC), [])
+        return names if names and all(isinstance(name, str) for name in names) and _only_rows(path, names) else []
     except (ValueError, csv.Error, pa.ArrowException):
         return []
-    return names if all(isinstance(name, str) for name in names) else []
+
+
+def _only_rows(path: Path, names: list[str]) -> bool:
+    """Whether no line repeats the header. Raises at a line with other cells, such as a note."""
+    ends = list(dict.fromkeys([names[0], names[-1]]))
+    with pyarrow.csv.open_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(include_columns=ends, column_types=dict.fromkeys(ends, pa.string())),
+    ) as batches:
+        return not any(
+            pc.any(pc.and_(pc.equal(batch[0], ends[0]), pc.equal(batch[-1], ends[-1]))).as_py() for batch in batches
+        )
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

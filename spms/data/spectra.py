@@ -28,4 +28,6 @@ class Spectra:
     columns: tuple[Column, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should know of the reading, a sentence each
     sparse: bool = False  # from a long peak list, where an absent m/z is a zero
+    # Like x: the blank cells of a wide table in rows that also write zeros. Only with `ReadOptions.every_row`.
+    blank: NDArray[np.bool_] | None = None
     files: tuple[tuple[str, int], ...] = ()  # each source file's name and number of rows, in order

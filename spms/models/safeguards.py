@@ -13,6 +13,7 @@ from spms.models.novelty import Assessment, Novelty, fit_novelty
 from spms.models.rows import thin
 from spms.models.transforms import transform
 from spms.stats import conformal, pooling
+from spms.stats.composition import independent_shares
 from spms.stats.metrics import confusion
 
 _N_EXAMPLES = 2000
@@ -26,7 +27,7 @@ class Reference:
     class_means: NDArray[np.float32]  # (n_classes, n_peaks)
     class_counts: NDArray[np.int64]
     confusion: NDArray[np.int64]  # (true, predicted), among spectra not called unknown
-    n_groups: int  # independent units behind `confusion`
+    independent: NDArray[np.float64]  # for each class, its effective size in `confusion` over its count
     familiar_similarity: NDArray[np.float32]  # of a sample of training spectra
     familiar_class: NDArray[np.int64]  # predicted, for the same sample
     familiar_unknown_share: float
@@ -54,6 +55,10 @@ class Safeguards:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        if "reference.n_groups" in arrays:  # the first files kept no more than this, so a group counts as one spectrum
+            counts = arrays["reference.confusion"]
+            share = arrays["reference.n_groups"].item() / max(counts.sum(), 1)
+            arrays = {**arrays, "reference.independent": np.full(len(counts), share)}
         found: Self = _nested(cls, arrays, "")
         return found
 
@@ -80,7 +85,7 @@ class Calibrator:
             class_means=self._means,
             class_counts=np.bincount(self._y),
             confusion=confusion(y[known], predicted[known], proba.shape[1]),
-            n_groups=len(np.unique(unit[known])),
+            independent=independent_shares(y, np.where(known, predicted, -1), unit, proba.shape[1]),
             familiar_similarity=self._found.similarity[rows[sample]],
             familiar_class=predicted[sample],
             familiar_unknown_share=float(self._found.unknown.mean()),

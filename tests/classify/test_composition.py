@@ -6,21 +6,24 @@ import pytest
 from scipy.stats import binomtest
 
 from spms.classify.composition import Tally
+from spms.classify.sentences import detection_sentence
 from spms.classify.stretches import Stretches
-from spms.stats.composition import interval, unmix, wilson
+from spms.stats import composition
+from spms.stats.composition import independent_shares, interval, unmix, wilson
+from spms.stats.metrics import confusion as count_calls
 
 RATES = np.array([[0.78, 0.2, 0.0, 0.02], [0.1, 0.83, 0.05, 0.02], [0.0, 0.0, 0.9, 0.1]])
 
 
-def model(confusion, n_groups=10**6):
+def model(confusion, independent=1.0):
     reference = SimpleNamespace(
-        confusion=confusion, class_counts=confusion.sum(axis=1), n_groups=n_groups, familiar_unknown_share=0
+        confusion=confusion, class_counts=confusion.sum(axis=1), independent=independent, familiar_unknown_share=0
     )
     return SimpleNamespace(classes=("clay", "feldspar", "soot"), reference=reference)
 
 
-def tally(outcome, *, time=pd.NaT, size=np.nan, time_bin=None, confusion=None, n_groups=10**6):
-    counted = Tally(model(np.diag([500] * 3) if confusion is None else confusion, n_groups), time_bin)
+def tally(outcome, *, time=pd.NaT, size=np.nan, time_bin=None, confusion=None, independent=1.0):
+    counted = Tally(model(np.diag([500] * 3) if confusion is None else confusion, independent), time_bin)
     counted.add(np.array(outcome), pd.DataFrame({"time": time, "size": size}, index=range(len(outcome))))
     return counted
 
@@ -46,9 +49,49 @@ def test_intervals_cover_when_the_confusion_matrix_is_the_main_doubt():
     assert np.mean(covered) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("accuracy", "correlation", "widest"), [(0.85, 1e-6, 0.1), (0.85, 0.5, 0.25), (0.98, 0.9, 0.1)]
+)
+def test_intervals_cover_with_and_without_group_effects(accuracy, correlation, widest, monkeypatch):
+    monkeypatch.setattr(composition, "_DRAWS", 150)
+    rng, truth, covered, widths = np.random.default_rng(0), np.array([0.6, 0.3, 0.1]), [], []
+    rates = np.c_[np.where(np.eye(3), accuracy, (1 - accuracy) / 2), np.zeros(3)]
+    cell = np.repeat(np.arange(90), 15)  # 30 groups, each with 15 particles of each class
+    for _ in range(100):
+        own = np.array([rng.dirichlet(rates[k % 3, :3] * (1 / correlation - 1)) for k in range(90)])
+        calls = rng.multinomial(1, own[cell]).argmax(axis=1)
+        independent = independent_shares(cell % 3, calls, cell // 3, 3)
+        counted = np.c_[count_calls(cell % 3, calls, 3), np.zeros(3)]
+        low, high = interval(*unmix(rng.multinomial(20_000, truth @ rates), counted, independent=independent))
+        covered.append((low[:3] <= truth) & (truth <= high[:3]))
+        widths.append(high[0] - low[0])
+    assert np.mean(covered) >= 0.93 and np.median(widths) < widest
+
+
+def test_a_perfect_classifier_of_grouped_spectra_keeps_about_the_counted_interval():
+    y, group = np.arange(540) % 3, np.arange(540) // 15
+    independent = independent_shares(y, y, group, 3)
+    clay = tally([0] * 100 + [1] * 200 + [2] * 300, confusion=np.diag([180] * 3), independent=independent).table()
+    assert 0.12 < clay["corrected_low"][0] < clay["fraction"][0] < clay["corrected_high"][0] < 0.21
+    assert independent_shares(y, y, np.arange(540), 3).tolist() == pytest.approx([1, 1, 1])
+
+
+def test_a_call_that_the_sample_lacks_does_not_empty_a_class():
+    low, high = interval(*unmix(np.array([6000, 3000, 1000, 0]), np.c_[np.diag([50] * 3), np.zeros(3)]))
+    assert low[2] > 0.06 and high[2] < 0.12
+
+
+def test_the_sentence_on_left_out_classes_names_no_rest_where_there_is_none():
+    def sentence(*rates):
+        return detection_sentence(SimpleNamespace(reference=SimpleNamespace(left_out_detection=np.array(rates))))
+
+    assert sentence(1, 1).endswith("100% of its spectra came out unknown, but a closer type may not.")
+    assert sentence(0.5, 1).endswith("(50% to 100%, by class) and the rest got another class's label.")
+
+
 def test_grouped_training_spectra_widen_the_intervals_and_a_hopeless_model_gets_none():
     outcome, confusion = [0] * 3000 + [1] * 3000 + [2] * 1000, (1000 * RATES[:, :3]).astype(int)
-    single, grouped = (tally(outcome, confusion=confusion, n_groups=n).table().iloc[0] for n in (3000, 300))
+    single, grouped = (tally(outcome, confusion=confusion, independent=n).table().iloc[0] for n in (1, 0.1))
     assert grouped.corrected_high - grouped.corrected_low > 2 * (single.corrected_high - single.corrected_low)
     hopeless = tally(outcome, confusion=np.array([[50, 50, 0], [50, 50, 0], [0, 0, 100]])).table()
     assert hopeless["corrected"].isna().all()

@@ -225,5 +225,9 @@ def test_the_real_miscalibration_is_stopped_and_the_sound_files_are_not(real_dat
         finished(model, pd.concat([good[:2016], bad[2016:]]))
     named = pd.to_datetime(re.findall(r"[0-9-]{10} [0-9:]{8}", str(stopped.value)))
     assert pd.to_datetime(good["time"]).searchsorted(named) == pytest.approx([2016, len(good)], abs=100)
-    for sound in (good, folder / "unlabeled.csv", good[:5], good[1000:1030]):
+    short = good[:400].copy()
+    short.loc[330:, "-91":"-194"] = 0
+    with pytest.raises(UserError, match="rows 331 to 400 end at m/z -90"):
+        finished(model, short)
+    for sound in (good, good.replace(0, np.nan), folder / "unlabeled.csv", good[:5], good[1000:1030]):
         assert not any(finding.stops for finding in finished(model, sound).run.findings)

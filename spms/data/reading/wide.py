@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from spms.data.peaks import in_order, parse_mz
 from spms.data.reading.options import check_width
@@ -46,6 +47,7 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
             batch, x, empty = batch.where(~empty), x[~empty], empty[~empty]
         if not len(x):
             continue
+        blank = _blank_beside_zeros(x, starts) if roles.options.every_row else None
         to_intensities(table, x)
         if len(columns) > len(peaks):
             x = np.add.reduceat(x, starts, axis=1)
@@ -61,7 +63,7 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
             held, last = [], int(np.flatnonzero(~empty)[-1])
             last_row = batch.rows[last]
             last_is_bare = bool(undescribed(batch, [*roles.id, *roles.label, *roles.time])[last])
-        held.append(Spectra(x, peaks, particles, metadata, taken))
+        held.append(Spectra(x, peaks, particles, metadata, taken, blank=blank))
         n_particles += int((~empty).sum())
         with np.errstate(over="ignore"):
             sums += x.sum(axis=0)
@@ -75,6 +77,13 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
             held = [replace(chunk, x=chunk.x[:-1], particles=chunk.particles[:-1], metadata=chunk.metadata[:-1])]
     yield from held[:-1]
     yield replace(held[-1], notes=table.notes.sentences())
+
+
+def _blank_beside_zeros(x: NDArray[np.float64], starts: NDArray[np.intp]) -> NDArray[np.bool_] | None:
+    """By peak, whose columns begin at `starts`. A single zero may be a rounded value, and so does not count."""
+    if not (blank := np.isnan(x)).any():
+        return None
+    return np.logical_and.reduceat(blank, starts, axis=1) & ((x == 0).sum(axis=1, keepdims=True) > 1)
 
 
 def _restore_minus(written: dict[int, str], roles: Roles) -> dict[int, str]:
