@@ -51,12 +51,14 @@ def score_intervals(scores: pd.DataFrame) -> alt.LayerChart:
 
 
 def development_scores(runs: pd.DataFrame) -> alt.LayerChart:
-    """Rows of the view `development_scores`: a dot for each fit and a tick at each model's mean."""
-    means = runs.groupby("model")["macro_f1"].mean().sort_values(ascending=False)
-    axis = value_axis("Macro-F1 on the development set (not a test score)", padded(runs["macro_f1"]))
+    """A dot for each fit, and a tick at each model's score on all inner folds together."""
+    means = runs.groupby("model")["dev_macro_f1"].first().sort_values(ascending=False)
+    axis = value_axis(
+        "Macro-F1 on the development set (not a test score)", padded(pd.concat([runs["macro_f1"], means]))
+    )
     base = alt.Chart().encode(y=model_rows(means.index), x=alt.X("macro_f1:Q", **axis))
-    mean = base.transform_aggregate(macro_f1="mean(macro_f1)", groupby=["model"]).encode(
-        tooltip=[tip("model", "Model"), tip("macro_f1", "Mean macro-F1", ".4f")]
+    mean = base.transform_aggregate(macro_f1="mean(dev_macro_f1)", groupby=["model"]).encode(
+        tooltip=[tip("model", "Model"), tip("macro_f1", "Macro-F1 on all folds", ".4f")]
     )
     layers = [
         base.mark_point(filled=True, size=60, opacity=0.6).encode(

@@ -17,7 +17,7 @@ from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, pack, unpack
 from spms.models.xgboost_runtime import device, device_of, xgboost
-from spms.stats.metrics import confusion, macro_f1
+from spms.stats.metrics import can_choose, confusion, present_macro_f1
 
 MAX_ROUND_ROWS = 16_000
 _N_BINS = 32
@@ -118,11 +118,13 @@ class Boosting(Family):
         for epoch, start in enumerate(range(0, n_rounds, stride)):
             for step in range(start, min(start + stride, n_rounds)):
                 booster.update(shards[step % n_shards], step)
+            best = epoch
             if not validation:
-                best = epoch
                 continue
             proba = booster.predict(*validation)
-            scores.append(float(macro_f1(confusion(truth, proba.argmax(axis=1), data.n_classes))))
+            scores.append(float(present_macro_f1(confusion(truth, proba.argmax(axis=1), data.n_classes))))
+            if not can_choose(truth, data.n_classes):
+                continue
             losses.append(float(-np.log(proba[np.arange(len(truth)), truth] + 1e-12).mean()))
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
             best = int(np.lexsort((np.array(losses), -np.array(scores)))[0])

@@ -20,7 +20,7 @@ from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed, Outcome, Task
 from spms.stats.conformal import has_enough
-from spms.stats.metrics import confusion, macro_f1
+from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import Record, load_probas, save_fits
@@ -42,7 +42,7 @@ async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) ->
         config, probas = weigh(runner.data, [_probas(runner, part) for part in keys])
     data = runner.data
     scores = [
-        float(macro_f1(confusion(data.y[data.fold == fold], proba.argmax(axis=1), data.n_classes)))
+        float(present_macro_f1(confusion(data.y[data.fold == fold], proba.argmax(axis=1), data.n_classes)))
         for fold, proba in enumerate(probas)
     ]
     seconds = time.perf_counter() - start

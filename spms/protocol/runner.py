@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.models import trained_as
@@ -14,8 +16,9 @@ from spms.models.base import Budget, Config, Development, Member
 from spms.protocol.progress import Progress
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
 from spms.protocol.workers import Placement, Workers, start_workers
+from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
-from spms.workspace.fits import Record, finished, save_fits
+from spms.workspace.fits import Record, finished, load_probas, save_fits
 
 
 class Runner:
@@ -50,6 +53,18 @@ class Runner:
         """A record for each stack of members. Raises FitFailed."""
         tasks = [Task(model, config, stack, budget, bar, keep) for stack in stacks(model, members)]
         return list(await asyncio.gather(*map(self._stored, tasks)))
+
+    def score(self, members: list[Member], records: list[Record]) -> float:
+        """Macro-F1 of each seed's held-out folds taken together, averaged over seeds.
+
+        Not the mean over folds: where whole runs are held out, a fold may have only a few of the classes.
+        """
+        data = self.data
+        probas = (proba for record in records for proba in load_probas(self.workspace, record.key))
+        counts = {member.seed: np.zeros((data.n_classes, data.n_classes), np.int64) for member in members}
+        for member, proba in zip(members, probas, strict=True):
+            counts[member.seed] += confusion(data.y[data.fold == member.fold], proba.argmax(axis=1), data.n_classes)
+        return float(present_macro_f1(np.stack(list(counts.values()))).mean())
 
     async def compute(self, task: Task) -> Outcome:
         """Train, whether or not the task is stored, and store nothing."""

@@ -125,7 +125,7 @@ class Search:
             trial = Trial(number, point, config, "failed", math.nan, 0.0, [], str(error))
         else:
             state = "pruned" if any(record.pruned for record in records) else "complete"
-            score = float(np.mean([score for record in records for score in record.scores]))
+            score = self.runner.score(members, records)
             curve = validation_curve(self.runner.workspace, records[0].key) if self.family.checkpointed else []
             seconds = sum(record.seconds for record in records)
             trial = Trial(number, point, config, state, score, seconds, np.maximum.accumulate(curve).tolist())

@@ -17,7 +17,7 @@ from spms.models import MODELS, family
 from spms.models.base import Budget, Config, Development, Fitted, Member
 from spms.models.holdouts import Holdouts
 from spms.protocol.environment import environment, releases
-from spms.stats.metrics import confusion, macro_f1
+from spms.stats.metrics import confusion, present_macro_f1
 
 # With probabilities that are not numbers, these are all that a configuration can bring upon itself.
 _OWN_FAILURES = (FloatingPointError, np.linalg.LinAlgError)  # a network that overflows; a singular matrix
@@ -88,7 +88,9 @@ def run_task(data: Development, task: Task) -> Outcome:
         if not all(np.isfinite(fit.proba).all() for fit in fits):
             raise FitFailed("Training diverged: the probabilities are not numbers.")
         scores = [
-            np.nan if rows is None else float(macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
+            np.nan
+            if rows is None
+            else float(present_macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
             for rows, fit in zip(scored, fits, strict=True)
         ]
     kept = fits if task.keep else [replace(fit, state={}) for fit in fits]

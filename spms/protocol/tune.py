@@ -38,7 +38,7 @@ from spms.workspace.database import insert
 from spms.workspace.fits import load_probas
 
 REPORTING_SEEDS = range(5)
-_TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra
+_TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra, and every class
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ class Tuner:
         n_labeled = current.n_development
         self.preset = PRESETS[tuning.preset].at_size(n_labeled)
         self.budget = self.preset.budget
-        self.n_trial_folds = min(N_FOLDS, math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled))
+        first_folds = pd.Series(runner.data.fold).groupby(runner.data.y).min()  # of each class
+        self.n_trial_folds = min(N_FOLDS, max(math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled), int(first_folds.max()) + 1))
         self.planned = tuning.models_for(current.n_pool)
         self.selected: dict[str, Finalist] = {}
         self.failures: dict[str, str] = {}  # the models of which nothing could be trained, and why
@@ -175,18 +176,20 @@ class Tuner:
         self._record(search, finalists)
 
     async def _pool(self, search: Search) -> None:
+        members = development_members(ENSEMBLE)
         try:
-            config, record = await fit_ensemble(self.runner, development_members(ENSEMBLE), self.budget)
+            config, record = await fit_ensemble(self.runner, members, self.budget)
         except FitFailed as error:
             self.failures[ENSEMBLE] = str(error)
             return
-        self.selected[ENSEMBLE] = Finalist(None, config, float(np.mean(record.scores)), [record.key])
+        self.selected[ENSEMBLE] = Finalist(None, config, self.runner.score(members, [record]), [record.key])
         self._record(search, [self.selected[ENSEMBLE]])
 
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
+        members = development_members(search.model)
         try:
-            records = await self.runner.fit(search.model, config, development_members(search.model), self.budget)
+            records = await self.runner.fit(search.model, config, members, self.budget)
         except FitFailed as error:
             if trial:
                 self.runner.workspace.execute(
@@ -195,8 +198,7 @@ class Tuner:
                     f"As a finalist: {error}", self.round.id, search.model, trial.number,
                 )  # fmt: skip
             return error
-        score = float(np.mean([score for record in records for score in record.scores]))
-        return Finalist(trial, config, score, [record.key for record in records])
+        return Finalist(trial, config, self.runner.score(members, records), [record.key for record in records])
 
     def _record(self, search: Search, finalists: list[Finalist]) -> None:
         best = self.selected[search.model]

@@ -70,7 +70,7 @@ def development_figure(results: Results) -> Figure:
         table,
         lambda width: scores.development_scores(table),
         "Development scores of the selected configurations. A dot is one fit, scored on the inner fold that "
-        "it held out; the tick and the number are the mean.",
+        "it held out; the tick and the number are the score on all five folds together.",
         ("macro_f1", "dev_macro_f1", "fold"),
     )
 

@@ -94,15 +94,16 @@ class Results:
 
     @cached_property
     def development(self) -> pd.DataFrame:
-        """Every fit of each selected configuration on the inner folds."""
+        """Every fit of each selected configuration on the inner folds, beside its score on all of them."""
         columns = "model, fold, seed, macro_f1, best_epoch, optimistic"
         found = self.select(columns, "development_scores", "ORDER BY fold, seed")
+        found = found.merge(self.select("model, dev_macro_f1", "finalists", "AND selected"))
         return in_model_order(found[found["model"].isin(self.models)])
 
     @cached_property
     def development_means(self) -> pd.DataFrame:
         means = self.development.groupby("model", as_index=False).agg(
-            dev_macro_f1=("macro_f1", "mean"), fits=("macro_f1", "size"), optimistic=("optimistic", "any")
+            dev_macro_f1=("dev_macro_f1", "first"), fits=("macro_f1", "size"), optimistic=("optimistic", "any")
         )
         return means.sort_values("dev_macro_f1", ascending=False)
 

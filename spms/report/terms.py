@@ -4,7 +4,6 @@ import re
 
 import pandas as pd
 
-from spms.charts.style import titled
 from spms.models import MODELS
 
 _TITLES = {
@@ -52,7 +51,7 @@ HELP = {
     "ece_excess": "ECE minus its floor: the part that is miscalibration, and not chance. Lower is better.",
     "smoke": "A smoke round only shows that everything runs. Its scores mean nothing, and it gives no verdict.",
     "confidence": "The probability that a model gives to the class that it chooses.",
-    "dev_macro_f1": "Macro-F1 on the five inner folds of the labeled spectra outside the test fold.",
+    "dev_macro_f1": "Macro-F1 on the labeled spectra outside the test fold, each predicted by a fit that left it out.",
     "optimistic": "The checkpoint was chosen on the fold that scored it, which flatters the score.",
     "mean_teacher": "A network that also learns to give the same answer on noisy copies of unlabeled spectra.",
     "control": "Mean Teacher's whole recipe without the consistency loss, tuned with the same budget.",
@@ -140,6 +139,8 @@ def title(column: str) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table for the eye: models by their titles, and truth values as words."""
+    from spms.charts.style import titled  # loads Altair, which the command line's audits do without
+
     words = {column: table[column].map({True: "yes", False: "no"}) for column in table.select_dtypes(bool)}
     return titled(table).assign(**words)
 

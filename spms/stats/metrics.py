@@ -28,6 +28,11 @@ def present_macro_f1(counts: NDArray[Any]) -> NDArray[np.float64]:
     return np.mean(class_f1(counts), axis=-1, where=counts.sum(-1) > 0)
 
 
+def can_choose(y: NDArray[Any], n_classes: int) -> bool:
+    """Whether these rows may choose a checkpoint. Rows of a few classes would choose one that favors those classes."""
+    return 4 * len(np.unique(y)) >= 3 * n_classes
+
+
 def accuracy(counts: NDArray[Any]) -> NDArray[np.float64]:
     return np.trace(counts, axis1=-2, axis2=-1) / counts.sum((-2, -1))
 

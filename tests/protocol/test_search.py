@@ -21,7 +21,8 @@ def planted(workspace, monkeypatch):
 
     family = SimpleNamespace(space=lambda _: SPACE, default=lambda _: FIRST, resolve=dict, checkpointed=False)
     monkeypatch.setattr(search, "family", lambda _: family)
-    return search.Search(SimpleNamespace(workspace=workspace, fit=fit), "r", "m", PRESETS["smoke"].budget, {})
+    runner = SimpleNamespace(workspace=workspace, fit=fit, score=lambda _, records: records[0].scores[0])
+    return search.Search(runner, "r", "m", PRESETS["smoke"].budget, {})
 
 
 def test_the_search_starts_at_the_recipe_and_finds_what_matters(planted):
