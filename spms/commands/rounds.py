@@ -48,7 +48,8 @@ def audit(arguments: Namespace) -> None:
     if current.tuning != tuning and (arguments.preset or arguments.models or arguments.trials is not None):
         log.info("Its plan was frozen with other settings than those asked for now, and it stands.")
 
-    print(_heading(workspace, current, f"{current.n_test:,} test spectra in {current.n_test_groups:,} groups"))
+    groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
+    print(_heading(workspace, current, f"{current.n_test:,} test spectra in {groups}"))
     scores = workspace.query("SELECT * FROM scores WHERE dataset = ? AND round = ?", name, number)
     print_table(scores.loc[:, "model":"dev_macro_f1"].assign(ece_floor=scores["ece_floor"]))
     results = Results(workspace, current)

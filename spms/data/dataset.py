@@ -8,15 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from spms.data.blocks import time_groupings
+from spms.data.columns import column_groups, kind_of, with_clock
 from spms.data.copies import copies_within
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.data.fingerprint import digest, fingerprints
-from spms.data.grouping import BY_FILE, BY_TIME, file_groups, group_values, kind_of, offered, time_groupings
+from spms.data.grouping import BY_FILE, BY_TIME, Rank, called, file_groups, held_out, offered, parts, shown
 from spms.data.peaks import abridged
 from spms.data.sketch import sketch
 from spms.data.spectra import Spectra
 from spms.data.split import MIN_SPECTRA, MIN_UNITS, draw_test, link, units
 from spms.errors import UserError
+from spms.stats.design import MIN_GROUPS
 
 AUTOMATIC, NO_GROUP, FILES, BLOCKS = "auto", "none", "source-files", "time-blocks"  # `group`, besides a column
 FINGERPRINTS = ["fingerprint_0", "fingerprint_1", "fingerprint_2"]
@@ -110,12 +113,17 @@ class Dataset:
         familiar = "new particles from familiar runs"
         if not self.grouped_by:
             return familiar
-        held_out = {BY_FILE: "new runs (whole source files)", BY_TIME: "new time blocks from familiar runs"}.get(
-            self.grouped_by, f"new {kind_of(self.grouped_by) or 'groups'} (by the column {self.grouped_by})"
-        )
+        new = held_out(self.grouped_by, familiar=self.grouped_by == BY_TIME or self._shares_runs())
         loose = self.particles["group"].isna()[self.y >= 0].groupby(self.particles["label"]).mean()
         names = abridged(loose.index[loose > 0.5].tolist(), 3)
-        return f"{held_out}, but for {names} on {familiar}" if names else held_out
+        return f"{new}, but for {names} on {familiar}" if names else new
+
+    def _shares_runs(self) -> bool:
+        """Whether a run that the data shows can lie on both sides of a split, or nothing says what the groups are."""
+        rows = (self.y >= 0) & self.particles["group"].notna().to_numpy()
+        runs = [grouping for grouping in shown(self.particles, self.metadata, self.labeled) if grouping.is_runs]
+        known = runs or self.grouped_by == BY_FILE or kind_of(str(self.grouped_by))
+        return not known or any(parts(self.units, grouping, rows) for grouping in runs)
 
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
@@ -179,13 +187,14 @@ def regroup(source: Dataset, group: str) -> Dataset:
     if group == FILES:
         return _checked(with_groups(source, BY_FILE, file_groups(particles)))
     if group == BLOCKS:
-        ways = [with_groups(source, BY_TIME, blocks) for blocks in time_groupings(particles, source.labeled)]
-        return _checked(next((way for way in ways if way.classes == source.classes and _has_a_round(way)), ways[-1]))
+        timed = with_clock(particles, source.metadata)
+        ways = [with_groups(source, BY_TIME, blocks) for blocks in time_groupings(timed, source.labeled)]
+        return _checked(next((way for way in ways if way.classes == source.classes and _n_test_groups(way)), ways[-1]))
     columns = {str(name).strip().casefold(): name for name in source.metadata.columns}
     if (column := columns.get(group.strip().casefold())) is None:
         others = ", ".join(map(str, source.metadata.columns)) or "none"
         raise UserError(f"There is no column {group!r} to group by. The columns besides peaks are: {others}.")
-    return _checked(with_groups(source, str(column), group_values(source.metadata[column])))
+    return _checked(with_groups(source, str(column), column_groups(source.metadata[column], particles)))
 
 
 def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> Dataset:
@@ -209,42 +218,64 @@ def _ungrouped(particles: pd.DataFrame) -> pd.Series:
 
 
 def _finest(source: Dataset) -> Dataset:
-    """The first grouping on offer that allows a round and costs no class, with a note on what was passed over."""
+    """The first grouping on offer that allows a round and parts no runs that could be held out, with a note on why."""
     single = with_groups(source, None, _ungrouped(source.particles))
+    found = shown(source.particles, source.metadata, source.labeled)
+    binding = sorted((each for each in found if each.rank < Rank.OPTIONAL), key=lambda each: each.rank)
+    binding = [each for each in binding if isinstance(_tried(single, each.name, each.groups), Dataset)]
     passed: dict[str, str] = {}
-    for name, groups in offered(source.particles, source.metadata, source.labeled):
-        grouped = with_groups(single, name, groups)
-        lost = sorted(set(single.classes) - set(grouped.classes))
-        if 2 * len(lost) >= len(single.classes) > 0:
-            passed[name] = f"{len(lost)} of {len(single.classes)} classes have fewer than {MIN_UNITS} separate ones"
+    options: list[tuple[list[bool], Dataset]] = []
+    for name, groups in offered(found, source.particles, source.metadata, source.labeled):
+        if isinstance(grouped := _tried(single, name, groups), str):
+            passed[name] = f"cannot be held out: {grouped}"
             continue
-        if lost:
-            grouped = with_groups(single, name, groups.mask(source.particles["label"].isin(lost)))
-        if _has_a_round(grouped):
-            passed.pop(name, None)
-            chosen = f"Splits hold out whole {_called(name)} ({grouped.particles['group'][source.labeled].nunique():,})"
-            few = f" Too few of them hold {abridged(lost)}, whose particles are split one by one." if lost else ""
-            return replace(grouped, grouping_note=f"{chosen}, the first choice that can be split.{few}{_why(passed)}")
-        passed[name] = "they are too few or too uneven for a test fold and five inner folds"
-    why = _why(passed) or " The data has no group-like column, no second labeled file and no times."
-    return replace(single, grouping_note=f"Splits hold out single particles.{why}")
+        rows = (grouped.y >= 0) & grouped.particles["group"].notna().to_numpy()
+        options.append((parted := [parts(grouped.units, each, rows) for each in binding], grouped))
+        if not any(parted):
+            break
+        passed[name] = f"would part the {called(binding[parted.index(True)].name)}"
+    if not options:
+        why = _why(passed) or " No column, second labeled file or time in the data shows runs."
+        return replace(single, grouping_note=f"Splits hold out single particles.{why}")
+    best = min(options, key=lambda option: option[0])[1]
+    passed.pop(str(best.grouped_by), None)
+    return replace(best, grouping_note=_chosen(best) + _why(passed))
 
 
-def _called(name: str) -> str:
-    return name if name in (BY_FILE, BY_TIME) else f"groups of the column {name!r}"
+def _tried(single: Dataset, name: str, groups: pd.Series) -> Dataset | str:
+    """The dataset so grouped, but for classes that have too few groups; or else why that allows no round."""
+    grouped = with_groups(single, name, groups)
+    lost = sorted(set(single.classes) - set(grouped.classes))
+    if 2 * len(lost) >= len(single.classes) > 0:
+        return f"{len(lost)} of {len(single.classes)} classes have fewer than {MIN_UNITS} separate ones"
+    if lost:
+        few = f" Too few of them hold {abridged(lost)}, whose particles are split one by one."
+        grouped = with_groups(single, name, groups.mask(single.particles["label"].isin(lost)))
+        grouped = replace(grouped, grouping_note=few)
+    return grouped if _n_test_groups(grouped) else "they are too few or too uneven for a test fold and five inner folds"
+
+
+def _chosen(dataset: Dataset) -> str:
+    n_groups, n_tested = dataset.particles["group"][dataset.labeled].nunique(), _n_test_groups(dataset)
+    note = f"Splits hold out whole {called(str(dataset.grouped_by))} ({n_groups:,}).{dataset.grouping_note}"
+    if n_tested >= MIN_GROUPS:
+        return note
+    lacking = "no interval and no verdict" if n_tested == 1 else "wide intervals and no verdict"
+    return f"{note} A test fold will hold only {n_tested} of them, which gives {lacking}: a verdict needs {MIN_GROUPS}."
 
 
 def _why(passed: dict[str, str]) -> str:
-    return "".join(f" Whole {_called(name)} cannot be held out: {why}." for name, why in passed.items())
+    return "".join(f" Whole {called(name)} {why}." for name, why in passed.items())
 
 
-def _has_a_round(dataset: Dataset) -> bool:
+def _n_test_groups(dataset: Dataset) -> int:
+    """In the first round; 0 if that would be refused."""
     rows = dataset.y >= 0
     try:
-        draw_test(dataset.y[rows], dataset.units[rows], rows[rows], dataset.classes, 1)
+        test = draw_test(dataset.y[rows], dataset.units[rows], rows[rows], dataset.classes, 1)
     except UserError:
-        return False
-    return True
+        return 0
+    return len(np.unique(dataset.units[rows][test]))
 
 
 def _checked(dataset: Dataset) -> Dataset:

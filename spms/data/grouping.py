@@ -1,99 +1,145 @@
-"""The groupings that imported rows offer: group-like columns, source files and time blocks."""
+"""The groupings that imported rows offer, and which of them are runs."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.data.reading.names import is_metadata, words
-from spms.data.split import ENOUGH_BLOCKS, TIME_BLOCKS, time_blocks
+from spms.data.blocks import tell_classes, time_groupings, time_runs
+from spms.data.columns import (
+    column_groups,
+    group_like,
+    in_stretches,
+    kind_of,
+    names_particles,
+    repeats,
+    restarts,
+    stems,
+    with_clock,
+)
 
 BY_FILE, BY_TIME = "source files", "time blocks"  # what `grouped_by` may be besides a column
+_STEMS, _TURNS = "runs named within the column ", "runs between restarts of the column "  # or these, with a column
 
-# The words that name a group, with what a score is on once such groups are held out.
-_KINDS = {
-    **dict.fromkeys(("run", "file", "filename", "session", "experiment", "measurement", "acquisition"), "runs"),
-    **dict.fromkeys(("day", "date"), "days"),
-    **dict.fromkeys(("lab", "laboratory"), "labs"),
-    "batch": "batches",
-    **{
-        word: f"{word}s"
-        for word in (
-            *("group", "sample", "specimen", "site", "station", "location", "flight", "campaign", "instrument"),
-            *("operator", "replicate", "injection", "compound", "molecule", "subject"),
+_OBJECTS = ("compounds", "molecules", "subjects")  # what was measured, maybe in many runs
+_LIKE_RUNS = (None, "days", "samples", "specimens", "batches", "flights", "injections")
+
+
+class Rank(IntEnum):
+    """How much it matters that a split keeps a grouping whole, the most first."""
+
+    NAMED_RUNS = 0
+    OBJECTS = 1
+    FILES = 2
+    OTHER_RUNS = 3  # known by their structure, or days, sites and the like that give away the class
+    OPTIONAL = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    name: str
+    groups: pd.Series  # each row's; missing where it has none
+    rank: Rank = Rank.OPTIONAL
+    is_runs: bool = False  # then a split that parts it is one of familiar runs
+
+
+def shown(particles: pd.DataFrame, metadata: pd.DataFrame, labeled: NDArray[np.bool_]) -> list[Grouping]:
+    """Every division of the rows that the data shows, in order of preference. The last may be the runs in time."""
+    particles = with_clock(particles, metadata)
+    originals = labeled & ~particles["duplicate"].where(labeled).duplicated().to_numpy()
+    labels, time = particles["label"][originals], particles["time"][originals]
+    columns = _without_counters(group_like(particles, metadata, originals), metadata, labels)
+    # A column of runs is trusted over the clock. One of file names is not, since a run may be saved in parts.
+    has_run_column = any(
+        kind_of(name) == "runs" and "file" not in name.casefold() and values.nunique() > 1
+        for name, values in columns.items()
+    )
+    has_files = "file" in particles and particles["file"][labeled].nunique() > 1
+
+    def judged(name: str, groups: pd.Series, kind: str | None) -> Grouping:
+        values = groups[originals]
+        if kind == "runs":
+            return Grouping(name, groups, Rank.NAMED_RUNS, is_runs=True)
+        if kind in _OBJECTS and _nested(values, labels):
+            return Grouping(name, groups, Rank.OBJECTS)
+        # A second name for the class, such as a material, lies in stretches too.
+        describes_class = kind is None and _nested(labels, values) and not values.str.contains(r"\d").any()
+        if values.nunique() < 2 or describes_class or not in_stretches(values, time):
+            return Grouping(name, groups)
+        is_runs = kind is None or (kind in _LIKE_RUNS and not has_run_column)
+        binds = kind is None or tell_classes(values, labels)
+        return Grouping(name, groups, Rank.OTHER_RUNS if binds else Rank.OPTIONAL, is_runs)
+
+    found = [judged(name, values, kind_of(name)) for name, values in columns.items()]
+    if has_files:
+        found.append(Grouping(BY_FILE, _home_files(particles, labeled), Rank.FILES, is_runs=True))
+    found += [judged(name, groups, None) for name, groups in _hidden(metadata, columns, originals)]
+    if time.nunique() > len(time) / 2 > 1 and not has_run_column:
+        runs = time_runs(particles, labeled)
+        rank = Rank.OTHER_RUNS if tell_classes(runs[originals], labels) else Rank.OPTIONAL
+        found.append(Grouping(BY_TIME, runs, rank, is_runs=True))
+
+    def is_annotation(grouping: Grouping) -> bool:
+        """Such as a size bin: it changes from particle to particle, and each value turns up in many runs."""
+        values, kind = grouping.groups[originals], kind_of(grouping.name)
+        vouched_for = kind is not None and (kind != "groups" or _nested(values, labels))
+        if grouping.is_runs or vouched_for or in_stretches(values, time):
+            return False
+        return any(
+            runs.is_runs and (runs.name == BY_TIME or not _nested(values, runs.groups[originals])) for runs in found
         )
-    },
-}
-# run_id and day_of_year name groups; run_time and sample_temperature name measurements.
-_GROUP_NAME = re.compile(
-    rf"\b({'|'.join(_KINDS)})s?(?: ?(?:id|idx|index|n[or]|num|number|name|code|key|label|tag|path))*(?: of .*)?$"
-)
-_NUMBER_OR_CLOCK = r"[-+]?[\d.,]+(?:e[-+]?\d+)?|.*\d:\d\d.*"
-_PAUSE = 25  # times the median wait for a particle; at a steady rate, one wait in 30 million is as long
-_STRETCH = 10  # so many particles of one class in a row were measured together
-_TELLING = 0.25  # of the way from guessing to a perfect score: runs that get so far by themselves stay whole
 
-
-def group_values(column: pd.Series) -> pd.Series:
-    """The values as text, missing where blank. Those that differ in case, or as 4, 04 and 4.0 do, get one spelling."""
-    codes, distinct = pd.factorize(column.astype(str))
-    values = pd.Series(distinct).str.strip().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
-    values = values.where(values != "")
-    return values.groupby(values.str.casefold()).transform("first").reindex(codes).set_axis(column.index)
-
-
-def kind_of(name: str) -> str | None:
-    """What a column's name says that its groups are, in the plural."""
-    found = _GROUP_NAME.search(words(name).strip())
-    return _KINDS[found[1]] if found else None
-
-
-def group_like(metadata: pd.DataFrame, labeled: NDArray[np.bool_]) -> dict[str, pd.Series]:
-    """The columns in which most labeled rows have a value that repeats: first those under a group's name, finest first.
-
-    Numbers count only under such a name.
-    """
-    found = {}
-    for name, column in metadata.rename(columns=str).items():
-        named = kind_of(name) is not None
-        if not named and is_metadata(name):
-            continue
-        measured = _NUMBER_OR_CLOCK if not named else r".*\d:\d\d.*" if kind_of(name) == "days" else None
-        first = column.dropna().head(1000).astype(str).str.strip()
-        if measured and first[first != ""].str.fullmatch(measured).mean() > 0.5:
-            continue
-        values = group_values(column)
-        if 0 < 2 * values[labeled].nunique() <= values[labeled].count() >= labeled.sum() / 2:
-            found[name] = values
-    return dict(sorted(found.items(), key=lambda item: (kind_of(item[0]) is None, -item[1][labeled].nunique())))
+    return [grouping for grouping in found if not is_annotation(grouping)]
 
 
 def offered(
-    particles: pd.DataFrame, metadata: pd.DataFrame, labeled: NDArray[np.bool_]
+    found: list[Grouping], particles: pd.DataFrame, metadata: pd.DataFrame, labeled: NDArray[np.bool_]
 ) -> Iterator[tuple[str, pd.Series]]:
     """Each grouping's name and each row's group, in order of preference. A name may come in several variants."""
+    for grouping in found:
+        if grouping.name == BY_FILE:
+            yield BY_FILE, file_groups(particles)
+        elif grouping.name == BY_TIME:
+            continue
+        elif (blank := grouping.groups.isna() & labeled).any():  # those of one file may well be one run
+            yield grouping.name, grouping.groups.mask(blank, "blank in file " + particles["file"].astype(str))
+        yield grouping.name, grouping.groups
+    timed = with_clock(particles, metadata)
+    if timed["time"][labeled].count() > labeled.sum() / 2 and timed["time"][labeled].nunique() > 1:
+        yield from ((BY_TIME, blocks) for blocks in time_groupings(timed, labeled))
     originals = labeled & ~particles["duplicate"].where(labeled).duplicated().to_numpy()
-    columns = group_like(metadata, originals)
-    for name, values in columns.items():
-        if (blank := values.isna() & labeled).any():  # those of one file may well be one run
-            yield name, values.mask(blank, "blank in file " + particles["file"].astype(str))
-        yield name, values
-    if particles["file"][labeled].nunique() > 1:
-        yield BY_FILE, file_groups(particles)
-        # A file that repeats particles of all the others would join them. Each belongs to the smallest that has it.
-        files = particles["file"][labeled]
-        ranked = files.iloc[np.argsort(np.bincount(files)[files], kind="stable")]
-        home = ranked.groupby(particles["copy"]).transform("first")
-        yield BY_FILE, file_groups(particles).mask(labeled, "file " + home.astype(str))
-    if particles["time"][labeled].count() > labeled.sum() / 2 and particles["time"][labeled].nunique() > 1:
-        yield from ((BY_TIME, blocks) for blocks in time_groupings(particles, labeled))
-    for name in metadata:  # nearly a value for each particle holds out little, so it comes last
-        if kind_of(name) and name not in columns:
-            values = group_values(metadata[name])
-            if values[originals].dropna().duplicated().mean() > 0.1:
-                yield name, values
+    for name in filter(kind_of, metadata):  # nearly a value for each particle holds out little, so it comes last
+        values = column_groups(metadata[name], particles)
+        if not repeats(values[originals]) and values[originals].dropna().duplicated().mean() > 0.1:
+            yield name, values
+
+
+def parts(unit: NDArray[np.int64], grouping: Grouping, rows: NDArray[np.bool_]) -> bool:
+    """Whether splits by these units can put some of these rows of one group on either side."""
+    return bool((pd.Series(unit[rows]).groupby(grouping.groups[rows].array).nunique() > 1).any())
+
+
+def is_inferred(name: str) -> bool:
+    """Whether a grouping is runs that were read from the ids or paths in a column."""
+    return name.startswith((_STEMS, _TURNS))
+
+
+def called(name: str) -> str:
+    return name if name in (BY_FILE, BY_TIME) or is_inferred(name) else f"groups of the column {name!r}"
+
+
+def held_out(name: str, *, familiar: bool) -> str:
+    """What a test fold of whole groups holds, to follow "a score on"."""
+    if name == BY_TIME or (name == BY_FILE and familiar):
+        return f"new {name} from familiar runs"
+    if name == BY_FILE:
+        return "new runs (whole source files)"
+    kind = "runs" if is_inferred(name) else kind_of(name) or "groups"
+    by = f"(by the column {name.removeprefix(_STEMS).removeprefix(_TURNS)})"
+    return f"new {'groups' if kind == 'runs' else kind} {by} from familiar runs" if familiar else f"new {kind} {by}"
 
 
 def file_groups(particles: pd.DataFrame) -> pd.Series:
@@ -105,54 +151,37 @@ def file_groups(particles: pd.DataFrame) -> pd.Series:
     return ("file " + particles["file"].astype(str)).where(has_labels)
 
 
-def time_groupings(particles: pd.DataFrame, labeled: NDArray[np.bool_]) -> Iterator[pd.Series]:
-    """Ways to cut the time axis, the best first. A block that ended within a run would leave its rest to train on."""
-    timed = particles[labeled & particles["time"].notna()].sort_values("time", kind="stable")
-    times = timed["time"].to_numpy()
-    waits = np.diff(times) / np.timedelta64(1, "us")
-    if waits.any():
-        stretch = (timed["label"] != timed["label"].shift()).cumsum().to_numpy()
-        steady = np.bincount(stretch)[stretch] >= _STRETCH
-        changes = np.flatnonzero((np.diff(stretch) > 0) & steady[1:] & steady[:-1])
-        pauses = np.flatnonzero(waits > _PAUSE * np.median(waits[waits > 0]))
-        pauses = pauses[np.argsort(-waits[pauses], kind="stable")]
-        interleaved = steady.mean() < 0.5 or stretch[-1] > TIME_BLOCKS * timed["label"].nunique()
-        divisible = interleaved and not _tell_classes(timed["label"], np.union1d(changes, pauses) + 1)
-        for n_pauses in (TIME_BLOCKS - 1, ENOUGH_BLOCKS - 1, len(pauses)):
-            # Pauses of about one length are alike, so all of them are cut at or none.
-            longest = pauses[waits[pauses] >= waits[pauses[:n_pauses]].min(initial=np.inf) / 4]
-            starts = np.union1d(changes, longest) + 1
-            if divisible:
-                yield _blocks(particles["time"], times, _shortened(starts, len(times)))
-            yield _blocks(particles["time"], times, starts)
-        if interleaved:
-            yield _blocks(particles["time"], times, _shortened(np.zeros(0, np.intp), len(times)))
-    yield time_blocks(particles)
+def _home_files(particles: pd.DataFrame, labeled: NDArray[np.bool_]) -> pd.Series:
+    """A file that repeats particles of all the others would join them. Each belongs to the smallest that has it."""
+    files = particles["file"][labeled]
+    ranked = files.iloc[np.argsort(np.bincount(files)[files], kind="stable")]
+    home = ranked.groupby(particles["copy"]).transform("first")
+    return file_groups(particles).mask(labeled, "file " + home.astype(str))
 
 
-def _tell_classes(labels: pd.Series, starts: NDArray[np.intp]) -> bool:
-    """Whether a model could score by knowing only in which of these runs a particle lies."""
-    run = np.searchsorted(starts, np.arange(len(labels)), side="right")
-    y, classes = pd.factorize(labels)
-    counts = np.zeros((2, len(starts) + 1, len(classes)))  # learned from one half, and tried on the other
-    np.add.at(counts, (np.random.default_rng(0).integers(2, size=len(y)), run, y), 1)
-    taught, tried = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    recalls = np.take_along_axis(tried, taught.argmax(axis=1, keepdims=True), axis=1).sum()
-    return bool(recalls - 1 > _TELLING * (len(classes) - 1))
+def _without_counters(columns: dict[str, pd.Series], metadata: pd.DataFrame, labels: pd.Series) -> dict[str, pd.Series]:
+    """A count of the particles in each run is no group. Runs or samples whose rows are listed in turn look like one."""
+
+    def counts(name: str) -> bool:
+        turns = restarts(metadata[name])
+        if turns is None or tell_classes(columns[name][labels.index], labels):
+            return False
+        return kind_of(name) != "runs" or tell_classes(turns[labels.index], labels)
+
+    return {name: values for name, values in columns.items() if not counts(name)}
 
 
-def _shortened(starts: NDArray[np.intp], n_rows: int) -> NDArray[np.intp]:
-    """The starts of these blocks, each cut into equal parts so that there are enough for a verdict."""
-    first = np.r_[0, starts]
-    sizes = np.diff(first, append=n_rows)
-    n_parts = -(-sizes * ENOUGH_BLOCKS // n_rows)
-    return np.concatenate([at + np.arange(n) * size // n for at, size, n in zip(first, sizes, n_parts, strict=True)])
+def _hidden(
+    metadata: pd.DataFrame, columns: dict[str, pd.Series], labeled: NDArray[np.bool_]
+) -> Iterator[tuple[str, pd.Series]]:
+    """Runs that show only in the particles' ids or paths."""
+    for name, column in metadata.rename(columns=str).items():
+        if name not in columns and names_particles(name):
+            for prefix, groups in ((_STEMS, stems(column)), (_TURNS, restarts(column))):
+                if groups is not None and groups[labeled].nunique() > 1 and repeats(groups[labeled]):
+                    yield prefix + name, groups
 
 
-def _blocks(time: pd.Series, labeled_times: NDArray[np.datetime64], starts: NDArray[np.intp]) -> pd.Series:
-    """Blocks that begin at these of the sorted times. A pool row belongs to the block during which it was measured."""
-    first = np.unique(labeled_times[np.r_[0, starts]])
-    last = labeled_times[np.r_[np.searchsorted(labeled_times, first[1:]), len(labeled_times)] - 1]
-    block = np.searchsorted(first, time.to_numpy(), side="right")
-    within = (block > 0) & (time.to_numpy() <= last[block - 1])
-    return ("block " + pd.Series(block, time.index).astype(str)).where(within)
+def _nested(inner: pd.Series, outer: pd.Series) -> bool:
+    """Whether nine in ten rows have an inner value that occurs with only one outer value."""
+    return bool((outer.groupby(inner).transform("nunique").dropna() <= 1).mean() >= 0.9)

@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from spms.data.columns import column_groups, group_like, kind_of
 from spms.data.dataset import Dataset
-from spms.data.grouping import BY_FILE, group_like, group_values, kind_of
+from spms.data.grouping import BY_FILE, is_inferred
 
 CALENDAR_DAY = "calendar day"  # of the time column
 
@@ -18,9 +19,9 @@ _NEIGHBORS = 10
 
 def group_columns(dataset: Dataset) -> dict[str, pd.Series]:
     """The columns that look like groups and of which most classes span several values, with each row's value."""
-    found = group_like(dataset.metadata, dataset.labeled)
+    found = group_like(dataset.particles, dataset.metadata, dataset.labeled)
     if dataset.grouped_by in dataset.metadata:
-        found[str(dataset.grouped_by)] = group_values(dataset.metadata[dataset.grouped_by])
+        found[str(dataset.grouped_by)] = column_groups(dataset.metadata[dataset.grouped_by], dataset.particles)
     in_order = [name for name in map(str, dataset.metadata) if name in found]
     return {name: found[name] for name in in_order if _spanned(dataset, found[name]) > 0.5}
 
@@ -28,14 +29,16 @@ def group_columns(dataset: Dataset) -> dict[str, pd.Series]:
 def lumped_columns(dataset: Dataset) -> list[str]:
     """The columns under a group's name in which most classes have a single value, as with one run a class."""
     named = {str(name): column for name, column in dataset.metadata.items() if kind_of(str(name))}
-    return [name for name, column in named.items() if _spanned(dataset, group_values(column)) <= 0.5]
+    return [
+        name for name, column in named.items() if _spanned(dataset, column_groups(column, dataset.particles)) <= 0.5
+    ]
 
 
 def with_calendar_days(dataset: Dataset) -> dict[str, pd.Series]:
     """`group_columns`, the dataset's own first, and the days of the time column if no column tells them."""
     found = group_columns(dataset)
-    if dataset.grouped_by == BY_FILE:
-        found[BY_FILE] = dataset.particles["group"]
+    if dataset.grouped_by and (dataset.grouped_by == BY_FILE or is_inferred(dataset.grouped_by)):
+        found[dataset.grouped_by] = dataset.particles["group"]
     found = dict(sorted(found.items(), key=lambda item: item[0] != dataset.grouped_by))
     days = dataset.particles["time"].dt.date.astype(str).where(dataset.particles["time"].notna())
     labeled = dataset.y >= 0
