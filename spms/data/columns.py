@@ -26,6 +26,7 @@ _KINDS = {
 _NUMBERING = r"(?: ?(?:id|idx|index|n[or]|num|number|name|code|key|label|tag|path))*"
 # run_id and day_of_year name groups; run_time and sample_temperature name measurements.
 _GROUP_NAME = re.compile(rf"\b({'|'.join(_KINDS)})s?{_NUMBERING}(?: of .*)?$")
+_PARTICLE_NAME = r"\b(id|idx|index|row|unnamed|shot|scan|event|hit|path|filepath)\b"
 _UNIT = r"[(\[].+[)\]]|[ _](?i:[nuµμmck]?[mgsvjlw]|pp[mbt]v?|hpa|mbar|k?hz|lpm|deg|pct|[ck])$"
 _CLOCK = r".*\d:\d\d.*"
 _NUMBER = r"[-+]?[\d.,]+(?:e[-+]?\d+)?"
@@ -101,11 +102,13 @@ def restarts(column: pd.Series) -> pd.Series | None:
         return None
     count = pd.to_numeric(column.astype(str).str.replace(r"^\D+|\D+$", "", regex=True), errors="coerce")
     turns = _turns(count)
-    return None if turns is None or not repeats(count.dropna()) else "turn " + turns.astype(str).reindex(column.index)
+    if turns is None or not repeats(count.dropna()) or (count.diff() == 0).mean() > 0.5:
+        return None
+    return "turn " + turns.astype(str).reindex(column.index)
 
 
 def names_particles(name: str) -> bool:
-    return bare_key(name) in IDS or kind_of(name) is not None
+    return bare_key(name) in IDS or kind_of(name) is not None or bool(re.search(_PARTICLE_NAME, words(name)))
 
 
 def with_clock(particles: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
@@ -129,7 +132,7 @@ def _turns(count: pd.Series) -> pd.Series | None:
     """How often a rising count has fallen most of the way back; None if it does not rise."""
     count = count.dropna()
     steps = count.diff()
-    if (steps > 0).sum() <= _RISING * (steps.abs() > 0).sum() or (steps > 0).mean() < 0.5:
+    if (steps > 0).sum() <= _RISING * (steps.abs() > 0).sum():
         return None
     return (-steps > (count.shift() - count.min()) / 2).cumsum()
 

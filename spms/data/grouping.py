@@ -85,7 +85,7 @@ def shown(particles: pd.DataFrame, metadata: pd.DataFrame, labeled: NDArray[np.b
     def is_annotation(grouping: Grouping) -> bool:
         """Such as a size bin: it changes from particle to particle, and each value turns up in many runs."""
         values, kind = grouping.groups[originals], kind_of(grouping.name)
-        vouched_for = kind is not None and (kind != "groups" or _nested(values, labels))
+        vouched_for = kind is not None and (kind != "groups" or _nested(values, labels) or _nested(labels, values))
         if grouping.is_runs or vouched_for or in_stretches(values, time):
             return False
         return any(

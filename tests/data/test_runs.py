@@ -29,6 +29,8 @@ SHOWN = {
     "dates as numbers": {"acq": 20210301 + RUN},
     "names in ids": {"id": [f"run{run:02}_{place:04}" for run, place in zip(RUN, PLACE, strict=True)]},
     "ids that restart": {"id": 3 * PLACE + 1},
+    "an index that restarts": {"Unnamed: 0": PLACE},
+    "hours and minutes": {"time": [f"10:{place // 3:02}" for place in PLACE]},
     "folders": {"file": [f"D:/data/run{run}/p{place}.amz" for run, place in zip(RUN, PLACE, strict=True)]},
     "elapsed seconds": {"time": SECONDS - 36_000.5 + 1},
     "the time of day": {"time": TIME.strftime("%H:%M:%S")},
@@ -86,6 +88,11 @@ def test_compounds_measured_in_several_labs_are_held_out():
     compound = np.random.default_rng(0).integers(30, size=len(RUN)) * 2 + RUN % 2
     dataset = dataset_of(TABLE.assign(lab=RUN, compound=compound))
     assert dataset.grouped_by == "compound" and whole(dataset, compound)
+
+
+def test_real_library_spectra_are_held_out_by_compound(real_data):
+    table = pd.read_parquet(real_data / "massbank_negative" / "spectra.parquet")
+    assert dataset_of(table.iloc[::3]).grouped_by == "compound"
 
 
 def test_the_import_says_when_a_test_fold_will_be_one_group():
