@@ -26,11 +26,12 @@ def run(seed, n=N, *, wait=20):
 
 
 def recalibrated(table):
-    return table.assign(**dict(zip(PEAKS, np.roll(table[PEAKS].to_numpy(), 1, axis=1).T, strict=True)))
+    moved = np.roll(as_heights(table)[PEAKS].to_numpy(), 1, axis=1)
+    return table.assign(**dict(zip(PEAKS, moved.T, strict=True)))
 
 
 def as_heights(table):
-    return table.assign(**table[PEAKS] * np.random.default_rng(0).lognormal(0, 0.3, (len(table), len(PEAKS))))
+    return table.assign(**table[PEAKS] * np.random.default_rng(99).lognormal(0, 0.3, (len(table), len(PEAKS))))
 
 
 def only(table, *names):
