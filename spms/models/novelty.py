@@ -149,18 +149,16 @@ class _Memory:
         self.prototypes = np.concatenate([_centers(z[y == k], z[rows[self._class == k]]) for k in self._present])
 
         size, weights = len(rows), class_weights(y, 0.5)
-        self._grams = np.zeros((batch_of.max() + 1, size, size), np.float32)
+        # In float64: a class of one peak gives hundreds of equal prototypes, whose float32 errors would add up.
+        self._grams = np.zeros((batch_of.max() + 1, size, size))
         self._targets = np.zeros((size, len(self._present)))
         for column, k in enumerate(self._present):
-            kernel, weight = _kernel(self.prototypes @ z[y == k].T, gamma), float(weights[y == k][0])
+            kernel, weight = _kernel(self.prototypes @ z[y == k].T, gamma).astype(float), float(weights[y == k][0])
             self._grams[batch_of[k]] += weight * (kernel @ kernel.T)
             self._targets[:, column] = weight * kernel.sum(axis=1)
-        self._gram = self._grams.sum(axis=0, dtype=np.float64)
-        # The ridge grows with the sums, to outweigh float32's rounding of them. Equal prototypes, as a class of one
-        # peak gives, are rounded alike, so their errors add up.
-        cosines = self.prototypes @ self.prototypes.T
-        ridge = 0.01 + 1e-5 * self._gram.diagonal().max() * np.maximum((cosines > 1 - 1e-5).sum(axis=1), 1)
-        self._gram += 0.1 * _kernel(cosines, gamma) + np.diag(ridge)
+        self._gram, exact = self._grams.sum(axis=0), self.prototypes.astype(float)
+        ridge = 0.01 + 1e-5 * self._gram.diagonal().max()
+        self._gram += 0.1 * _kernel(exact @ exact.T, gamma) + ridge * np.eye(size)
         self._votes: dict[int | None, Floats] = {}
 
     def votes(self, without: int | None) -> Floats:

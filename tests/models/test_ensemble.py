@@ -85,3 +85,10 @@ def test_the_cut_holds_for_new_groups():
     group = np.arange(2000) // 4
     found = fit_novelty(groups(0), group % 4, (group // 4 % 5).astype(np.int8), 4)
     assert found.novelty.judge(groups(1))[0].mean() < 0.04
+
+
+def test_thousands_of_particles_of_one_peak_are_familiar():
+    rng, y = np.random.default_rng(0), np.arange(8000) % 2
+    x = (rng.lognormal(0, 0.7, (8000, 4)) * np.where(y[:, None], 1, [1, 0, 0, 0])).astype(np.float32)
+    found = fit_novelty(x, y, (np.arange(8000) % 5).astype(np.int8), 2)
+    assert not found.unknown[y == 0].any() and found.unknown.mean() < 0.03
