@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.ensemble import load, outer_splits
 from spms.models import family
 from spms.models.base import Budget, Development, Member
 from spms.models.ensemble import PARTS, weigh, with_spacings
 from spms.models.novelty import fit_novelty
+from spms.protocol.development import development
 
 BUDGET = Budget(epochs=6, min_steps=4, boosting_rounds=5, trees=10)
 
@@ -87,8 +89,10 @@ def test_the_cut_holds_for_new_groups():
     assert found.novelty.judge(groups(1))[0].mean() < 0.04
 
 
-def test_thousands_of_particles_of_one_peak_are_familiar():
-    rng, y = np.random.default_rng(0), np.arange(8000) % 2
-    x = (rng.lognormal(0, 0.7, (8000, 4)) * np.where(y[:, None], 1, [1, 0, 0, 0])).astype(np.float32)
-    found = fit_novelty(x, y, (np.arange(8000) % 5).astype(np.int8), 2)
-    assert not found.unknown[y == 0].any() and found.unknown.mean() < 0.03
+def test_thousands_of_real_particles_of_one_peak_are_familiar(real_data):
+    dataset = load("icp_titanium", real_data)
+    *_, folds = outer_splits(dataset, 2)  # in float32, the second's kernel is not positive definite
+    data = development(dataset, folds)
+    found = fit_novelty(data.x, data.y, data.fold, data.n_classes)
+    assert found.unknown.mean() == pytest.approx(0.02, abs=0.005)
+    assert found.unknown[data.y == dataset.classes.index("ENP")].mean() < 0.02

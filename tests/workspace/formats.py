@@ -11,11 +11,12 @@ import numpy as np
 
 from spms import classify_spectra
 from spms.classify.model import import_model, load_model, model_bytes
-from spms.models import MODELS, ensemble
+from spms.models import ensemble
 from spms.models.networks import Plain
 from spms.protocol import runner
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
+from spms.protocol.rounds import list_rounds
 from spms.protocol.studies import STUDIES
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_categories
@@ -24,6 +25,14 @@ from tests.tables import add, particles
 from tests.workers import in_this_process
 
 FOLDER = Path(__file__).with_name("released")
+# The public views withhold a smoke run's verdicts, so these three are read from the record beneath them.
+STUDIED = "store.study_results JOIN store.dataset_names USING (dataset_id)"
+RECORDS = {
+    "comparisons": "FROM store.comparisons JOIN store.round_names USING (round_id)",
+    "study_results": f"FROM {STUDIED}",
+    "label_budgets": f"SELECT *, setting = 'All labels' AS all_labels FROM {STUDIED} "
+    "WHERE study = 'labels' AND model = 'mean_teacher' AND difference IS NOT NULL",
+}
 
 
 def unpacked(archive, folder):
@@ -35,7 +44,9 @@ def views(workspace):
     """Every public view, as columns of plain values."""
     names = workspace.rows("SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal")
     return {
-        name: json.loads(workspace.query(f"FROM {name}").to_json(orient="records", date_format="iso"))
+        name: json.loads(
+            workspace.query(RECORDS.get(name, f"FROM {name}")).to_json(orient="records", date_format="iso")
+        )
         for (name,) in names
     }
 
@@ -43,7 +54,8 @@ def views(workspace):
 def probabilities(workspace):
     """What each stored model makes of the same new spectra."""
     new = particles(30, pool=0, seed=5).drop(columns="label")
-    sources = {model: ("lab", model) for model in MODELS} | {"imported": ("shared", None)}
+    trained = list_rounds(workspace, "lab")[0].trained
+    sources = {model: ("lab", model) for model in trained} | {"imported": ("shared", None)}
     return {
         key: classify_spectra(name, new, model=model, workspace=workspace.root).filter(regex="^p_").to_numpy().tolist()
         for key, (name, model) in sources.items()

@@ -11,7 +11,7 @@ from spms.protocol.rounds import fold_rows, list_rounds, open_round
 from spms.report.html import report_html
 from spms.workspace import database
 from spms.workspace.database import Workspace
-from tests.workspace.formats import FOLDER, probabilities, unpacked, views
+from tests.workspace.formats import FOLDER, RECORDS, probabilities, unpacked, views
 
 ARCHIVES = sorted(FOLDER.glob("*.zip"))
 
@@ -33,8 +33,11 @@ def test_its_results_models_and_ledger_are_all_there(archive, tmp_path):
     workspace = Workspace(unpacked(archive, tmp_path))
     expected = json.loads((workspace.root / "expected.json").read_text(encoding="utf-8"))
     assert_holds(workspace, expected["views"])
-    for model, proba in probabilities(workspace).items():  # a processor without bfloat16 rounds otherwise
-        np.testing.assert_allclose(proba, expected["probabilities"][model], atol=0.02, err_msg=model)
+    found = probabilities(workspace)
+    for model, proba in expected["probabilities"].items():  # a processor without bfloat16 rounds otherwise
+        np.testing.assert_allclose(found[model], proba, atol=0.02, err_msg=model)
+    for name in RECORDS:
+        assert workspace.rows(f"SELECT count(*), count(verdict) FROM {name}") == [(len(expected["views"][name]), 0)]
     assert "Round v1" in report_html(workspace, "lab")
     spent = fold_rows(workspace, list_rounds(workspace, "lab")[0])
     assert not set(fold_rows(workspace, open_round(workspace, "lab"))) & set(spent)
