@@ -8,7 +8,7 @@ from spms.models import family
 from spms.models.base import Budget, Development, Member
 from spms.models.ensemble import PARTS, weigh, with_spacings
 from spms.models.novelty import fit_novelty
-from spms.protocol.development import development
+from spms.protocol.development import development as development_of
 
 BUDGET = Budget(epochs=6, min_steps=4, boosting_rounds=5, trees=10)
 
@@ -92,7 +92,7 @@ def test_the_cut_holds_for_new_groups():
 def test_thousands_of_real_particles_of_one_peak_are_familiar(real_data):
     dataset = load("icp_titanium", real_data)
     *_, folds = outer_splits(dataset, 2)  # in float32, the second's kernel is not positive definite
-    data = development(dataset, folds)
+    data = development_of(dataset, folds)
     found = fit_novelty(data.x, data.y, data.fold, data.n_classes)
     assert found.unknown.mean() == pytest.approx(0.02, abs=0.005)
     assert found.unknown[data.y == dataset.classes.index("ENP")].mean() < 0.02
