@@ -17,7 +17,7 @@ from spms.models import MODELS
 from spms.models.base import State
 from spms.models.safeguards import Safeguards
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "spms_model"
 OPENING = rb'.{8}\{"__metadata__":\{"spms_model":'  # matches the first bytes of every model file
 
@@ -49,8 +49,8 @@ def read_model(data: bytes, source: str) -> TrainedModel:
         version, checksum = about["format"], about.pop("sha256")
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{source} is not a whole model file from `spms model export`. Export it again.") from error
-    if version != FORMAT:
-        raise UserError(f"{source} has format {version!r}, and this spms reads format {FORMAT}. Upgrade spms.")
+    if version not in range(1, FORMAT + 1):
+        raise UserError(f"{source} has format {version!r}, and this spms reads up to format {FORMAT}. Upgrade spms.")
     if checksum != _checksum(about, arrays):
         raise UserError(f"{source} is damaged: its contents do not match its checksum. Export it again.")
     try:
@@ -65,7 +65,7 @@ def read_model(data: bytes, source: str) -> TrainedModel:
             intensity_unit=about["intensity_unit"],
             filter=Filter(**about["filter"]),
             simulated=about["simulated"],
-            smoke=about.get("smoke", False),  # the first files did not record it
+            smoke=about.get("smoke", False),  # format 1 did not record it
         )
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{source} is damaged: it lacks a part ({error}).") from error

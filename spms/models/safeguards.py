@@ -55,7 +55,7 @@ class Safeguards:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        if "reference.n_groups" in arrays:  # the first files kept no more than this, so a group counts as one spectrum
+        if "reference.n_groups" in arrays:  # format 1 kept no more than this, so a group counts as one spectrum
             counts = arrays["reference.confusion"]
             share = arrays["reference.n_groups"].item() / max(counts.sum(), 1)
             arrays = {**arrays, "reference.independent": np.full(len(counts), share)}

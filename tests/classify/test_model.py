@@ -115,7 +115,7 @@ DAMAGE = {
     "pickle": (lambda model: pickle.dumps({"weights": [1.0]}), "not a whole model file"),
     "foreign": (lambda model: save({"weight": np.ones(3)}), "not a whole model file"),
     "cut short": (lambda model: model_bytes(model)[:-10], "not a whole model file"),
-    "newer": (lambda model: save({}, {"spms_model": json.dumps({"format": 2, "sha256": ""})}), "Upgrade spms"),
+    "newer": (lambda model: save({}, {"spms_model": json.dumps({"format": 3, "sha256": ""})}), "Upgrade spms"),
     "one bit": (lambda model: flipped(model_bytes(model)), "checksum"),
     "renamed class": (lambda model: model_bytes(model).replace(model.classes[0][:3].encode(), b"xyz", 1), "checksum"),
     "other kind": (lambda model: model_bytes(replace(model, name="os:system")), "unknown kind"),
