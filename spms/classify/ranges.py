@@ -99,9 +99,9 @@ class RangeCheck:
         self._rows.append(pd.DataFrame({"row": numbers[kept], "called": called, "by time": time, **marks, **runs}))
         self._reaches.append([end.reach(detected)[kept] for end in self._ends])
 
-    def findings(self, *, missing_as_zero: bool) -> list[Finding]:
-        """Raises where peaks that matter were lost, unless they may be zeros."""
-        for cuts in (self._blank_cuts(), self._early_ends()):
+    def findings(self, *, missing_as_zero: bool, shifted: bool) -> list[Finding]:
+        """Raises where peaks that matter were lost, unless they may be zeros. A `shifted` axis moves the ends too."""
+        for cuts in (self._blank_cuts(), () if shifted else self._early_ends()):
             for cut in sorted(cuts, key=lambda cut: -cut.weight)[:_MAX_TRIED]:
                 if (lost := cut.peaks & ~self._missing).any() and matter(self._model, lost):
                     names = [peak for peak, out in zip(self._model.peaks, lost, strict=True) if out]

@@ -108,7 +108,8 @@ class Run:
             self.reports.append(report)
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
                 raise Stopped(stops)
-            report.findings.extend(ranges.findings(missing_as_zero=self._options.missing_as_zero))
+            shifted = any(each.check == "mass-axis" and each.stops for each in report.findings)
+            report.findings.extend(ranges.findings(missing_as_zero=self._options.missing_as_zero, shifted=shifted))
 
     def _head(self, source: Source) -> pd.DataFrame:
         return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())

@@ -50,7 +50,7 @@ def test_under_tpe_the_arms_share_their_draws_steer_them_alike_and_are_not_prune
             assert bar == ()
             return [Record("key", [config["noise"] * likes[model]], False, 0.0, [])]
 
-        runner = SimpleNamespace(workspace=workspace, fit=fit)
+        runner = SimpleNamespace(workspace=workspace, fit=fit, score=lambda _, records: records[0].scores[0])
         method, control = (Search(runner, "r", model, BUDGET, {}) for model in ("mean_teacher", "control"))
         asyncio.run(method.run(12, [Member(0, 0)], seed=1, beside=[control]))
         found = [pd.DataFrame(trial.config for trial in search.trials) for search in (method, control)]
