@@ -135,7 +135,19 @@ def speed(workspace: Workspace, name: str, n_rows: int, folder: Path) -> None:
 
     print(f"\n{n_rows:,} spectra, CSV to CSV, whole processes on {os.cpu_count()} cores.")
     print(f"{'':<34}{'seconds':>8}{'speed-up':>10}{'peak GB':>9}")
-    classify = [sys.executable, "-m", "spms", "classify", name, big, "--out", out, "--workspace", workspace.root]
+    classify = [
+        sys.executable,
+        "-m",
+        "spms",
+        "classify",
+        name,
+        big,
+        "--out",
+        out,
+        "--overwrite",
+        "--workspace",
+        workspace.root,
+    ]
     commands = {
         "pandas and XGBoost": [sys.executable, "-c", _BARE, booster, big, out],
         f"spms classify ({load_model(workspace, name).name})": classify,
