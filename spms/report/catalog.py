@@ -70,7 +70,8 @@ def development_figure(results: Results) -> Figure:
         table,
         lambda width: scores.development_scores(table),
         "Development scores of the selected configurations. A dot is one fit, scored on the inner fold that "
-        "it held out; the tick and the number are the score on all five folds together.",
+        "it held out; the tick and the number are the score on all five folds together. A fold of only a few classes "
+        "is easier, so the dots can all lie above the tick.",
         ("macro_f1", "dev_macro_f1", "fold"),
     )
 
