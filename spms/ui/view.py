@@ -68,6 +68,8 @@ class View:
             return current
         if current.state == "frozen":
             step = "Choose **Resume the read** in the sidebar."
+        elif current.outdated:
+            step = "An earlier release tuned it, and its plan cannot be frozen: choose **Start tuning** in the sidebar."
         elif current.plan:
             step = "Tuning has ended: choose **Freeze and read** in the sidebar."
         else:

@@ -167,6 +167,15 @@ def test_the_tuning_dialog_says_when_another_import_has_spent_the_fold(workspace
     assert [bool(Shown.by(job).reseal) for job in list_jobs(workspace)] == [True]
 
 
+def test_an_earlier_releases_draft_points_to_a_button_that_is_there(workspace, trained):
+    save_dataset(workspace, "lab", dataset(210))
+    Audit(workspace, "lab").tune(Tuning.of("quick", ["logistic"], 0))
+    workspace.execute("""UPDATE store.rounds SET plan = json_merge_patch(plan, '{"revision": null}')""")
+    app = opened("overview")
+    assert "Start tuning" in app.info[-1].value and not labeled(app.button, "Start tuning").disabled
+    assert "Freeze and read" not in [button.label for button in app.button]
+
+
 def test_a_proper_round_is_frozen_with_its_outlook_and_its_read_can_be_resumed(workspace, trained, monkeypatch):
     monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
     save_dataset(workspace, "lab", dataset(210))
