@@ -26,11 +26,11 @@ from numpy.typing import NDArray
 import spms
 from spms.classify.mass_axis import MassAxis
 from spms.classify.model import TrainedModel, load_model
-from spms.classify.run import Run, Settings
+from spms.classify.run import Classification, Settings
 from spms.data import simulate
 from spms.data.export import TableWriter
-from spms.data.reading import ReadOptions
 from spms.models.transforms import transform
+from spms.readers import ReadOptions
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -56,7 +56,7 @@ def mixtures(model: TrainedModel, n_mixtures: int, size: int) -> None:
             asked = dict(zip(model.classes, rng.dirichlet(np.full(len(model.classes), 0.3)), strict=True))
             frame = simulate.mixture(asked, size, seed=1000 + seed, shift=shift)
             truth = frame["label"].value_counts(normalize=True).reindex(model.classes, fill_value=0).to_numpy()
-            run = Run(model, [frame.drop(columns="label")], ReadOptions(), Settings())
+            run = Classification(model, [frame.drop(columns="label")], ReadOptions(), Settings())
             for _ in run.batches():
                 pass
             table = run.composition().query("by == 'all' and status == 'ok'")

@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 
 from spms.data.copies import RICH, copies_of, copies_within
 from spms.data.fingerprint import fingerprints
-from spms.data.reading import read_spectra
 from spms.data.sketch import Sketch, sketch
+from spms.readers import read_spectra
 
 Floats = NDArray[np.float64]
 

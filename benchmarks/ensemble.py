@@ -21,7 +21,6 @@ from spms.classify.model import TrainedModel
 from spms.data.dataset import FINGERPRINTS, Dataset, build
 from spms.data.filter import Filter
 from spms.data.peaks import align
-from spms.data.reading import ReadOptions, Upload, read_spectra
 from spms.data.simulate import simulate
 from spms.models import ENSEMBLE, family
 from spms.models.base import Budget, Development
@@ -32,6 +31,7 @@ from spms.protocol.out_of_fold import joined
 from spms.protocol.plan import PRESETS
 from spms.protocol.rounds import TEST, draw_folds
 from spms.protocol.tune import development_members, reporting_members
+from spms.readers import ReadOptions, Upload, read_spectra
 from spms.stats.calibration import ece, ece_floor
 from spms.stats.metrics import confusion, macro_f1
 

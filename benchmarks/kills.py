@@ -19,8 +19,8 @@ import psutil
 
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import read_spectra
 from spms.data.simulate import simulate
+from spms.readers import read_spectra
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
 

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from spms.charts.classes import CELL
 from spms.report import catalog, sentences
+from spms.report.charts.classes import CELL
 from spms.report.classes import Confusions, commonest_mistake
 from spms.report.files import file_stem
 from spms.report.terms import title
-from spms.ui.confusions import cached_counts, cell_spectra, map_editor
+from spms.ui.classes.confusions import cached_counts, cell_spectra, map_editor
 from spms.ui.results import RoundPage
 from spms.ui.shell import page, url_choice
 from spms.workspace.datasets import category_maps

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from spms.ui.dataset import SAVED, classes_tab, duplicates_tab, filter_tab, summary
+from spms.ui.data.dataset import SAVED, classes_tab, duplicates_tab, filter_tab, summary
+from spms.ui.data.importing import import_form
+from spms.ui.data.spectra import spectra_tab
 from spms.ui.deleting import delete_form
-from spms.ui.importing import import_form
 from spms.ui.shell import page
-from spms.ui.spectra import spectra_tab
 from spms.ui.text import plain
 from spms.workspace.datasets import load_dataset
 

@@ -6,11 +6,11 @@ import pytest
 
 from spms.data.dataset import NO_GROUP, build
 from spms.data.filter import Filter
-from spms.data.reading import read_spectra
 from spms.data.simulate import simulate
 from spms.protocol import runner
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
+from spms.readers import read_spectra
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_dataset
 from tests.workers import in_this_process

@@ -5,7 +5,7 @@ import pandas as pd
 
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import ReadOptions, read_spectra
+from spms.readers import ReadOptions, read_spectra
 from spms.workspace.datasets import save_dataset
 
 PEAKS = [f"-{mz}" for mz in (16, 17, 26, 42, 46, 62, 80, 97)]

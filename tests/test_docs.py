@@ -9,10 +9,10 @@ from streamlit.testing.v1 import AppTest
 
 from spms.access import Access
 from spms.cli import main
-from spms.data.reading import Upload, read_spectra
 from spms.errors import UserError
 from spms.paths import ROOT
 from spms.protocol.plan import PRESETS
+from spms.readers import Upload, read_spectra
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from spms.protocol.workers import Workers
+from spms.jobs.workers import Workers
 
 
 def in_this_process(tasks):

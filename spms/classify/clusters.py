@@ -10,9 +10,9 @@ from scipy.sparse import csr_array, diags_array, vstack
 from spms.classify.sample import Sample
 from spms.data.dataset import NO_GROUP, Dataset, build, with_groups
 from spms.data.fingerprint import fingerprints
-from spms.data.reading.labels import class_key, clean_label
 from spms.data.spectra import Spectra
 from spms.errors import UserError
+from spms.readers.labels import class_key, clean_label
 
 VIGILANCE, LEARNING_RATE = 0.8, 0.05
 NO_CLUSTER = -1

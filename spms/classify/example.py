@@ -7,7 +7,7 @@ from spms.classify.model import TrainedModel
 from spms.data import simulate
 from spms.data.dataset import Dataset
 from spms.data.export import table_bytes
-from spms.data.reading import Upload
+from spms.readers import Upload
 
 _SIMULATED_ROWS, _MAX_POOL_ROWS = 3_000, 10_000
 _SEED = 2024  # not the demo's

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from spms.classify.model import load_model
-from spms.classify.run import Run, Settings
-from spms.data.reading import ReadOptions
+from spms.classify.run import Classification, Settings
+from spms.readers import ReadOptions
 from spms.workspace.database import Workspace
 
 
@@ -37,7 +37,7 @@ def classify_spectra(
     """
     trained = load_model(Workspace(workspace), name, model, round)
     settings = Settings((accept,) if isinstance(accept, str) else tuple(accept), intensity_scale)
-    run = Run(trained, [frame], ReadOptions(**reading), settings)
+    run = Classification(trained, [frame], ReadOptions(**reading), settings)
     table = pd.concat([batch.table for batch in run.batches()], ignore_index=True)
     for finding in run.findings:
         warnings.warn(finding.message, FileCheckWarning, stacklevel=2)

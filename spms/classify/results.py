@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from spms.classify.composition import REJECTED, UNKNOWN
 from spms.classify.model import Judgement
 
-RECORD = ("mass_scale", "intensity_scale", "accepted", "training_data", "training_preset")  # see Run.record
+RECORD = ("mass_scale", "intensity_scale", "accepted", "training_data", "training_preset")  # see Classification.record
 
 _CALL = ("predicted", "confidence", "candidates", "status", "reason")
 _DECIMALS = 5

@@ -18,10 +18,10 @@ from spms.classify.coverage import out_of_range
 from spms.classify.model import Judgement, TrainedModel
 from spms.classify.ranges import RangeCheck
 from spms.data.peaks import Aligned, align
-from spms.data.reading import ReadOptions, Source, iter_spectra
-from spms.data.reading.options import source_name
 from spms.data.spectra import Spectra
 from spms.errors import UserError
+from spms.readers import ReadOptions, Source, iter_spectra
+from spms.readers.options import source_name
 
 Item = TypeVar("Item")
 
@@ -43,14 +43,14 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Judged:
     table: pd.DataFrame
     x: NDArray[np.float64]  # (n_rows, n_peaks), as the model saw it
     particles: pd.DataFrame  # as in Spectra
     outcome: NDArray[np.int64]  # see results.outcomes
 
 
-class Run:
+class Classification:
     """One pass over the files. Show or keep no batch before the last: a file's checks end with its rows."""
 
     def __init__(
@@ -68,7 +68,7 @@ class Run:
     def findings(self) -> list[Finding]:
         return [finding for report in self.reports for finding in report.findings]
 
-    def batches(self) -> Generator[Batch, None, None]:
+    def batches(self) -> Generator[Judged, None, None]:
         """Results in the order of the input. Reading and judging each run a chunk ahead of the caller."""
         return _ahead(self._judged())
 
@@ -88,7 +88,7 @@ class Run:
         ]
         return {name: value for name, value in zip(results.RECORD, values, strict=True) if value not in (1.0, "")}
 
-    def _judged(self) -> Generator[Batch, None, None]:
+    def _judged(self) -> Generator[Judged, None, None]:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
         for source in self._sources:
             check = FileCheck(self.model, source_name(source))
@@ -103,7 +103,7 @@ class Run:
                     self.tally.add(outcome, spectra.particles)
                     inputs = results.conformed(spectra.metadata, columns) if columns else spectra.metadata
                     table = self._table(inputs, results.calls(self.model.classes, dropped_by, judged))
-                    yield Batch(table, aligned.x, spectra.particles, outcome)
+                    yield Judged(table, aligned.x, spectra.particles, outcome)
             report = check.report()
             self.reports.append(report)
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:

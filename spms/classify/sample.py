@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from spms.classify.composition import Tally
-from spms.classify.run import Run
+from spms.classify.run import Classification
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    run: Run
+    run: Classification
     table: pd.DataFrame
     x: csr_array  # (n_rows, n_peaks), on the model's peaks
     particles: pd.DataFrame
@@ -39,7 +39,7 @@ class Sample:
         return self.run.composition(categories, tally)
 
 
-def collect(run: Run, progress: Callable[[int], object]) -> Sample:
+def collect(run: Classification, progress: Callable[[int], object]) -> Sample:
     """Finish the run. `progress` is told the number of spectra so far."""
     tables, x, particles, outcome = [], [], [], []
     with closing(run.batches()) as batches:

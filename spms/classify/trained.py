@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from spms.data.filter import Filter
+from spms.methods.space import Config
 from spms.models import family
-from spms.models.base import Config, State
+from spms.models.base import State
 from spms.models.safeguards import Reference, Safeguards, sharpened
 from spms.protocol.development import in_unit
 from spms.stats.conformal import candidates

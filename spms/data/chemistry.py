@@ -32,15 +32,15 @@ COMPONENTS: dict[str, dict[int, float]] = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ParticleType:
     category: str
     share: float  # percent of the labeled set
     size_um: float  # median aerodynamic diameter
     parts: dict[str, float]  # median amount of each component
 
 
-def _recipe(category: str, share: float, size_um: float, base: dict[str, float], **parts: float) -> Recipe:
-    return Recipe(category, share, size_um, base | parts)
+def _recipe(category: str, share: float, size_um: float, base: dict[str, float], **parts: float) -> ParticleType:
+    return ParticleType(category, share, size_um, base | parts)
 
 
 # The hard classes are small changes to one base, as the real materials are.
@@ -64,7 +64,7 @@ _SOIL = _MINERAL | {
 }
 _CELL = {"oxide": 0.2, "cyanide": 1.0, "organic": 0.15}
 
-RECIPES: dict[str, Recipe] = {
+PARTICLE_TYPES: dict[str, ParticleType] = {
     "Na Feldspar": _recipe("mineral", 3.6, 0.9, _FELDSPAR, sodium=0.03, potassium=0.006),
     "K Feldspar": _recipe("mineral", 6.4, 0.9, _FELDSPAR),
     "Feldspar cSA": _recipe("mineral", 4.6, 1.0, _FELDSPAR, sulfate=0.2),
@@ -87,7 +87,7 @@ RECIPES: dict[str, Recipe] = {
     "Soot": _recipe("other", 0.8, 0.3, {}, carbon=1.5, fullerene=0.3, organic=0.1, cyanide=0.05, oxide=0.04),
 }
 
-CATEGORIES: dict[str, str] = {name: recipe.category for name, recipe in RECIPES.items()}
+CATEGORIES: dict[str, str] = {name: kind.category for name, kind in PARTICLE_TYPES.items()}
 
 # What any particle may pick up from the air and the walls of the chamber.
 CONTAMINANTS = ("chloride", "nitrate", "sulfate", "cyanide", "organic", "carbon", "salt")

@@ -17,7 +17,7 @@ from spms.data.grouping import BY_FILE, BY_TIME, Rank, called, file_groups, held
 from spms.data.peaks import abridged
 from spms.data.sketch import sketch
 from spms.data.spectra import Spectra
-from spms.data.split import MIN_SPECTRA, MIN_UNITS, draw_test, link, units
+from spms.data.split import MIN_BUNDLES, MIN_SPECTRA, bundles, draw_test, link
 from spms.errors import UserError
 from spms.stats.design import MIN_GROUPS
 
@@ -57,10 +57,10 @@ class Dataset:
 
     @cached_property
     def class_sizes(self) -> pd.DataFrame:
-        """For each label that the filter kept: spectra, units, and whether it is large enough to split."""
+        """For each label that the filter kept: spectra, bundles, and whether it is large enough to split."""
         labeled = self.particles[self.labeled]
-        sizes = labeled.groupby("label")["unit"].agg(spectra="size", units="nunique")
-        return sizes.assign(usable=(sizes["spectra"] >= MIN_SPECTRA) & (sizes["units"] >= MIN_UNITS))
+        sizes = labeled.groupby("label")["unit"].agg(spectra="size", bundles="nunique")
+        return sizes.assign(usable=(sizes["spectra"] >= MIN_SPECTRA) & (sizes["bundles"] >= MIN_BUNDLES))
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -88,12 +88,12 @@ class Dataset:
         return self._copies["duplicate"]
 
     @property
-    def units(self) -> NDArray[np.int64]:
+    def bundles(self) -> NDArray[np.int64]:
         """A number for each row, shared by those that no split may part."""
         return self._copies["unit"].to_numpy()
 
     def as_first_audited(self) -> "Dataset":
-        """With the stored units alone, on which the fits of the protocol's first revision rest."""
+        """With the stored bundles alone, on which the fits of the protocol's first revision rest."""
         return replace(self, particles=self.particles.assign(copy=self.particles["duplicate"]))
 
     @cached_property
@@ -123,7 +123,7 @@ class Dataset:
         rows = (self.y >= 0) & self.particles["group"].notna().to_numpy()
         runs = [grouping for grouping in shown(self.particles, self.metadata, self.labeled) if grouping.is_runs]
         known = runs or self.grouped_by == BY_FILE or kind_of(str(self.grouped_by))
-        return not known or any(parts(self.units, grouping, rows) for grouping in runs)
+        return not known or any(parts(self.bundles, grouping, rows) for grouping in runs)
 
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
@@ -137,10 +137,10 @@ class Dataset:
         """What a user must know before trusting a score on this dataset."""
         found = alerts(self.filter_counts)
         if small := self.class_sizes[~self.class_sizes["usable"]].to_dict("index"):
-            names = ", ".join(f"{name} ({n['spectra']} in {n['units']})" for name, n in small.items())
+            names = ", ".join(f"{name} ({n['spectra']} in {n['bundles']})" for name, n in small.items())
             found.append(
                 f"Set aside as too small to split, since a class needs {MIN_SPECTRA} spectra in "
-                f"{MIN_UNITS} separate groups: {names}."
+                f"{MIN_BUNDLES} separate groups: {names}."
             )
         if len(conflicts := self.conflicts()):
             first = conflicts[conflicts["duplicate"] == conflicts["duplicate"].iloc[0]].drop_duplicates("label")
@@ -201,7 +201,7 @@ def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> D
     """The same rows, each in the given group or, where that is missing, in none."""
     particles = source.particles.assign(group=groups, unit=-1)
     kept = source.kept
-    particles.loc[kept, "unit"] = units(groups[kept], source.sure_copies[kept], particles["duplicate"][kept])
+    particles.loc[kept, "unit"] = bundles(groups[kept], source.sure_copies[kept], particles["duplicate"][kept])
     return replace(source, particles=particles, grouped_by=grouped_by)
 
 
@@ -230,7 +230,7 @@ def _finest(source: Dataset) -> Dataset:
             passed[name] = f"cannot be held out: {grouped}"
             continue
         rows = (grouped.y >= 0) & grouped.particles["group"].notna().to_numpy()
-        options.append((parted := [parts(grouped.units, each, rows) for each in binding], grouped))
+        options.append((parted := [parts(grouped.bundles, each, rows) for each in binding], grouped))
         if not any(parted):
             break
         passed[name] = f"would part the {called(binding[parted.index(True)].name)}"
@@ -247,7 +247,7 @@ def _tried(single: Dataset, name: str, groups: pd.Series) -> Dataset | str:
     grouped = with_groups(single, name, groups)
     lost = sorted(set(single.classes) - set(grouped.classes))
     if 2 * len(lost) >= len(single.classes) > 0:
-        return f"{len(lost)} of {len(single.classes)} classes have fewer than {MIN_UNITS} separate ones"
+        return f"{len(lost)} of {len(single.classes)} classes have fewer than {MIN_BUNDLES} separate ones"
     if lost:
         few = f" Too few of them hold {abridged(lost)}, whose particles are split one by one."
         grouped = with_groups(single, name, groups.mask(single.particles["label"].isin(lost)))
@@ -272,20 +272,20 @@ def _n_test_groups(dataset: Dataset) -> int:
     """In the first round; 0 if that would be refused."""
     rows = dataset.y >= 0
     try:
-        test = draw_test(dataset.y[rows], dataset.units[rows], rows[rows], dataset.classes, 1)
+        test = draw_test(dataset.y[rows], dataset.bundles[rows], rows[rows], dataset.classes, 1)
     except UserError:
         return 0
-    return len(np.unique(dataset.units[rows][test]))
+    return len(np.unique(dataset.bundles[rows][test]))
 
 
 def _checked(dataset: Dataset) -> Dataset:
     """Refuse a grouping that would set most classes aside, as one run for each class does."""
     large = dataset.class_sizes[dataset.class_sizes["spectra"] >= MIN_SPECTRA]
-    lumped = large[large["units"] < MIN_UNITS]
+    lumped = large[large["bundles"] < MIN_BUNDLES]
     if dataset.grouped_by and len(lumped) and 2 * len(lumped) >= len(large):
         raise UserError(
             f"Values of {dataset.grouped_by!r} cannot be held out: {len(lumped)} of {len(large)} classes, such "
-            f"as {lumped.index[0]}, have fewer than {MIN_UNITS} separate ones. Hold out contiguous time blocks "
+            f"as {lumped.index[0]}, have fewer than {MIN_BUNDLES} separate ones. Hold out contiguous time blocks "
             f"within each class (--group {BLOCKS}), or single particles (--group {NO_GROUP})."
         )
     return dataset

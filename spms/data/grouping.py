@@ -117,9 +117,9 @@ def offered(
             yield name, values
 
 
-def parts(unit: NDArray[np.int64], grouping: Grouping, rows: NDArray[np.bool_]) -> bool:
-    """Whether splits by these units can put some of these rows of one group on either side."""
-    return bool((pd.Series(unit[rows]).groupby(grouping.groups[rows].array).nunique() > 1).any())
+def parts(bundle: NDArray[np.int64], grouping: Grouping, rows: NDArray[np.bool_]) -> bool:
+    """Whether splits by these bundles can put some of these rows of one group on either side."""
+    return bool((pd.Series(bundle[rows]).groupby(grouping.groups[rows].array).nunique() > 1).any())
 
 
 def is_inferred(name: str) -> bool:

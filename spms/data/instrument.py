@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from spms.data.chemistry import COMPONENTS, CONTAMINANTS, N_PEAKS, RECIPES
+from spms.data.chemistry import COMPONENTS, CONTAMINANTS, N_PEAKS, PARTICLE_TYPES
 
 N_DAYS = 40
 
@@ -36,11 +36,11 @@ class _Instrument:
 def _instrument() -> _Instrument:
     rng = np.random.default_rng(_INSTRUMENT_SEED)
     yields = [[ions.get(mz, 0) for mz in range(1, N_PEAKS + 1)] for ions in COMPONENTS.values()]
-    amounts = [[recipe.parts.get(name, 0) for name in COMPONENTS] for recipe in RECIPES.values()]
+    amounts = [[kind.parts.get(name, 0) for name in COMPONENTS] for kind in PARTICLE_TYPES.values()]
     # The ion optics wander slowly, which favors light or heavy ions; each peak's gain also jumps daily.
     tilt = rng.normal(0, 0.2, N_DAYS).cumsum()
     day_gain = (tilt - tilt.mean())[:, None] * _MASS + rng.normal(0, 0.15, (N_DAYS, N_PEAKS))
-    batch = rng.normal(0, 0.2, (N_DAYS, len(RECIPES), len(COMPONENTS)))
+    batch = rng.normal(0, 0.2, (N_DAYS, len(PARTICLE_TYPES), len(COMPONENTS)))
     field_gain = rng.normal(0, 0.3, N_PEAKS) - _MASS
     return _Instrument(*(np.asarray(a, np.float32) for a in (yields, amounts, day_gain, batch, field_gain)))
 
@@ -56,7 +56,7 @@ def measure(
         while len(rows):
             counts[rows] = _shoot(rng, y[rows], day[rows], relative_size[rows], drift, shift)
             rows = rows[np.count_nonzero(counts[rows], axis=1) < 2]
-    return counts, relative_size * np.array([recipe.size_um for recipe in RECIPES.values()])[y]
+    return counts, relative_size * np.array([kind.size_um for kind in PARTICLE_TYPES.values()])[y]
 
 
 def _shoot(

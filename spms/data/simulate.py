@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from spms.data.chemistry import N_PEAKS, RECIPES
+from spms.data.chemistry import N_PEAKS, PARTICLE_TYPES
 from spms.data.instrument import N_DAYS, measure
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-CLASSES = tuple(RECIPES)
+CLASSES = tuple(PARTICLE_TYPES)
 PEAKS = tuple(f"-{mz}" for mz in range(1, N_PEAKS + 1))
 
 _MIN_PER_CLASS = 14  # two in a test fold of a seventh
@@ -26,7 +26,7 @@ _WORKDAY_MS = 8 * 3600 * 1000
 
 
 @dataclass(frozen=True)
-class Sample:
+class Particles:
     """Particles in order of time."""
 
     counts: NDArray[np.int32]  # (n_rows, n_peaks)
@@ -67,7 +67,7 @@ def draw(
     shift: float = 0.0,
     duplicates: float = 1.0,
     misfires: bool = False,
-) -> Sample:
+) -> Particles:
     """Draw `n` particles with two or more peaks, and misfires besides if asked.
 
     `drift` scales the differences between days. `shift` adds a change of sensitivity that no day shows.
@@ -101,13 +101,13 @@ def draw(
     time = _FIRST_MORNING + day[rows].astype("timedelta64[D]") + clock.astype("timedelta64[ms]")
     order = np.argsort(time, kind="stable")
     rows = rows[order]
-    return Sample(counts[order], y[rows], day[rows] + 1, time[order], size_um[rows].round(3))
+    return Particles(counts[order], y[rows], day[rows] + 1, time[order], size_um[rows].round(3))
 
 
 def _class_sizes(n: int, shares: Mapping[str, float] | None) -> NDArray[np.int64]:
     """Whole numbers that sum to n. The default shares give way to a floor; requested shares do not."""
     if shares is None:
-        weights = np.array([recipe.share for recipe in RECIPES.values()])
+        weights = np.array([kind.share for kind in PARTICLE_TYPES.values()])
         floor = min(_MIN_PER_CLASS, n // len(CLASSES))
         excess = np.maximum(n * weights / weights.sum() - floor, 0)
         weights = excess if excess.any() else weights
@@ -135,7 +135,7 @@ def _copy(rng: np.random.Generator, counts: NDArray[np.int32]) -> NDArray[np.int
     return np.rint(counts * np.exp(near * rng.normal(0, 0.04, counts.shape))).astype(np.int32)
 
 
-def _table(sample: Sample, prefix: str) -> "DataFrame":
+def _table(sample: Particles, prefix: str) -> "DataFrame":
     import pandas as pd
 
     about = {

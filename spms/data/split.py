@@ -1,4 +1,4 @@
-"""Stratified splits that keep every unit (identical spectra, and rows of one group) whole."""
+"""Stratified splits that keep every bundle (identical spectra, and rows of one group) whole."""
 
 import operator
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ Rows = NDArray[np.int64]
 
 TIME_BLOCKS = 14  # two for each of the seven test folds that a dataset can give
 ENOUGH_BLOCKS = 42  # of all classes: six for each test fold, since a verdict needs five groups
-MIN_SPECTRA, MIN_UNITS = 7, 3  # of a class: one unit to test on, one to validate on and one to train on
+MIN_SPECTRA, MIN_BUNDLES = 7, 3  # of a class: one bundle to test on, one to validate on and one to train on
 TEST_SHARE = 1 / 7
 MIN_TEST_SPECTRA = 10
 MAX_SKEW = 0.2  # the share of a fold that would have to change class to match the labeled set
@@ -45,7 +45,7 @@ def join(n_rows: int, pairs: Rows) -> Rows:
     return pd.factorize(component)[0].astype(np.int64)
 
 
-def units(groups: pd.Series, sure: Rows, likely: pd.Series) -> Rows:
+def bundles(groups: pd.Series, sure: Rows, likely: pd.Series) -> Rows:
     """Number the sets of rows that share a group or are copies of one particle.
 
     Among many spectra of few peaks some are alike by chance, and would chain all groups into one. Where likely copies
@@ -70,14 +70,14 @@ def time_blocks(particles: pd.DataFrame) -> pd.Series:
     return names.reindex(particles.index).where(particles["label"] != "")
 
 
-def assign_folds(y: Rows, unit: Rows, n_folds: int, *, seed: int) -> Rows:
-    """Deal units to folds, largest first, each to the fold that most lacks its classes.
+def assign_folds(y: Rows, bundle: Rows, n_folds: int, *, seed: int) -> Rows:
+    """Deal bundles to folds, largest first, each to the fold that most lacks its classes.
 
-    The result depends on the order of rows, their classes and their units, and never on a peak.
+    The result depends on the order of rows, their classes and their bundles, and never on a peak.
     """
-    unit = pd.factorize(unit)[0]
-    counts = coo_array((np.ones(len(y)), (unit, y))).tocsr()  # (n_units, n_classes)
-    totals, sizes = np.bincount(y), np.bincount(unit)
+    bundle = pd.factorize(bundle)[0]
+    counts = coo_array((np.ones(len(y)), (bundle, y))).tocsr()  # (n_bundles, n_classes)
+    totals, sizes = np.bincount(y), np.bincount(bundle)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     # Lists, since NumPy takes longer to start on five numbers than Python to finish.
     bounds, classes, added = (
@@ -102,37 +102,37 @@ def assign_folds(y: Rows, unit: Rows, n_folds: int, *, seed: int) -> Rows:
             share[classes[entry]][best] += added[entry]
         filled[best] += size
         tie[best] = 1e-9 * filled[best] / len(y)
-    return np.array(fold, dtype=np.int64)[unit]
+    return np.array(fold, dtype=np.int64)[bundle]
 
 
-def draw_fold(y: Rows, unit: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int) -> NDArray[np.bool_]:
-    """Choose about `share` of all rows from the eligible units, with every class that they hold."""
+def draw_fold(y: Rows, bundle: Rows, eligible: NDArray[np.bool_], share: float, *, seed: int) -> NDArray[np.bool_]:
+    """Choose about `share` of all rows from the eligible bundles, with every class that they hold."""
     rows = np.flatnonzero(eligible)
     n_folds = max(1, round(len(rows) / (share * len(y))))
-    fold = assign_folds(y[rows], unit[rows], n_folds, seed=seed)
+    fold = assign_folds(y[rows], bundle[rows], n_folds, seed=seed)
     wanted = np.bincount(y) * share
     counts = np.stack([np.bincount(y[rows[fold == k]], minlength=len(wanted)) for k in range(n_folds)])
     misfit = (np.abs(counts - wanted) / wanted).sum(axis=1)
     chosen = np.zeros(len(y), dtype=bool)
     chosen[rows[fold == misfit.argmin()]] = True
 
-    # A class of fewer units than folds may have been dealt none: add its smallest.
-    sizes = np.bincount(unit)
+    # A class of fewer bundles than folds may have been dealt none: add its smallest.
+    sizes = np.bincount(bundle)
     for label in np.unique(y[rows]):
         if not chosen[y == label].any():
-            candidates = unit[eligible & (y == label)]
-            chosen |= unit == candidates[sizes[candidates].argmin()]
+            candidates = bundle[eligible & (y == label)]
+            chosen |= bundle == candidates[sizes[candidates].argmin()]
     return chosen
 
 
 def draw_test(
-    y: Rows, unit: Rows, eligible: NDArray[np.bool_], classes: Sequence[str], number: int
+    y: Rows, bundle: Rows, eligible: NDArray[np.bool_], classes: Sequence[str], number: int
 ) -> NDArray[np.bool_]:
     """Which rows round `number` would test on. Raises UserError where it is refused."""
     refused = f"Round {number} is refused"
     if len(classes) < 2:
         raise UserError(
-            f"{refused}: it needs two classes of at least {MIN_SPECTRA} labeled spectra in {MIN_UNITS} "
+            f"{refused}: it needs two classes of at least {MIN_SPECTRA} labeled spectra in {MIN_BUNDLES} "
             f"separate groups, and the dataset has {len(classes)}."
         )
     needed = max(MIN_TEST_SPECTRA, round(0.5 * TEST_SHARE * len(y)))
@@ -142,7 +142,7 @@ def draw_test(
     if spent := [name for k, name in enumerate(classes) if not eligible[y == k].any()]:
         raise UserError(f"{refused}: {left}, but none of {', '.join(spent)}.")
 
-    test = draw_fold(y, unit, eligible, TEST_SHARE, seed=number)
+    test = draw_fold(y, bundle, eligible, TEST_SHARE, seed=number)
     if test.sum() < needed:
         raise UserError(f"{refused}: its test fold would be too small, {test.sum():,} spectra of {needed:,}.")
     skew = np.abs(np.bincount(y[test]) / test.sum() - np.bincount(y) / len(y)).sum() / 2
@@ -151,11 +151,11 @@ def draw_test(
             f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
             f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
         )
-    n_units = pd.Series(unit[~test]).groupby(y[~test]).nunique().reindex(range(len(classes)), fill_value=0)
-    if len(np.unique(unit[~test])) < N_FOLDS or n_units.min() < MIN_UNITS - 1:
+    n_bundles = pd.Series(bundle[~test]).groupby(y[~test]).nunique().reindex(range(len(classes)), fill_value=0)
+    if len(np.unique(bundle[~test])) < N_FOLDS or n_bundles.min() < MIN_BUNDLES - 1:
         raise UserError(
             f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
-            f"class in {MIN_UNITS - 1}. There would be {len(np.unique(unit[~test]))}, with "
-            f"{classes[n_units.argmin()]} in {n_units.min()}. Import the data with finer groups."
+            f"class in {MIN_BUNDLES - 1}. There would be {len(np.unique(bundle[~test]))}, with "
+            f"{classes[n_bundles.argmin()]} in {n_bundles.min()}. Import the data with finer groups."
         )
     return test

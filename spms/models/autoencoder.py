@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from spms.models.base import Budget, Config, Range, Space
+from spms.methods.space import Config, Range, Space
+from spms.models.base import Budget
 from spms.models.networks import Plain, recipe_of
 from spms.neural.device import detect
 from spms.neural.pretrain import pretrain

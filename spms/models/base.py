@@ -8,28 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spms.methods.space import Config, Space
+
 N_FOLDS = 5
 POOL = -1  # the class and the fold of an unlabeled row
 _BOOSTING_CHECKPOINTS = 20
 
-Config = dict[str, Any]  # a value for each name of a search space; JSON scalars only
 State = dict[str, NDArray[Any]]  # a trained model as plain numeric arrays, which safetensors can store
-
-
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float
-    log: bool = False
-    integer: bool = False
-
-
-@dataclass(frozen=True)
-class Choice:
-    options: tuple[str | int | float | bool, ...]
-
-
-Space = dict[str, Range | Choice]
 
 
 @dataclass(frozen=True)
@@ -71,14 +56,14 @@ class Development:
     x: NDArray[np.float32]  # (n_rows, n_peaks), >= 0, scaled so that a typical base peak is 1
     y: NDArray[np.int64]  # class number, or POOL
     fold: NDArray[np.int8]  # inner fold, or POOL
-    unit: NDArray[np.int64]  # rows of one unit are identical or share a group
+    bundle: NDArray[np.int64]  # rows of one bundle are identical or share a group
     n_classes: int
 
     def split(self, fold: int | None) -> Split:
         """Hold out one inner fold, and withhold the pool rows that are tied to it."""
         labeled = self.y != POOL
         held = self.fold == fold if fold is not None else np.zeros_like(labeled)
-        tied = np.isin(self.unit, self.unit[held])
+        tied = np.isin(self.bundle, self.bundle[held])
         return Split(np.flatnonzero(labeled & ~held), np.flatnonzero(held), np.flatnonzero(~labeled & ~tied))
 
     def scored(self, fold: int) -> NDArray[np.intp]:
@@ -86,7 +71,7 @@ class Development:
 
     def arrays(self) -> list[NDArray[Any]]:
         """All that a fit on this data can depend on."""
-        return [self.x, self.y, self.fold, self.unit]
+        return [self.x, self.y, self.fold, self.bundle]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
-from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.methods.space import Choice, Config, Range, Space
+from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, pack, unpack

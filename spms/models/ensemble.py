@@ -12,15 +12,16 @@ import torch
 from numpy.typing import NDArray
 from scipy import fft
 
+from spms.methods.space import Config, Space
 from spms.models import MODELS, family
-from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Family, Fitted, Member, Space, State
+from spms.models.base import N_FOLDS, POOL, Budget, Development, Family, Fitted, Member, State
 from spms.models.networks import network_inputs
 from spms.models.rows import in_batches
 from spms.models.transforms import transform
 from spms.models.unseen import fit_unseen
 from spms.neural.device import detect
 from spms.neural.predict import probabilities
-from spms.stats.pooling import Opinion, Pool, cross_fitted, fit_pool, logarithm
+from spms.stats.blending import Blend, Opinion, cross_fitted, fit_blend, logarithm
 
 TRANSFORM = "cbrt"
 RECIPES: dict[str, Config] = {
@@ -42,7 +43,7 @@ _NOTE = "A fixed recipe with no trials; its weights and calibration are fitted o
 
 
 class Ensemble(Family):
-    """Its configuration holds the pool's weights. Two others give the out-of-fold predictions to fit those on:
+    """Its configuration holds the blend's weights. Two others give the out-of-fold predictions to fit those on:
 
     `{"part": name}` trains one part, and `{"alone": model, **config}` any other model, blind to the member's fold.
     Unless a configuration says `"early_stopping": False`, as that of every new plan does, a part of the labels is set
@@ -56,7 +57,7 @@ class Ensemble(Family):
 
     def default(self, budget: Budget) -> Config:
         equal = [Opinion((1 / len(parts),) * len(parts), 0.0) for parts in (FIRST, PARTS)]
-        return config_of(Pool(equal[0], equal[1], 1.0))
+        return config_of(Blend(equal[0], equal[1], 1.0))
 
     def hardware(self) -> dict[str, str]:
         return {name: value for part in PARTS for name, value in _family(part).hardware().items()}
@@ -85,25 +86,25 @@ class Ensemble(Family):
                 for name, part in zip(PARTS, parts, strict=True)
                 for key, array in part.state.items()
             }
-            proba = pool_of(config).proba(logarithm(np.stack([part.proba for part in parts])), sizes)
+            proba = blend_of(config).proba(logarithm(np.stack([part.proba for part in parts])), sizes)
             note = " ".join([_NOTE, *(f"{name}: {p.note}" for name, p in zip(PARTS, parts, strict=True) if p.note)])
             fits.append(Fitted(state | {"class_sizes": sizes}, proba.astype(np.float32), note=note))
         return fits
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        pool, sizes, device = pool_of(config), state["class_sizes"], detect().device
+        blend, sizes, device = blend_of(config), state["class_sizes"], detect().device
         logs = np.empty((len(FIRST), len(x), len(sizes)), np.float32)
         for start in range(0, len(x), _CHUNK):
             inputs = network_inputs(x[start : start + _CHUNK], TRANSFORM)
             for index, name in enumerate(FIRST):
                 logs[index, start : start + _CHUNK] = logarithm(probabilities(_part(state, name), inputs, device))
-        proba, unsure = pool.first_opinion(logs, sizes)
+        proba, unsure = blend.first_opinion(logs, sizes)
         if unsure.any():
             others = [
                 _family(name).predict(_part(state, name), _reading(name), _inputs(name, x[unsure]))
                 for name in PARTS[len(FIRST) :]
             ]
-            proba[unsure] = pool.second_opinion(np.concatenate([logs[:, unsure], logarithm(np.stack(others))]), sizes)
+            proba[unsure] = blend.second_opinion(np.concatenate([logs[:, unsure], logarithm(np.stack(others))]), sizes)
         return proba.astype(np.float32, copy=False)
 
 
@@ -116,30 +117,30 @@ def weigh(data: Development, parts: list[list[NDArray[np.float32]]]) -> tuple[Co
     logs = logarithm(np.stack([np.concatenate(by_fold) for by_fold in parts]))
     y, fold, sizes = data.y[rows], data.fold[rows], _class_sizes(data)
     proba = cross_fitted(logs, y, fold, sizes, len(FIRST)).astype(np.float32)
-    return config_of(fit_pool(logs, y, sizes, len(FIRST))), [proba[fold == k] for k in range(N_FOLDS)]
+    return config_of(fit_blend(logs, y, sizes, len(FIRST))), [proba[fold == k] for k in range(N_FOLDS)]
 
 
-def config_of(pool: Pool) -> Config:
-    config: Config = {"transform": TRANSFORM, "early_stopping": False, "sure_sharpness": pool.sure_sharpness}
-    for stage, opinion in (("first", pool.first), ("second", pool.second)):
+def config_of(blend: Blend) -> Config:
+    config: Config = {"transform": TRANSFORM, "early_stopping": False, "sure_sharpness": blend.sure_sharpness}
+    for stage, opinion in (("first", blend.first), ("second", blend.second)):
         config |= {f"{stage}_{part}": weight for part, weight in zip(PARTS, opinion.weights, strict=False)}
         config[f"{stage}_prior"] = opinion.prior
     return config
 
 
-def pool_of(config: Config) -> Pool:
+def blend_of(config: Config) -> Blend:
     first, second = (
         Opinion(tuple(config[f"{stage}_{part}"] for part in parts), config[f"{stage}_prior"])
         for stage, parts in (("first", FIRST), ("second", PARTS))
     )
-    return Pool(first, second, config["sure_sharpness"])
+    return Blend(first, second, config["sure_sharpness"])
 
 
 def _fit_part(
     name: str, data: Development, members: Sequence[Member], budget: Budget, *, early_stopping: bool
 ) -> list[Fitted]:
     kind, rows = _family(name), data.y != POOL
-    data = Development(_inputs(name, data.x[rows]), data.y[rows], data.fold[rows], data.unit[rows], data.n_classes)
+    data = Development(_inputs(name, data.x[rows]), data.y[rows], data.fold[rows], data.bundle[rows], data.n_classes)
     budget = replace(budget, boosting_rounds=min(budget.boosting_rounds, _MAX_ROUNDS))
     config = kind.default(budget) | RECIPES[name] | _reading(name)
     if name not in MODELS:

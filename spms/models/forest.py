@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeClassifier
 
 from spms.errors import UserError
-from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.methods.space import Choice, Config, Range, Space
+from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, Router, compact, pack, unpack

@@ -9,7 +9,8 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.methods.space import Choice, Config, Range, Space
+from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.rows import class_weights, in_batches, thin
 from spms.models.transforms import TRANSFORMS, transform
 

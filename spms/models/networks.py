@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from spms.models.base import Budget, Choice, Config, Development, Family, Fitted, Member, Range, Space, State
+from spms.methods.space import Choice, Config, Range, Space
+from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.transforms import TRANSFORMS, transform
-from spms.neural.checkpoints import Record
+from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import detect, environment
 from spms.neural.predict import probabilities
 from spms.neural.recipe import LOSSES, NOISE_KINDS, Recipe, Run
@@ -164,6 +165,6 @@ class MeanTeacher(Control):
         return config
 
 
-def _fitted(record: Record) -> Fitted:
+def _fitted(record: Checkpoints) -> Fitted:
     note = "A fit diverged, and its best checkpoint before that was kept." if record.diverged else ""
     return Fitted(record.weights, record.proba, record.history, record.best_epoch, record.pruned, note)

@@ -12,7 +12,7 @@ from spms.models.base import POOL, Development, State
 from spms.models.novelty import Assessment, Novelty, fit_novelty
 from spms.models.rows import thin
 from spms.models.transforms import transform
-from spms.stats import conformal, pooling
+from spms.stats import blending, conformal
 from spms.stats.composition import independent_shares
 from spms.stats.metrics import confusion
 
@@ -69,7 +69,7 @@ class Calibrator:
     def __init__(self, data: Development, fingerprints: NDArray[np.uint64]) -> None:
         """`fingerprints` has a row for each labeled row."""
         labeled = data.y != POOL
-        x, self._y, self._unit = data.x[labeled], data.y[labeled], data.unit[labeled]
+        x, self._y, self._bundle = data.x[labeled], data.y[labeled], data.bundle[labeled]
         self._found: Assessment = fit_novelty(x, self._y, data.fold[labeled], data.n_classes)
         self._means = np.stack([transform(x[self._y == k], "sqrt").mean(axis=0) for k in range(data.n_classes)])
         self._shown, _ = thin(self._y, _N_EXAMPLES)
@@ -77,15 +77,15 @@ class Calibrator:
 
     def fit(self, proba: NDArray[np.float32], rows: NDArray[np.intp], *, calibrated: bool) -> Safeguards:
         """From a model's out-of-fold probabilities for these labeled rows."""
-        y, unit, predicted = self._y[rows], self._unit[rows], proba.argmax(axis=1)
-        sharpness = 1.0 if calibrated else pooling.sharpness(pooling.logarithm(proba), y)
+        y, bundle, predicted = self._y[rows], self._bundle[rows], proba.argmax(axis=1)
+        sharpness = 1.0 if calibrated else blending.sharpness(blending.logarithm(proba), y)
         known = ~self._found.unknown[rows]
         sample = np.random.default_rng(0).permutation(len(rows))[:_N_FAMILIAR]
         reference = Reference(
             class_means=self._means,
             class_counts=np.bincount(self._y),
             confusion=confusion(y[known], predicted[known], proba.shape[1]),
-            independent=independent_shares(y, np.where(known, predicted, -1), unit, proba.shape[1]),
+            independent=independent_shares(y, np.where(known, predicted, -1), bundle, proba.shape[1]),
             familiar_similarity=self._found.similarity[rows[sample]],
             familiar_class=predicted[sample],
             familiar_unknown_share=float(self._found.unknown.mean()),
@@ -93,12 +93,12 @@ class Calibrator:
             examples=self._examples,
             example_class=self._y[self._shown],
         )
-        least_proba = conformal.thresholds(sharpened(proba, sharpness), y, unit)
+        least_proba = conformal.thresholds(sharpened(proba, sharpness), y, bundle)
         return Safeguards(sharpness, least_proba, self._found.novelty, reference, self._fingerprints)
 
 
 def sharpened(proba: NDArray[np.float32], factor: float) -> NDArray[np.float32]:
-    return proba if factor == 1 else softmax(np.float32(factor) * pooling.logarithm(proba), axis=1)
+    return proba if factor == 1 else softmax(np.float32(factor) * blending.logarithm(proba), axis=1)
 
 
 def _flat(record: Any, prefix: str) -> State:

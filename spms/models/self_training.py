@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from spms.methods.space import Config, Range, Space
 from spms.models import kernels
-from spms.models.base import Budget, Config, Development, Range, Space, Split, State
+from spms.models.base import Budget, Development, Split, State
 from spms.models.rows import class_weights, thin
 from spms.models.svm import Svm, probabilities
 from spms.models.transforms import transform

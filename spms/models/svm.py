@@ -7,20 +7,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+from spms.methods.space import Choice, Config, Range, Space
 from spms.models import kernels
-from spms.models.base import (
-    Budget,
-    Choice,
-    Config,
-    Development,
-    Family,
-    Fitted,
-    Member,
-    Range,
-    Space,
-    Split,
-    State,
-)
+from spms.models.base import Budget, Development, Family, Fitted, Member, Split, State
 from spms.models.rows import class_weights, in_batches, thin
 from spms.models.transforms import TRANSFORMS, transform
 

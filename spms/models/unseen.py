@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Family, Fitted, Member
+from spms.methods.space import Config
+from spms.models.base import N_FOLDS, POOL, Budget, Development, Family, Fitted, Member
 
 _CHECKPOINT_ROWS = 1000
 
@@ -17,12 +18,14 @@ def fit_unseen(
     The training rows form a single fold, so a family spends no fits on calibrating itself: the caller does that.
     """
     split = data.split(member.fold)
-    unit = data.unit[split.train]
+    bundle = data.bundle[split.train]
     following = data.fold[split.train] == ((member.seed if member.fold is None else member.fold) + 1) % N_FOLDS
-    choosing = np.isin(unit, np.unique(unit[following])[:: max(1, following.sum() // _CHECKPOINT_ROWS)]) & checkpoint
+    choosing = (
+        np.isin(bundle, np.unique(bundle[following])[:: max(1, following.sum() // _CHECKPOINT_ROWS)]) & checkpoint
+    )
     rows = np.concatenate([split.train, split.pool])
     fold = np.concatenate([choosing, np.full(len(split.pool), POOL)]).astype(np.int8)
-    rest = Development(data.x[rows], data.y[rows], fold, data.unit[rows], data.n_classes)
+    rest = Development(data.x[rows], data.y[rows], fold, data.bundle[rows], data.n_classes)
     (fit,) = kind.fit(rest, config, [Member(1 if checkpoint else None, member.seed)], budget)
     held = data.x[split.validation]
     proba = kind.predict(fit.state, config, held) if len(held) else np.zeros((0, data.n_classes), np.float32)

@@ -12,7 +12,7 @@ from spms.neural.recipe import Weights
 from spms.stats.metrics import can_choose, confusion, present_macro_f1
 
 
-class Record:
+class Checkpoints:
     """Without validation rows of most classes the latest teacher is kept. A teacher that is not finite never is."""
 
     def __init__(self, weights: Weights, x: NDArray[np.float32], y: NDArray[np.int64], device: torch.device) -> None:

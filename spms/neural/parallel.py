@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from spms.neural.checkpoints import Record
+from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import Hardware
 from spms.neural.recipe import Recipe, Run
 from spms.neural.train import train
@@ -24,7 +24,7 @@ def train_on_all_cores(
     runs: Sequence[Run],
     recipe: Recipe,
     hardware: Hardware,
-) -> list[Record]:
+) -> list[Checkpoints]:
     """`train` for runs with equally many training rows, on as many cores as torch.get_num_threads() allows.
 
     Each thread trains whole members. Splitting the small operations of a step among threads gains less, and

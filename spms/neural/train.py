@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from spms.neural.backward import Optimizer
-from spms.neural.checkpoints import Record
+from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import Hardware, detect
 from spms.neural.graphs import graphed
 from spms.neural.losses import consistency, cross_entropy
@@ -66,7 +66,7 @@ def train(
     bar: Sequence[float] = (),
     hardware: Hardware | None = None,
     stop: Event | None = None,
-) -> list[Record]:
+) -> list[Checkpoints]:
     """Train the runs side by side on rows of x, whose entries should have a root mean square near 1.
 
     A run stops when it diverges, or when its best score so far is under `bar[epoch]`. Setting `stop` ends
@@ -76,7 +76,7 @@ def train(
     records, start = [], []
     for run in runs:
         weights = initial_weights((x.shape[1], *recipe.hidden, n_classes), run)
-        records.append(Record(weights, x[run.validation], y[run.validation], hardware.device))
+        records.append(Checkpoints(weights, x[run.validation], y[run.validation], hardware.device))
         start.append(weights | run.initial)
     batches, noise = Batches(x, y, runs, recipe, hardware), Noise(runs, recipe, x.shape[1], hardware)
     for epoch, (teacher, means) in enumerate(mean_teacher(start, batches, noise, recipe, hardware)):

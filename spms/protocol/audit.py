@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 from spms.errors import UserError
+from spms.jobs.progress import Progress
+from spms.jobs.workers import Placement
 from spms.models.base import POOL, Development
 from spms.protocol.development import development, development_rows, intensity_unit
 from spms.protocol.plan import PRESETS, Tuning
-from spms.protocol.progress import Progress
 from spms.protocol.read import read_fold
 from spms.protocol.replay import replay_arms
 from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
@@ -17,7 +18,6 @@ from spms.protocol.runner import Runner
 from spms.protocol.studies.bench import Bench
 from spms.protocol.studies.folds import study_folds
 from spms.protocol.tune import Tuner, reporting_members
-from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset
 from spms.workspace.studies import save_study

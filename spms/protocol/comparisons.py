@@ -34,5 +34,5 @@ def judged_again(workspace: Workspace, current: Round) -> pd.DataFrame:
         str(model): pd.Index(dataset.classes).get_indexer(calls["predicted"]).reshape(-1, len(rows))
         for model, calls in workspace.query(sql, current.id).groupby("model")
     }
-    resampled = bootstrap(dataset.y[rows], list(predicted.values()), dataset.units[rows])
+    resampled = bootstrap(dataset.y[rows], list(predicted.values()), dataset.bundles[rows])
     return judged(current.plan, dict(zip(predicted, resampled, strict=True)), current.n_pool)

@@ -23,7 +23,7 @@ def development(dataset: Dataset, folds: pd.DataFrame) -> Development:
         x=in_unit(dataset.x[rows], intensity_unit(dataset, folds)),
         y=dataset.y[rows],
         fold=np.concatenate([inner["fold"], np.full(len(rows) - len(inner), POOL)]).astype(np.int8),
-        unit=pd.factorize(dataset.units[rows])[0],
+        bundle=pd.factorize(dataset.bundles[rows])[0],
         n_classes=len(dataset.classes),
     )
 

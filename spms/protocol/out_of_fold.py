@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from spms.data.dataset import FINGERPRINTS
 from spms.data.fingerprint import digest
+from spms.methods.space import Config
 from spms.models import ENSEMBLE, family, trained_as
-from spms.models.base import N_FOLDS, POOL, Budget, Config, Development, Fitted, Member
+from spms.models.base import N_FOLDS, POOL, Budget, Development, Fitted, Member
 from spms.models.safeguards import Calibrator
 from spms.protocol.environment import environment
 from spms.protocol.plan import DEVELOPMENT_SEEDS, Plan
@@ -23,14 +24,14 @@ from spms.stats.conformal import has_enough
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
-from spms.workspace.fits import Record, load_probas, save_fits
+from spms.workspace.fits import StoredFit, load_probas, save_fits
 from spms.workspace.models import save_safeguards
 
 _CALIBRATION_ROWS = 3000  # a checkpointed model is fitted again on as many inner folds as it takes to reach these
 _CALIBRATION_SEED = 200
 
 
-async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) -> tuple[Config, Record]:
+async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) -> tuple[Config, StoredFit]:
     """The ensemble's weights, and its five development fits. Each fold is scored by weights from the other four."""
     from spms.models.ensemble import PARTS, weigh
 
@@ -92,7 +93,7 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
         return await _trained_again(runner, plan, model)
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
     data = runner.data  # a few thousand rows may be only a few groups, too few for the candidates' thresholds
-    while n_folds < N_FOLDS and not has_enough(data.y, data.unit, (data.fold != POOL) & (data.fold < n_folds)):
+    while n_folds < N_FOLDS and not has_enough(data.y, data.bundle, (data.fold != POOL) & (data.fold < n_folds)):
         n_folds += 1
     runner.progress.expect({ENSEMBLE: n_folds})
     members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from spms.errors import UserError
+from spms.methods.space import Config
 from spms.models import ENSEMBLE, MODELS
-from spms.models.base import Budget, Config, Member
+from spms.models.base import Budget, Member
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers

@@ -21,7 +21,7 @@ from spms.stats import calibration, metrics
 from spms.stats.intervals import bootstrap, score_interval
 from spms.workspace.database import insert, now
 from spms.workspace.datasets import load_dataset
-from spms.workspace.fits import Record, load_states
+from spms.workspace.fits import StoredFit, load_states
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
@@ -52,7 +52,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         with threadpool_limits(1):
             probas[model] = np.stack([kind.predict(state, planned.config, x) for state in states])
     predicted = [proba.argmax(axis=2) for proba in probas.values()]
-    resampled = dict(zip(probas, bootstrap(y, predicted, dataset.units[rows]), strict=True))
+    resampled = dict(zip(probas, bootstrap(y, predicted, dataset.bundles[rows]), strict=True))
 
     tables = [("comparisons", judged(plan, resampled, current.n_pool))]
     for model, proba in probas.items():
@@ -90,7 +90,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
                 insert(connection, name, table, round_id=current.id)
 
 
-async def _train(runner: Runner, plan: Plan, model: str) -> list[Record] | FitFailed:
+async def _train(runner: Runner, plan: Plan, model: str) -> list[StoredFit] | FitFailed:
     """If one seed fails the model does, since the mean of the others would flatter it."""
     config, budget = plan.training(model)
     try:

@@ -105,10 +105,10 @@ def why_reseal(workspace: Workspace, current: Round) -> str:
 
 
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
-    """The labeled rows that a test fold may take: no particle of their unit is in a frozen or read fold."""
+    """The labeled rows that a test fold may take: no particle of their bundle is in a frozen or read fold."""
     particles, spent = dataset.particles, _spent(workspace, dataset, "state <> 'sealed'")
     spent |= particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
-    return (dataset.y >= 0) & ~np.isin(dataset.units, dataset.units[spent])
+    return (dataset.y >= 0) & ~np.isin(dataset.bundles, dataset.bundles[spent])
 
 
 def read_before(workspace: Workspace, current: Round) -> int:
@@ -125,9 +125,9 @@ def trained_on(workspace: Workspace, current: Round) -> int:
     return int(np.isin(particle[tested], particle[~tested]).sum())
 
 
-def parts_units(dataset: Dataset, folds: pd.DataFrame) -> bool:
+def parts_bundles(dataset: Dataset, folds: pd.DataFrame) -> bool:
     """Whether these folds part copies, as those of format 1 may."""
-    return bool(folds["fold"].groupby(dataset.units[folds["row"]]).nunique().max() > 1)
+    return bool(folds["fold"].groupby(dataset.bundles[folds["row"]]).nunique().max() > 1)
 
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
@@ -155,23 +155,23 @@ def sealed_examples(
 
 def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
     """The pool, without rows that are copies of a test spectrum or share its group."""
-    return np.flatnonzero(dataset.pool & ~np.isin(dataset.units, dataset.units[test]))
+    return np.flatnonzero(dataset.pool & ~np.isin(dataset.bundles, dataset.bundles[test]))
 
 
 def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> NDArray[np.bool_]:
     """Which of the labeled rows round `number` would test on. Raises UserError where it is refused."""
     rows = np.flatnonzero(dataset.y >= 0)
-    y, unit, eligible = dataset.y[rows], dataset.units[rows], eligible[rows]
-    return draw_test(y, unit, eligible, dataset.classes, number)
+    y, bundle, eligible = dataset.y[rows], dataset.bundles[rows], eligible[rows]
+    return draw_test(y, bundle, eligible, dataset.classes, number)
 
 
 def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd.DataFrame:
     """Each labeled `row` with its `fold`: TEST or an inner fold."""
     rows = np.flatnonzero(dataset.y >= 0)
     inner = ~draw_test_fold(dataset, eligible, number)
-    unit = dataset.units[rows]
+    bundle = dataset.bundles[rows]
     fold = np.full(len(rows), TEST)
-    fold[inner] = assign_folds(dataset.y[rows[inner]], unit[inner], N_FOLDS, seed=number)
+    fold[inner] = assign_folds(dataset.y[rows[inner]], bundle[inner], N_FOLDS, seed=number)
     return pd.DataFrame({"row": rows, "fold": fold})
 
 
@@ -238,7 +238,7 @@ def _seal(workspace: Workspace, name: str, number: int) -> None:
         "number": number,
         "state": "sealed",
         "n_test": len(test),
-        "n_test_groups": len(np.unique(dataset.units[test])),
+        "n_test_groups": len(np.unique(dataset.bundles[test])),
         "n_development": len(folds) - len(test),
         "n_pool": len(free_pool(dataset, test)),
         "test_fingerprint": digest(spectra),
@@ -266,8 +266,8 @@ def _ignores_copies(workspace: Workspace, current: Round) -> bool:
     if current.state != "sealed":
         return False
     dataset, test = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
-    counts = len(np.unique(dataset.units[test])), len(free_pool(dataset, test))
-    return counts != (current.n_test_groups, current.n_pool) or parts_units(dataset, stored_folds(workspace, current))
+    counts = len(np.unique(dataset.bundles[test])), len(free_pool(dataset, test))
+    return counts != (current.n_test_groups, current.n_pool) or parts_bundles(dataset, stored_folds(workspace, current))
 
 
 def _release(workspace: Workspace, current: Round) -> None:

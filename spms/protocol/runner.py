@@ -11,14 +11,15 @@ import numpy as np
 
 from spms.data.fingerprint import digest
 from spms.errors import UserError
+from spms.jobs.progress import Progress
+from spms.jobs.workers import Placement, Workers, start_workers
+from spms.methods.space import Config
 from spms.models import trained_as
-from spms.models.base import Budget, Config, Development, Member
-from spms.protocol.progress import Progress
+from spms.models.base import Budget, Development, Member
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
-from spms.protocol.workers import Placement, Workers, start_workers
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
-from spms.workspace.fits import Record, finished, load_probas, save_fits
+from spms.workspace.fits import StoredFit, finished, load_probas, save_fits
 
 
 class Runner:
@@ -49,12 +50,12 @@ class Runner:
         *,
         bar: tuple[float, ...] = (),
         keep: bool = False,
-    ) -> list[Record]:
+    ) -> list[StoredFit]:
         """A record for each stack of members. Raises FitFailed."""
         tasks = [Task(model, config, stack, budget, bar, keep) for stack in stacks(model, members)]
         return list(await asyncio.gather(*map(self._stored, tasks)))
 
-    def score(self, members: list[Member], records: list[Record]) -> float:
+    def score(self, members: list[Member], records: list[StoredFit]) -> float:
         """Macro-F1 of each seed's held-out folds taken together, averaged over seeds.
 
         Not the mean over folds: where whole runs are held out, a fold may have only a few of the classes.
@@ -80,7 +81,7 @@ class Runner:
         self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size())
         return outcome
 
-    async def _stored(self, task: Task) -> Record:
+    async def _stored(self, task: Task) -> StoredFit:
         key = digest(self._data_key, replace(task, model=trained_as(task.model)).identity())
         async with self._turns[key]:  # an untuned control and its twin ask for the same fits at once
             if key in self._finished:

@@ -13,8 +13,9 @@ import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState, create_trial
 
+from spms.methods.space import Choice, Config, Range, Space
 from spms.models import family
-from spms.models.base import Budget, Choice, Config, Member, Range, Space
+from spms.models.base import Budget, Member
 from spms.protocol.plan import ASKS
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed

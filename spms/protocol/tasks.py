@@ -13,8 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
+from spms.methods.space import Config
 from spms.models import MODELS, family
-from spms.models.base import Budget, Config, Development, Fitted, Member
+from spms.models.base import Budget, Development, Fitted, Member
 from spms.models.holdouts import Holdouts
 from spms.protocol.environment import environment, releases
 from spms.stats.metrics import confusion, present_macro_f1

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
+from spms.methods.space import Config
 from spms.models import ENSEMBLE, MODELS, family
-from spms.models.base import N_FOLDS, POOL, Config, Development, Member
+from spms.models.base import N_FOLDS, POOL, Development, Member
 from spms.protocol.environment import environment
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
@@ -235,8 +236,8 @@ class Tuner:
         data = self.runner.data
         labeled = data.y != POOL
         predictions = [self._out_of_fold(data, model)[:, labeled] for model in models]
-        y, unit, current = data.y[labeled], data.unit[labeled], self.round
-        return expected_half_width(y, predictions, unit, n_particles=current.n_test, n_groups=current.n_test_groups)
+        y, bundle, current = data.y[labeled], data.bundle[labeled], self.round
+        return expected_half_width(y, predictions, bundle, n_particles=current.n_test, n_groups=current.n_test_groups)
 
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
         """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""

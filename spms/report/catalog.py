@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import altair as alt
 import pandas as pd
 
-from spms.charts import calibration, classes, comparison, curves, ledger, scores, tuning
-from spms.charts.style import INK, Chart
 from spms.models import MODELS
 from spms.protocol.plan import CONTROL, TWIN
+from spms.report.charts import calibration, classes, comparison, curves, ledger, scores, tuning
+from spms.report.charts.style import INK, Chart
 from spms.report.classes import Confusions
 from spms.report.results import Results
 from spms.report.sentences import BASELINE_NAMES

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
 from spms.data.export import written_columns
 from spms.drafts import write_whole, writing
 from spms.report.catalog import Figure
+from spms.report.charts.export import COLUMNS, DPI, FORMATS, PrintWidth, chart_files
 from spms.report.files import csv_bytes
 from spms.report.sections import across_rounds, all_studies, read_results, round_sections
 from spms.workspace.database import Workspace
@@ -52,7 +52,7 @@ def _is_table(figure: Figure, path: Path) -> bool:
     return 2 * sum(name in figure.table for name in columns) > len(columns)
 
 
-def _is_chart(column: Column, path: Path) -> bool:
+def _is_chart(column: PrintWidth, path: Path) -> bool:
     """By the marks of the converters, which a drawing program replaces when it saves the file."""
     width = round(DPI * column.millimeters / 25.4).to_bytes(4)
     marks = {

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from spms.charts.style import SIMULATED
 from spms.data.export import table_bytes
+from spms.report.charts.style import SIMULATED
 
 
 def file_stem(*parts: str | None) -> str:

@@ -9,8 +9,8 @@ import pandas as pd
 import vl_convert
 
 from spms import __version__
-from spms.charts.style import SIMULATED, WIDE, to_paper_spec
 from spms.report import terms
+from spms.report.charts.style import SIMULATED, WIDE, to_paper_spec
 from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
 from spms.report.sections import across_rounds, all_studies, read_results, round_sections

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from spms.data.dataset import Dataset
+from spms.methods.space import Config
 from spms.models import ENSEMBLE, MODELS
-from spms.models.base import N_FOLDS, Config
+from spms.models.base import N_FOLDS
 from spms.protocol.plan import (
     ARMS,
     ASKS,

@@ -6,13 +6,13 @@ from functools import partial
 
 import pandas as pd
 
-from spms.charts import studies as charts
-from spms.charts.comparison import differences
 from spms.protocol.plan import MARGIN, NO_POOL, TWIN
 from spms.protocol.rounds import sealed
 from spms.protocol.studies import SCORES_ARE_ON, STUDIES
 from spms.report import answers
 from spms.report.catalog import Figure, Section, marked, marked_table
+from spms.report.charts import studies as charts
+from spms.report.charts.comparison import differences
 from spms.report.sentences import listed
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset

@@ -139,7 +139,7 @@ def title(column: str) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table for the eye: models by their titles, and truth values as words."""
-    from spms.charts.style import titled  # loads Altair, which the command line's audits do without
+    from spms.report.charts.style import titled  # loads Altair, which the command line's audits do without
 
     words = {column: table[column].map({True: "yes", False: "no"}) for column in table.select_dtypes(bool)}
     return titled(table).assign(**words)

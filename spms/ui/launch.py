@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from spms.paths import ROOT
 from spms.sign_ins import Gate
 
-_SLOW = ("spms.ui.shell", "spms.report.catalog", "spms.charts.export")  # loaded now, not while a visitor waits
+_SLOW = ("spms.ui.shell", "spms.report.catalog", "spms.report.charts.export")  # loaded now, not while a visitor waits
 
 
 def launch(address: str, port: int, host_names: list[str], auth: Path | None) -> None:

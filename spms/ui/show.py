@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from spms.charts.export import COLUMNS, DPI, FORMATS, Column, chart_files
-from spms.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
 from spms.report.catalog import Figure, Section
+from spms.report.charts.export import COLUMNS, DPI, FORMATS, PrintWidth, chart_files
+from spms.report.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
 from spms.report.files import csv_bytes, file_stem
 from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
 from spms.ui.text import plain
@@ -133,7 +133,7 @@ def _export_menu(shown: Figure, view: View) -> None:
         _csv_button("The figure's data (CSV)", shown.table, name=shown.name, view=view, key=f"{key}-csv")
 
 
-def _figure_file(shown: Figure, column: Column, suffix: str, simulated: bool) -> bytes:
+def _figure_file(shown: Figure, column: PrintWidth, suffix: str, simulated: bool) -> bytes:
     return chart_files(shown.draw(column.pixels), column, simulated=simulated)[suffix]
 
 

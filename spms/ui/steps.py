@@ -12,7 +12,7 @@ from spms.protocol.plan import PRESETS, VARIANTS, Plan, Tuning, failures_text
 from spms.protocol.shown import UNOPENED, Shown
 from spms.ui.actions import action_button, close_dialog, dialog
 from spms.ui.selection import choose, preset_choice
-from spms.ui.study import study_dialog
+from spms.ui.studies.starting import study_dialog
 from spms.ui.text import plain
 from spms.ui.view import View
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.typing import UploadedFile
 
-from spms.data.reading import ReadOptions, Upload
+from spms.readers import ReadOptions, Upload
 
 Result = TypeVar("Result")
 

@@ -23,7 +23,7 @@ _WAY_ON = "run the job again, which trains it anew"
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredFit:
     """What the protocol needs to know of a finished task."""
 
     key: str
@@ -33,7 +33,7 @@ class Record:
     notes: list[str]
 
 
-def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outcome: Outcome) -> Record:
+def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outcome: Outcome) -> StoredFit:
     """The file first, whole or not at all; then the rows that make it count."""
     arrays = {}
     for member, fit in enumerate(outcome.fits):
@@ -61,10 +61,10 @@ def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outco
     return _record(key, fits)
 
 
-class Finished(UserDict[str, Record]):
+class Finished(UserDict[str, StoredFit]):
     """A dataset's finished tasks by key. One whose file is damaged is not `in` it, and so is trained again."""
 
-    def __init__(self, workspace: Workspace, records: dict[str, Record]) -> None:
+    def __init__(self, workspace: Workspace, records: dict[str, StoredFit]) -> None:
         super().__init__(records)
         self._workspace = workspace
 
@@ -129,8 +129,8 @@ def _load(path: Path, prefix: str) -> list[State]:
     return [members[member] for member in sorted(members)]
 
 
-def _record(key: str, members: pd.DataFrame) -> Record:
-    return Record(
+def _record(key: str, members: pd.DataFrame) -> StoredFit:
+    return StoredFit(
         key=key,
         scores=members["macro_f1"].tolist(),
         pruned=bool(members["pruned"].any()),

@@ -24,7 +24,7 @@ _START_WITHIN = timedelta(seconds=60)  # how long a new process may take to clai
 @dataclass(frozen=True)
 class Job:
     id: int
-    kind: str  # a key of spms.protocol.work.KINDS
+    kind: str  # a key of spms.jobs.work.KINDS
     dataset: str
     arguments: dict[str, Any]
     state: str  # starting, queued, running, done, failed, cancelled or interrupted
@@ -61,7 +61,7 @@ def start_job(workspace: Workspace, kind: str, dataset: str, **arguments: Any) -
         number = add_job(workspace, kind, dataset, arguments)
     with _file(workspace, number, "log").open("ab") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "spms.protocol.work", str(workspace.root), str(number)],
+            [sys.executable, "-P", "-m", "spms.jobs.work", str(workspace.root), str(number)],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

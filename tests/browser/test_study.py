@@ -6,11 +6,11 @@ from playwright.sync_api import expect
 from benchmarks.pages import wait_until_drawn
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import Upload, read_spectra
 from spms.data.simulate import mixture
 from spms.models import MODELS
 from spms.protocol.plan import VARIANTS
 from spms.protocol.rounds import list_rounds
+from spms.readers import Upload, read_spectra
 from spms.ui.shell import PAGES
 from spms.workspace.datasets import save_dataset
 from spms.workspace.jobs import list_jobs

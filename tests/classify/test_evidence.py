@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 
-from spms.charts import composition
-from spms.charts.mirror import mirrored
-from spms.charts.spectra import spectrum_table
 from spms.classify.clusters import NO_CLUSTER, art2a, with_clusters
 from spms.classify.example import example
 from spms.classify.explanation import Library, deciding_peaks
 from spms.classify.model import load_model
-from spms.classify.run import Run, Settings
+from spms.classify.run import Classification, Settings
 from spms.classify.sample import collect
-from spms.data.reading import ReadOptions
+from spms.readers import ReadOptions
+from spms.report.charts import composition
+from spms.report.charts.mirror import mirrored
+from spms.report.charts.spectra import spectrum_table
 from spms.workspace.datasets import load_dataset, save_dataset
 
 
@@ -30,7 +30,7 @@ def dataset(audited):
 def pool(audited, dataset):
     """The example of a model of real data: its dataset's pool."""
     model = replace(load_model(audited, "demo", "logistic"), simulated=False)
-    return collect(Run(model, [example(model, dataset)], ReadOptions(), Settings()), lambda n: None)
+    return collect(Classification(model, [example(model, dataset)], ReadOptions(), Settings()), lambda n: None)
 
 
 def test_art2a_finds_planted_clusters_whatever_their_brightness():

@@ -12,12 +12,12 @@ from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.data.simulate import simulate
 from spms.errors import UserError
+from spms.jobs.workers import Placement
 from spms.models import MODELS
 from spms.models.transforms import transform
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import TEST, list_rounds, open_round, stored_folds
-from spms.protocol.workers import Placement
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.models import imported_models

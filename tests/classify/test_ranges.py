@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from spms.classify.model import load_model
-from spms.classify.run import Run, Settings
+from spms.classify.run import Classification, Settings
 from spms.classify.sample import collect
-from spms.data.reading import ReadOptions, Upload, delimited
 from spms.errors import UserError
+from spms.readers import ReadOptions, Upload, delimited
 from spms.workspace.database import Workspace
 from tests.small import audit
 from tests.tables import add
@@ -36,7 +36,7 @@ def model(tmp_path_factory):
 
 
 def classified(model, source, **options):
-    return collect(Run(model, [source], ReadOptions(**options), Settings()), lambda n: None)
+    return collect(Classification(model, [source], ReadOptions(**options), Settings()), lambda n: None)
 
 
 def cut(rows, value=0.0, peaks=HIGH, n=400):

@@ -12,11 +12,11 @@ import spms
 from spms.classify import results
 from spms.classify.frames import FileCheckWarning
 from spms.classify.model import Judgement, load_model
-from spms.classify.run import Run, Settings
+from spms.classify.run import Classification, Settings
 from spms.classify.sample import collect
 from spms.cli import main
-from spms.data.reading import ReadOptions, Upload, delimited, read_spectra
 from spms.errors import UserError
+from spms.readers import ReadOptions, Upload, delimited, read_spectra
 from tests.small import new_spectra, small_workspace
 from tests.tables import PEAKS
 
@@ -50,7 +50,7 @@ def holed():
 
 
 def sample_of(model, source, **options):
-    return collect(Run(model, [source], ReadOptions(**options), Settings()), lambda n: None)
+    return collect(Classification(model, [source], ReadOptions(**options), Settings()), lambda n: None)
 
 
 def saved(write):

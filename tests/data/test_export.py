@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from spms.data.export import TableWriter, table_bytes
-from spms.data.reading import Upload, read_spectra
 from spms.errors import UserError
+from spms.readers import Upload, read_spectra
 
 TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1", "'a", "-46", "007", 'a,"b"\nc', "é"]
 

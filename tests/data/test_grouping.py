@@ -98,8 +98,8 @@ def test_a_file_with_times_has_test_groups_enough_for_a_verdict(n_runs):
     run = np.arange(len(table)) * n_runs // len(table)
     dataset = dataset_of(table.assign(time=START + pd.to_timedelta(np.arange(len(table)) + 3600 * run, "s")))
     tested = draw_folds(dataset, dataset.y >= 0, 1).query(f"fold == {TEST}")["row"]
-    assert dataset.grouped_by == "time blocks" and len(set(dataset.units[tested])) >= MIN_GROUPS
-    assert pd.Series(run).groupby(dataset.units).nunique().max() == 1
+    assert dataset.grouped_by == "time blocks" and len(set(dataset.bundles[tested])) >= MIN_GROUPS
+    assert pd.Series(run).groupby(dataset.bundles).nunique().max() == 1
 
 
 def test_interleaved_classes_share_their_blocks_with_each_other_and_the_pool():

@@ -9,10 +9,10 @@ from benchmarks import copies
 from benchmarks.copies import DISGUISES, shares
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import ReadOptions, read_spectra
 from spms.data.simulate import PEAKS, draw
 from spms.protocol.development import development
 from spms.protocol.rounds import TEST, draw_folds
+from spms.readers import ReadOptions, read_spectra
 from tests.data.test_grouping import START, runs, whole
 from tests.tables import dataset_of, few_peaks
 

@@ -6,7 +6,7 @@ import pytest
 
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import ReadOptions, read_spectra
+from spms.readers import ReadOptions, read_spectra
 from tests.data.test_grouping import START, runs, whole
 from tests.tables import dataset_of, particles
 

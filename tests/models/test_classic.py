@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from spms.data.simulate import draw
 from spms.errors import UserError
+from spms.methods.space import Choice
 from spms.models import boosting, family, forest, kernels, logistic, svm, trees
-from spms.models.base import POOL, Budget, Choice, Development, Member
+from spms.models.base import POOL, Budget, Development, Member
 from spms.models.rows import thin
 from spms.models.transforms import transform
 
@@ -265,9 +266,9 @@ def test_the_svms_confidence_matches_its_accuracy_on_new_spectra(fits, unseen):
 
 def test_self_training_with_an_empty_pool_is_the_svm(data, fits):
     rows = data.y != POOL
-    no_pool = Development(data.x[rows], data.y[rows], data.fold[rows], data.unit[rows], data.n_classes)
+    no_pool = Development(data.x[rows], data.y[rows], data.fold[rows], data.bundle[rows], data.n_classes)
     assert same(fit("self_training_svm", no_pool).state, fits["svm"].state)
-    tied = replace(data, unit=np.where(data.fold <= 0, -1, data.unit))
+    tied = replace(data, bundle=np.where(data.fold <= 0, -1, data.bundle))
     assert same(fit("self_training_svm", tied).state, fits["svm"].state)
 
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from spms.methods.space import Choice
 from spms.models import family
-from spms.models.base import POOL, Budget, Choice, Development, Member
+from spms.models.base import POOL, Budget, Development, Member
 from spms.models.networks import SHARED, network_inputs, recipe_of
 from spms.models.transforms import TRANSFORMS
 
@@ -110,7 +111,7 @@ def test_no_statistic_of_the_pool_reaches_the_control(data, kind):
 @pytest.mark.parametrize("model", NETWORKS)
 def test_rows_being_scored_never_reach_the_weights(model, data):
     budget = replace(SMOKE, epochs=1)  # one checkpoint, so nothing to choose
-    data.unit[150] = data.unit[0]  # a pool row tied to a validation row
+    data.bundle[150] = data.bundle[0]  # a pool row tied to a validation row
     before = fit(model, data, budget)
     data.x[data.fold == 0] = data.x[150] = 9
     assert same(fit(model, data, budget), before)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import xgboost
 
-from spms import machine
+from spms.jobs import machine
 from spms.models import boosting, family, xgboost_runtime
 from spms.models.base import Budget, Development, Member
 

@@ -39,7 +39,7 @@ def first_release(monkeypatch):
 
     def run(workspace, step):
         with monkeypatch.context() as earlier:
-            earlier.setattr(Dataset, "units", property(lambda dataset: dataset.particles["unit"].to_numpy()))
+            earlier.setattr(Dataset, "bundles", property(lambda dataset: dataset.particles["unit"].to_numpy()))
             step()
         unmarked = """json_merge_patch(plan, '{"revision": null}')"""
         workspace.execute(f"UPDATE store.rounds SET plan = {unmarked} WHERE plan IS NOT NULL")

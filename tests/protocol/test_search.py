@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from spms.models.base import Choice, Member, Range
+from spms.methods.space import Choice, Range
+from spms.models.base import Member
 from spms.protocol import search
 from spms.protocol.plan import PRESETS
 from spms.workspace.fits import Record

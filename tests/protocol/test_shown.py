@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import pytest
 
+from spms.jobs.work import find_job, work
+from spms.jobs.workers import Placement
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import begin_tuning, freeze, list_rounds, open_round
 from spms.protocol.shown import Changed, Shown
-from spms.protocol.work import find_job, work
-from spms.protocol.workers import Placement
 from spms.workspace.datasets import dataset_id
 from spms.workspace.deleting import delete
 from spms.workspace.jobs import add_job, list_jobs

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from spms.charts.export import COLUMNS
-from spms.charts.style import WIDE
 from spms.errors import UserError
 from spms.report import figures
+from spms.report.charts.export import COLUMNS
+from spms.report.charts.style import WIDE
 from spms.report.html import report_html
 from spms.report.sections import round_sections
 from spms.workspace.datasets import load_dataset, save_categories, save_dataset

@@ -2,8 +2,8 @@
 
 import re
 
-from spms.charts.style import WIDE, to_paper_spec
 from spms.cli import main
+from spms.report.charts.style import WIDE, to_paper_spec
 from spms.report.html import report_html
 from spms.report.sections import round_sections
 

@@ -8,17 +8,17 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from benchmarks.kills import wait_until
-from spms.charts.spectra import spectrum_table, sticks
 from spms.data.dataset import build
 from spms.data.filter import Filter
-from spms.data.reading import Upload, read_spectra
 from spms.paths import ROOT
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import TEST, begin_tuning, open_round, stored_folds
 from spms.protocol.shown import Shown, own_arguments
+from spms.readers import Upload, read_spectra
+from spms.report.charts.spectra import spectrum_table, sticks
+from spms.ui.data.spectra import averages
 from spms.ui.shell import PAGES
-from spms.ui.spectra import averages
 from spms.ui.text import duration
 from spms.workspace import jobs
 from spms.workspace.database import Workspace

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from spms.data.dataset import Dataset
 from spms.errors import UserError
+from spms.methods.space import Config
 from spms.models import MODELS, family
-from spms.models.base import POOL, Budget, Config, Development, Member
+from spms.models.base import POOL, Budget, Development, Member
 from spms.models.holdouts import Holdout, Holdouts
 from spms.protocol.plan import MARGIN, NO_POOL, VARIANTS, Plan
 from spms.protocol.runner import Runner
@@ -77,7 +78,7 @@ class Bench:
         places = {holdout: k for k, holdout in enumerate(dict.fromkeys(h for arm in arms for h in arm.holdouts))}
         data = self.data
         # With the rows in a single fold, no family spends fits on calibrating itself.
-        split = Holdouts(data.x, data.y, np.zeros_like(data.fold), data.unit, data.n_classes, tuple(places))
+        split = Holdouts(data.x, data.y, np.zeros_like(data.fold), data.bundle, data.n_classes, tuple(places))
 
         async def fit(runner: Runner, arm: Arm) -> Probas | FitFailed:
             members = [Member(places[holdout], seed) for seed, holdout in enumerate(arm.holdouts)]
@@ -113,7 +114,7 @@ class Bench:
             scored, predicted = [holdout.scored for holdout in arm.holdouts], [proba.argmax(1) for proba in probas]
             counts = [confusion(data.y[rows], fit, data.n_classes) for rows, fit in zip(scored, predicted, strict=True)]
             rows = np.concatenate(scored)
-            joined = resample(data.y[rows], np.concatenate(predicted)[None], data.unit[rows])
+            joined = resample(data.y[rows], np.concatenate(predicted)[None], data.bundle[rows])
             found[arm] = replace(joined, by_seed=present_macro_f1(np.stack(counts)))
         return found
 

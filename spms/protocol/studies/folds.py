@@ -8,7 +8,7 @@ from spms.data.dataset import NO_GROUP, Dataset, regroup
 from spms.data.split import assign_folds
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
-from spms.protocol.rounds import TEST, Round, list_rounds, open_round, parts_units, sealed, stored_folds
+from spms.protocol.rounds import TEST, Round, list_rounds, open_round, parts_bundles, sealed, stored_folds
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -26,13 +26,13 @@ def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None,
             raise
     else:
         folds = stored_folds(workspace, current)
-        if parts_units(dataset, folds):
-            tested = np.isin(dataset.units, dataset.units[folds.loc[folds["fold"] == TEST, "row"]])
+        if parts_bundles(dataset, folds):
+            tested = np.isin(dataset.bundles, dataset.bundles[folds.loc[folds["fold"] == TEST, "row"]])
             folds = _dealt(dataset, hidden=tested)
         return dataset, current, folds, []
 
     notes, hidden = ["No test fold can be drawn from this dataset."], sealed(workspace, dataset)
-    if len(np.unique(dataset.units[(dataset.y >= 0) & ~hidden])) < N_FOLDS:
+    if len(np.unique(dataset.bundles[(dataset.y >= 0) & ~hidden])) < N_FOLDS:
         notes.append(f"Its groups ({dataset.grouped_by}) are too few for {N_FOLDS} folds, so those ignore them.")
         dataset = regroup(dataset, NO_GROUP)
     return dataset, None, _dealt(dataset, hidden=hidden), notes
@@ -41,5 +41,5 @@ def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None,
 def _dealt(dataset: Dataset, *, hidden: NDArray[np.bool_]) -> pd.DataFrame:
     rows = np.flatnonzero(dataset.y >= 0)
     fold, free = np.full(len(rows), TEST), ~hidden[rows]
-    fold[free] = assign_folds(dataset.y[rows[free]], dataset.units[rows[free]], N_FOLDS, seed=0)
+    fold[free] = assign_folds(dataset.y[rows[free]], dataset.bundles[rows[free]], N_FOLDS, seed=0)
     return pd.DataFrame({"row": rows, "fold": fold})

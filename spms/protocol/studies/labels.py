@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from spms.methods.space import Config
 from spms.models import family
-from spms.models.base import N_FOLDS, Budget, Config, Development
+from spms.models.base import N_FOLDS, Budget, Development
 from spms.models.holdouts import Holdout
 from spms.protocol.plan import EMPTY_POOL, METHOD, NO_POOL
 from spms.protocol.studies.bench import Arm, Bench, Tables, results, with_and_without_pool

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from spms.data.grouping import BY_FILE, BY_TIME
 from spms.data.groups import lumped_columns, near_duplicates, nearest, with_calendar_days
 from spms.data.split import assign_folds, link, time_blocks
+from spms.methods.space import Config
 from spms.models import family
-from spms.models.base import N_FOLDS, Config
+from spms.models.base import N_FOLDS
 from spms.models.holdouts import Holdout
 from spms.models.transforms import transform
 from spms.protocol.studies import SCORES_ARE_ON

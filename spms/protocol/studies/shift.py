@@ -63,11 +63,11 @@ def _columns(bench: Bench) -> dict[str, pd.Series]:
 
 def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout]:
     identical = bench.of_rows(bench.dataset.likely_copies)
-    units = identical if name == bench.dataset.grouped_by else bench.data.unit
+    bundles = identical if name == bench.dataset.grouped_by else bench.data.bundle
     sizes = pd.Series(values[bench.labeled]).value_counts().drop("", errors="ignore")
     found: dict[str, Holdout] = {}
     for value in sizes.index[sizes >= MIN_SCORED]:
-        holdout = _holdout(bench.data, values == value, identical, units)
+        holdout = _holdout(bench.data, values == value, identical, bundles)
         if len(holdout.scored) >= MIN_SCORED and len(np.unique(bench.data.y[holdout.scored])) > 1:
             found[value] = holdout
         if len(found) == MAX_TARGETS:
@@ -80,7 +80,7 @@ def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
     teachers = [Arm(setting, METHOD, config, [holdout] * N_SEEDS) for setting, holdout in targets.items()]
     for arm, probas in bench.train([arm for each in teachers for arm in with_and_without_pool(each)]).items():
         rows = arm.holdouts[0].scored
-        groups = data.unit[rows]
+        groups = data.bundle[rows]
         if (groups == groups[0]).all():  # the target is that group, and its interval is for more of its particles
             groups = bench.of_rows(bench.dataset.likely_copies)[rows]
         scores[arm] = resample(data.y[rows], np.argmax(probas, axis=2), groups)
@@ -92,12 +92,12 @@ def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
     return results(scores)
 
 
-def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], units: NDArray[Any]) -> Holdout:
+def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], bundles: NDArray[Any]) -> Holdout:
     """Half of the target is scored. The rest is the pool: it shares their group on purpose, but no spectrum."""
     labeled = data.y != POOL
     rows = np.flatnonzero(target & labeled)
     scored = rows[assign_folds(data.y[rows], identical[rows], 2, seed=0) == 0]
-    train = np.flatnonzero(labeled & ~target & ~np.isin(units, units[scored]))
+    train = np.flatnonzero(labeled & ~target & ~np.isin(bundles, bundles[scored]))
     pool = np.flatnonzero(target & ~np.isin(identical, identical[scored]))
     return Holdout(train, scored, pool).known(data.y)
 
@@ -107,14 +107,14 @@ def _pool_distance(bench: Bench) -> Tables:
     data, rng = bench.data, np.random.default_rng(0)
     pooled = data.y == POOL
     rows = np.concatenate([rng.permutation(np.flatnonzero(kind))[:_DISTANCE_ROWS] for kind in (~pooled, pooled)])
-    units = data.unit[rows]
+    bundles = data.bundle[rows]
     # Groups are held out only where both kinds have enough: the pool may be one run, or name none.
     if (
         pd.Series(bench.of_rows(bench.dataset.particles["group"])[rows]).groupby(pooled[rows]).nunique().min()
         < MIN_GROUPS
     ):
-        units = bench.of_rows(bench.dataset.likely_copies)[rows]
-    fold = assign_folds(pooled[rows].astype(np.int64), units, 3, seed=0)
+        bundles = bench.of_rows(bench.dataset.likely_copies)[rows]
+    fold = assign_folds(pooled[rows].astype(np.int64), bundles, 3, seed=0)
     folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
     trees = HistGradientBoostingClassifier(max_iter=40, max_bins=32, early_stopping=False, random_state=0)
     odds = cross_val_predict(trees, transform(data.x[rows], "sqrt"), pooled[rows], cv=folds, method="decision_function")

@@ -1,0 +1,41 @@
+"""Running a job from the command line, with its progress, and printing what it found."""
+
+import logging
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from spms.workspace.database import Workspace
+from spms.workspace.datasets import load_dataset
+from spms.workspace.jobs import add_job, list_jobs
+
+log = logging.getLogger(__name__)
+
+
+def run_job(workspace: Workspace, arguments: Namespace, kind: str, **job_arguments: Any) -> None:
+    """Run a job in this process, on the same queue as the dashboard's."""
+    from spms.jobs.work import find_job, work
+    from spms.jobs.workers import Placement
+
+    for warning in load_dataset(workspace, arguments.name).warnings():
+        log.warning("Warning: %s", warning)
+    for other in list_jobs(workspace):
+        if other.active:
+            log.info("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
+    job = find_job(workspace, add_job(workspace, kind, arguments.name, job_arguments))
+    layout = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
+    with tqdm(total=1.0, bar_format=layout, leave=False) as bar, logging_redirect_tqdm():
+
+        def show(message: str, fraction: float, seconds_left: float | None) -> None:
+            bar.n = fraction
+            left = "" if seconds_left is None else f", about {tqdm.format_interval(seconds_left)} left"
+            bar.set_description_str(message + left)
+
+        work(workspace, job, Placement(arguments.workers, arguments.scheduler), show)
+
+
+def print_table(table: pd.DataFrame) -> None:
+    print(table.to_string(index=False, float_format="{:.4f}".format, na_rep="-"))

@@ -1,6 +1,0 @@
-"""The one reader of spectra files, for import, upload and classification. See docs/files.md."""
-
-from spms.data.reading.options import ReadOptions, Source, Upload
-from spms.data.reading.read import iter_spectra, read_spectra
-
-__all__ = ["ReadOptions", "Source", "Upload", "iter_spectra", "read_spectra"]

@@ -1,0 +1,126 @@
+"""Opening a file. Its first bytes tell its format, whatever its name."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from spms.errors import UserError
+from spms.readers.delimited import read_delimited
+from spms.readers.matrices import matrix_table, read_matlab, read_numpy
+from spms.readers.options import MAX_UPLOAD_BYTES, ReadOptions, Source, Upload, check_unpacked
+from spms.readers.table import Notes, Table, batch_rows, by_position, frame_table, typed_table
+from spms.readers.workbook import check_extent, read_workbook
+
+_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_FORMATS = "CSV or other text (gzipped too), xlsx, Parquet, .npz or .mat"
+
+
+def open_table(source: Source, options: ReadOptions) -> Table:
+    if isinstance(source, pd.DataFrame):
+        with _parsing("table", "a table"):
+            return frame_table(source, Notes("table"))
+    if isinstance(source, np.ndarray):
+        return matrix_table({"x": source}, options, Notes("table"))
+    notes = Notes(source.name)
+    file = source.name
+    if isinstance(source, Upload) and len(source.data) > MAX_UPLOAD_BYTES:
+        raise UserError(
+            f"{file} is larger than {MAX_UPLOAD_BYTES // 2**20} MB, the limit for an upload. "
+            "Give it to the command line, which has no limit on rows."
+        )
+    with _unpacked(source) as stream:
+        start = stream.read(128)
+        if isinstance(source, Upload) and isinstance(stream, gzip.GzipFile):
+            while stream.read(2**24):
+                check_unpacked(file, stream.tell())
+    if start.startswith(_PICKLES) or {".pkl", ".pickle", ".joblib"} & set(Path(file.lower()).suffixes):
+        raise UserError(f"{file} is a pickle, which can run code and is never read. Save it as {_FORMATS}.")
+    if start.startswith((b"MATLAB 7.3", b"\x89HDF")):
+        raise UserError(f"{file} is an HDF5 file. In MATLAB, save it with '-v7'; or use {_FORMATS}.")
+    if start.startswith(b"PAR1"):
+        return _read_parquet(source, notes)
+    with _unpacked(source) as stream:
+        if start.startswith(b"PK\x03\x04"):
+            with _parsing(file, "an xlsx or .npz file"):
+                return _read_zip(stream, options, notes)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            with _parsing(file, "an Excel file without a password"):
+                return read_workbook(stream, options, notes)
+        if start.startswith(b"\x93NUMPY"):
+            with _parsing(file, "a NumPy file"):
+                return read_numpy(stream, options, notes)
+        if start[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
+            with _parsing(file, "a MATLAB file"):
+                return read_matlab(stream, options, notes)
+    with _parsing(file, "a table"):
+        return read_delimited(lambda: _unpacked(source), options, notes)
+
+
+@contextmanager
+def _unpacked(source: Path | Upload) -> Iterator[IO[bytes]]:
+    try:
+        with io.BytesIO(source.data) if isinstance(source, Upload) else source.open("rb") as stream:
+            packed = stream.read(2) == b"\x1f\x8b"
+            stream.seek(0)
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if packed else stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{source.name} is damaged or cut off: {error}.") from error
+    except OSError as error:
+        place = source.name if isinstance(source, Upload) else source
+        raise UserError(f"{place} cannot be read: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _parsing(file: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # on a damaged file, the format libraries raise errors of every class
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise UserError(f"{file} cannot be read as {kind}; it may be damaged ({cause}).") from error
+
+
+def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
+    with zipfile.ZipFile(stream) as archive:
+        members = archive.namelist()
+        check_unpacked(notes.file, sum(member.file_size for member in archive.infolist()))
+        check_extent(archive, notes.file)
+    stream.seek(0)
+    if any(member.endswith(".npy") for member in members):
+        return read_numpy(stream, options, notes)
+    if any(member.startswith("xl/") for member in members):
+        return read_workbook(stream, options, notes)
+    raise UserError(f"{notes.file} is a zip archive. Unpack it and give the files inside: {_FORMATS}.")
+
+
+def _read_parquet(source: Path | Upload, notes: Notes) -> Table:
+    @contextmanager
+    def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
+        with _unpacked(source) as stream, _parsing(notes.file, "a Parquet file"):
+            yield pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**16)
+
+    with opened() as parquet:
+        names = parquet.schema_arrow.names
+        if isinstance(source, Upload):
+            check_unpacked(notes.file, 8 * parquet.metadata.num_rows * len(names))
+
+    def pieces() -> Iterator[pa.Table]:
+        with opened() as parquet:
+            for piece in parquet.iter_batches(batch_rows(len(names))):
+                piece.validate(full=True)  # the reader does not check that text is UTF-8
+                yield by_position(
+                    [cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in piece]
+                )
+
+    return typed_table(names, pieces, notes)

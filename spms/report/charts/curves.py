@@ -1,0 +1,130 @@
+"""Training curves, with an epoch scrubber that plays in the browser."""
+
+import math
+
+import altair as alt
+import pandas as pd
+
+from spms.report.charts.style import (
+    AXIS,
+    GRAY,
+    HANDLERS,
+    INK,
+    NARROW,
+    SPACING,
+    model_color,
+    padded,
+    tip,
+    titled,
+    value_axis,
+)
+
+_PANELS = {
+    "cross_entropy": "Cross-entropy",
+    "consistency": "Consistency loss",
+    "gate_fraction": "Share passing the gate",
+}
+_PLAY_MILLISECONDS = 8000  # one pass over all epochs, within the limits of a frame's length
+_SO_FAR, _NOW = "datum.epoch <= epoch", "datum.epoch == epoch"
+
+
+def training_curves(curves: pd.DataFrame, width: int) -> alt.VConcatChart:
+    """Rows of the view `curves`: validation macro-F1 above, the losses and the gate below."""
+    last = int(curves["epoch"].max())
+    measures = ["val_macro_f1", "weight", *_PANELS]
+    curves = curves.astype(dict.fromkeys(measures, float))
+    means = titled(curves.groupby(["model", "epoch"], sort=False, as_index=False)[measures].mean())
+    runs = titled(curves).assign(run=curves.groupby(["model", "fold", "seed"]).ngroup())
+    runs["best"] = runs.index.isin(runs.groupby("run")["val_macro_f1"].idxmax())
+    color = model_color(curves["model"], legend=True)
+
+    # A plain network has no teacher, and so neither a consistency loss nor a gate.
+    panels = [name for name in _PANELS if curves[name].gt(0).any()]
+    small = (width + SPACING) // max(1, len(panels)) - AXIS - SPACING
+    below = [_loss_panel(means, name, color, last, small) for name in panels]
+    top = _validation_panel(runs, means, color, last, width - AXIS, 260 if width > NARROW else 200)
+    rows = [top, alt.HConcatChart(hconcat=below, spacing=SPACING)]
+    slider = alt.BindRange(input="range", min=1, max=last, step=1, name="Epoch ")
+    controls = [
+        alt.VariableParameter(name="play", value=False, bind=alt.BindCheckbox(input="checkbox", name="Play ")),
+        alt.VariableParameter(name="epoch", value=last, bind=slider),
+    ]
+    step = {
+        "events": {"type": "timer", "throttle": min(500, max(80, _PLAY_MILLISECONDS // last))},
+        "update": f"play ? epoch % {last} + 1 : epoch",
+    }
+    return alt.VConcatChart(
+        data=runs.round(5), vconcat=rows, spacing=SPACING, params=controls, usermeta={HANDLERS: {"epoch": [step]}}
+    )
+
+
+def _epochs(last: int, ticks: int) -> alt.X:
+    limits = [1, last + 0.02 * last]  # room for the dot in the last epoch
+    return alt.X(
+        "epoch:Q", **value_axis("Epoch", limits, format="d", tickCount=min(ticks, last), tickMinStep=1, grid=False)
+    )
+
+
+def _validation_panel(
+    runs: pd.DataFrame, means: pd.DataFrame, color: alt.Color, last: int, width: int, height: int
+) -> alt.LayerChart:
+    # The first tenth of training may leave the axis, or it would squeeze the rest into a line.
+    settled = runs.loc[(runs["epoch"] >= math.ceil(last / 10)) | runs["best"], "val_macro_f1"]
+    x = _epochs(last, 10)
+    limits = [padded(settled, share=0.25)[0], padded(settled)[1]]  # the readout stands under the curves
+    y = alt.Y("val_macro_f1:Q", **value_axis("Validation macro-F1", limits))
+    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip("val_macro_f1", "Validation macro-F1", ".4f")]
+    single = alt.Chart().transform_filter(_SO_FAR).encode(x=x, y=y, color=color)
+    readout = means.assign(line=means.groupby("model").ngroup())
+    layers = [
+        *_ramp(means, x),
+        single.mark_line(strokeWidth=0.8, opacity=0.35, clip=True).encode(detail="run:N"),
+        *_mean_layers(means, x, y, color, [*tooltip, tip("weight", "Consistency weight", ".3f")]),
+        single.transform_filter("datum.best")
+        .mark_point(shape="triangle-up", filled=True, size=70, opacity=1, stroke=INK, strokeWidth=0.5)
+        .encode(tooltip=[*tooltip, tip("fold", "Inner fold"), tip("seed", "Seed")]),
+        alt.Chart(readout)
+        .transform_filter(_NOW)
+        .transform_calculate(
+            reading="datum.model + ' at epoch ' + datum.epoch + ': ' + format(datum.val_macro_f1, '.3f')"
+        )
+        .mark_text(align="right", x=width - 8, y=alt.ExprRef(expr=f"{height} - 12 - 16 * datum.line"))
+        .encode(text="reading:N"),
+    ]
+    return alt.LayerChart(layer=layers, width=width, height=height)
+
+
+def _ramp(means: pd.DataFrame, x: alt.X) -> list[alt.Chart]:
+    """A band over the epochs in which the consistency weight rises."""
+    if not means["weight"].gt(0).any():
+        return []
+    weight = means["weight"].max()
+    end = means.loc[means["weight"] >= weight * (1 - 1e-9), "epoch"].min()
+    band = alt.Chart(pd.DataFrame({"epoch": [1], "end": [end]})).encode(x=x)
+    note = f"Shaded: the consistency weight ramps up to {weight:.3g}"
+    return [
+        band.mark_rect(color=GRAY, opacity=0.15).encode(x2="end:Q"),
+        band.mark_text(text=note, align="left", baseline="bottom", y=-3, fontSize=11),
+    ]
+
+
+def _loss_panel(means: pd.DataFrame, name: str, color: alt.Color, last: int, width: int) -> alt.LayerChart:
+    share = name == "gate_fraction"
+    top = 1.05 * (1 if share else float(means[name].max()))
+    y = alt.Y(f"{name}:Q", **value_axis(_PANELS[name], [0, top], tickCount=4, format="~%" if share else "~g"))
+    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip(name, _PANELS[name], ".1%" if share else ".4f")]
+    layers = _mean_layers(means, _epochs(last, max(2, width // 50)), y, color, tooltip)
+    return alt.LayerChart(layer=layers, width=width, height=140)
+
+
+def _mean_layers(
+    means: pd.DataFrame, x: alt.X, y: alt.Y, color: alt.Color, tooltip: list[alt.Tooltip]
+) -> list[alt.Chart]:
+    """The bold line, and along it points that show only at the scrubber's epoch but all carry a tooltip."""
+    mean = alt.Chart(means).transform_filter(_SO_FAR).encode(x=x, y=y, color=color)
+    return [
+        mean.mark_line(strokeWidth=2.5, clip=True),
+        mean.mark_point(filled=True, size=60, clip=True, aria=False).encode(
+            opacity={"condition": {"test": _NOW, "value": 1}, "value": 0}, tooltip=tooltip
+        ),
+    ]

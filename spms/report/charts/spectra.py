@@ -1,0 +1,96 @@
+"""Spectra as stick plots, on an m/z axis or over named channels."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spms.data.ions import candidate_ions
+from spms.data.peaks import mass, sign
+from spms.report.charts.style import WIDE, Chart, tip
+
+_STICK = "#3B8BC2"  # reads on white and on black
+_AXIS_WIDTH = 70  # pixels
+_MAX_LABELS = 12
+
+
+def spectrum_table(x: ArrayLike, peaks: Sequence[str], names: Sequence[str] | str) -> pd.DataFrame:
+    """One row for each spectrum and peak. `x` is one dense spectrum or several, and `names` says what each is.
+
+    `mz` is empty for a named channel, and negative for negative ions only where both polarities occur.
+    """
+    rows = np.atleast_2d(np.asarray(x, dtype=np.float64))  # (n_spectra, n_peaks)
+    total = rows.sum(axis=1, keepdims=True)
+    mz = np.array([mass(peak) for peak in peaks], dtype=np.float64)
+    signs = np.array([sign(peak) for peak in peaks])
+    if {"-", "+"} <= set(signs):
+        mz[signs == "-"] *= -1
+    return pd.DataFrame(
+        {
+            "spectrum": np.repeat([names] if isinstance(names, str) else list(names), len(peaks)),
+            "peak": np.tile(peaks, len(rows)),
+            "mz": np.tile(mz, len(rows)),
+            "ions": np.tile([candidate_ions(peak) for peak in peaks], len(rows)),
+            "intensity": rows.ravel(),
+            "share": np.divide(rows, total, out=np.zeros_like(rows), where=total > 0).ravel(),
+        }
+    )
+
+
+def sticks(table: pd.DataFrame, width: int = WIDE) -> Chart:
+    """A panel for each spectrum of a `spectrum_table`. Its tallest peaks carry their likeliest ion."""
+    spectra = [(str(name), rows) for name, rows in table.groupby("spectrum", sort=False)]
+    if len(spectra) == 1:
+        return _panel(*spectra[0], width=width, height=260).properties(height=340)  # with its title and axis
+    panels = (_panel(*spectrum, width=width, height=140) for spectrum in spectra)
+    return alt.vconcat(*(panel.properties(width=width - _AXIS_WIDTH) for panel in panels), spacing=12)
+
+
+def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.LayerChart:
+    on_mz = bool(rows["mz"].notna().all())
+    if on_mz:
+        polarity = {"-": " of negative ions", "+": " of positive ions"}.get("".join({*map(sign, rows["peak"])}), "")
+        domain = [min(0, rows["mz"].min() * 1.03), rows["mz"].max() * 1.02 + 1]
+        x = alt.X("mz:Q", title=f"m/z{polarity}").scale(domain=domain, nice=False).axis(format="d", grid=False)
+    else:
+        x = alt.X("peak:N", title="Channel").scale(domain=rows["peak"].tolist())
+        x = x.axis(labelAngle=0 if rows["peak"].str.len().sum() < 90 else -60, labelOverlap=len(rows) > 70)
+    found = rows[rows["share"] > 0]
+    found = found.assign(note=_notes(found, (domain[1] - domain[0]) / (width - _AXIS_WIDTH)) if on_mz else "")
+    top = rows["share"].max() * (1 + 40 / height) or 1  # room for a label of two lines
+    y = alt.Y("share:Q", title="Share of signal").scale(domain=[0, top], nice=False).axis(format="~%", tickCount=4)
+    tooltip = [
+        tip("peak", "m/z" if on_mz else "Channel"),
+        *([tip("ions", "Candidate ions")] if found["ions"].any() else []),
+        tip("share", "Share of signal", ".1%"),
+        tip("intensity", "Intensity", ".4~g"),
+    ]
+    base = alt.Chart().encode(x=x, y=y, tooltip=tooltip)
+    return alt.LayerChart(
+        data=found.drop(columns="spectrum"),
+        layer=[
+            base.mark_rule(color=_STICK, strokeWidth=2 if len(rows) > 60 else 6).encode(y2=alt.datum(0)),
+            base.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13)
+            .encode(text="note:N")
+            .transform_filter("datum.note != ''"),
+        ],
+        title=alt.Title(name, anchor="start", fontSize=13, limit=700),
+        height=height,
+    )
+
+
+def _notes(found: pd.DataFrame, mz_per_pixel: float) -> list[str]:
+    """Labels for the tallest peaks that have room: no taller stick runs through one, and no two touch."""
+    mz, share = found["mz"].to_numpy(), found["share"].to_numpy()
+    notes, reach = [""] * len(found), np.full(len(found), -np.inf)  # pixels to either side of a labeled stick
+    for index in np.argsort(-share):
+        if np.isfinite(reach).sum() == _MAX_LABELS or share[index] < 0.03 * share.max():
+            break
+        ion = found["ions"].iloc[index].split(" / ")[0]
+        own = max(11, 3.2 * len(ion))
+        distance, above = np.abs(mz - mz[index]) / mz_per_pixel, (share - share[index]) / share.max()
+        if not ((distance < own) & (above > 0.05) | (distance < own + reach + 3) & (above < 0.3)).any():
+            notes[index], reach[index] = f"{ion}\n{abs(mz[index]):.0f}", own
+    return notes
