@@ -30,7 +30,7 @@ from spms.protocol.development import development, in_unit, intensity_unit
 from spms.protocol.out_of_fold import joined
 from spms.protocol.plan import PRESETS
 from spms.protocol.rounds import TEST, draw_folds
-from spms.protocol.tune import development_members, reporting_members
+from spms.protocol.tune import development_members
 from spms.readers import ReadOptions, Upload, read_spectra
 from spms.stats.calibration import ece, ece_floor
 from spms.stats.metrics import confusion, macro_f1
@@ -62,9 +62,10 @@ def outer_splits(dataset: Dataset, n_splits: int) -> Iterator[pd.DataFrame]:
 
 def train(dataset: Dataset, folds: pd.DataFrame, data: Development, budget: Budget) -> TrainedModel:
     kind = family(ENSEMBLE)
-    parts = [kind.fit(data, {"part": part}, development_members(ENSEMBLE), budget) for part in PARTS]
+    folds_held_out = [data.member(fit.fold, fit.seed) for fit in development_members(ENSEMBLE)]
+    parts = [kind.fit(data, {"part": part}, folds_held_out, budget) for part in PARTS]
     config, probas = weigh(data, [[fit.proba for fit in fits] for fits in parts])
-    (fit,) = kind.fit(data, config, reporting_members(ENSEMBLE)[:1], budget)
+    (fit,) = kind.fit(data, config, [data.member(None, 0)], budget)
     fingerprints = dataset.particles[FINGERPRINTS].to_numpy()[folds.loc[folds["fold"] != TEST, "row"]]
     safeguards = Calibrator(data, fingerprints).fit(*joined(data, probas), calibrated=True)
     about = dataset.peaks, dataset.classes, intensity_unit(dataset, folds), dataset.filter, dataset.simulated
@@ -88,7 +89,7 @@ def measure(name: str, dataset: Dataset, folds: pd.DataFrame, folder: Path) -> d
         found[title] = f1(default.fit(dataset.dense(rest), dataset.y[rest]).predict(x))
     for single in _SINGLE if name == "demo" else ():
         kind = family(single)
-        (fit,) = kind.fit(data, kind.default(budget), reporting_members(single)[:1], budget)
+        (fit,) = kind.fit(data, kind.default(budget), [data.member(None, 0)], budget)
         found[single] = f1(kind.predict(fit.state, kind.default(budget), in_unit(x, model.intensity_unit)).argmax(1))
     found |= {
         "ECE": ece(confidence, predicted == y),

@@ -1,18 +1,20 @@
 """The interface that every model family implements, and what passes through it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spms.methods.space import Config, Space
+from spms.neural.recipe import no_rows
 
 N_FOLDS = 5
 POOL = -1  # the class and the fold of an unlabeled row
 _BOOSTING_CHECKPOINTS = 20
+_CHECKPOINT_ROWS = 1000
 
 State = dict[str, NDArray[Any]]  # a trained model as plain numeric arrays, which safetensors can store
 
@@ -32,21 +34,31 @@ class Budget:
         return -(-self.boosting_rounds // _BOOSTING_CHECKPOINTS)
 
 
-@dataclass(frozen=True)
-class Member:
-    """One fit: the inner fold that it holds out (None trains on every labeled row), and its seed."""
-
-    fold: int | None
-    seed: int
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
-    """Row numbers of a Development."""
+    """The rows of a Development that one fit uses, by their part in it."""
 
     train: NDArray[np.intp]
-    validation: NDArray[np.intp]
-    pool: NDArray[np.intp]
+    checkpoint: NDArray[np.intp] = field(default_factory=no_rows)  # they choose it; without any, the last is kept
+    scored: NDArray[np.intp] = field(default_factory=no_rows)  # predicted once training has ended
+    pool: NDArray[np.intp] = field(default_factory=no_rows)  # their labels, if they have any, are never looked at
+
+    def blind(self) -> Self:
+        """So that the scored rows choose nothing."""
+        return replace(self, checkpoint=no_rows())
+
+    def known(self, y: NDArray[np.int64]) -> Self:
+        """Without the scored rows of classes that it does not train on, which no model could get right."""
+        return replace(self, scored=self.scored[np.isin(y[self.scored], y[self.train])])
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fit."""
+
+    split: Split
+    seed: int
+    fold: int | None = None  # for the record: the inner fold that it holds out
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +72,45 @@ class Development:
     n_classes: int
 
     def split(self, fold: int | None) -> Split:
-        """Hold out one inner fold, and withhold the pool rows that are tied to it."""
+        """Hold out one inner fold, for the checkpoint and the score, and withhold the pool rows that are tied to it."""
         labeled = self.y != POOL
         held = self.fold == fold if fold is not None else np.zeros_like(labeled)
-        tied = np.isin(self.bundle, self.bundle[held])
-        return Split(np.flatnonzero(labeled & ~held), np.flatnonzero(held), np.flatnonzero(~labeled & ~tied))
+        tied, rows = np.isin(self.bundle, self.bundle[held]), np.flatnonzero(held)
+        return Split(np.flatnonzero(labeled & ~held), rows, rows, np.flatnonzero(~labeled & ~tied))
 
-    def scored(self, fold: int) -> NDArray[np.intp]:
-        return np.flatnonzero(self.fold == fold)
+    def member(self, fold: int | None, seed: int) -> Member:
+        return Member(self.split(fold), seed, fold)
 
-    def arrays(self) -> list[NDArray[Any]]:
-        """All that a fit on this data can depend on."""
-        return [self.x, self.y, self.fold, self.bundle]
+    def stopping_early(self, member: Member) -> Member:
+        """Its checkpoint is chosen on a part of the next fold, as in plans of the protocol's first revision."""
+        train = member.split.train
+        following = self.fold[train] == ((member.seed if member.fold is None else member.fold) + 1) % N_FOLDS
+        bundles = np.unique(self.bundle[train[following]])[:: max(1, following.sum() // _CHECKPOINT_ROWS)]
+        choosing = np.isin(self.bundle[train], bundles)
+        return replace(member, split=replace(member.split, train=train[~choosing], checkpoint=train[choosing]))
+
+    def without_folds(self) -> Self:
+        """For fits that the caller calibrates: with its rows in a single fold, no family spends fits on that."""
+        return replace(self, fold=np.zeros_like(self.fold))
 
 
 @dataclass(frozen=True)
 class Fitted:
     state: State
-    proba: NDArray[np.float32]  # (n_validation, n_classes), from the kept checkpoint
     # Per-epoch series of equal length: val_macro_f1 and, for networks, cross_entropy, consistency, weight
     # and gate_fraction. Empty for a model without checkpoints.
     history: dict[str, list[float]] = field(default_factory=dict)
     best_epoch: int | None = None  # index into the history, from zero
     pruned: bool = False
     note: str = ""  # a departure that the results must state, such as an approximation
+    proba: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # of the scored rows
 
 
 class Family(ABC):
     """A kind of model. Fits run on one thread, and are a pure function of their arguments."""
 
     deterministic = False  # the seed changes nothing, so it is fitted once
-    checkpointed = False  # chooses a checkpoint on validation rows; without any, it keeps the last
+    checkpointed = False  # chooses a checkpoint on the split's rows for that
     stacked = False  # trains several members faster together than apart
 
     @abstractmethod
@@ -109,16 +129,27 @@ class Family(ABC):
         """The devices and precisions that its fits use in this process, for the record."""
         return {}
 
-    @abstractmethod
     def fit(
         self,
         data: Development,
         config: Config,
         members: Sequence[Member],
         budget: Budget,
-        bar: Sequence[float] = (),
+        prune_below: Sequence[float] = (),
     ) -> list[Fitted]:
-        """Train each member. A fit whose best score so far is under `bar[epoch]` may stop there as pruned."""
+        """Train each member, and predict its scored rows."""
+        fits = []
+        for member, fit in zip(members, self.train(data, config, members, budget, prune_below), strict=True):
+            x = data.x[member.split.scored]
+            proba = self.predict(fit.state, config, x) if len(x) else np.zeros((0, data.n_classes), np.float32)
+            fits.append(replace(fit, proba=proba))
+        return fits
+
+    @abstractmethod
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
+        """One for each member. A fit whose best score so far is under `prune_below[epoch]` may stop as pruned."""
 
     @abstractmethod
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:

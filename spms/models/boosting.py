@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by XGBoost."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -65,15 +65,10 @@ class Boosting(Family):
     def hardware(self) -> dict[str, str]:
         return {"xgboost device": device()}
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
-        return [self._fit(data, config, member, budget, bar) for member in members]
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
+        return [self._fit(data, config, member, budget, prune_below) for member in members]
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         booster = _loaded(save({name: np.ascontiguousarray(array) for name, array in state.items()}), x.shape[1])
@@ -83,9 +78,11 @@ class Boosting(Family):
 
         return in_batches(proba, x, len(state["class_sizes"]), 16_384)
 
-    def _fit(self, data: Development, config: Config, member: Member, budget: Budget, bar: Sequence[float]) -> Fitted:
-        split = data.split(member.fold)
-        y, truth = data.y[split.train], data.y[split.validation]
+    def _fit(
+        self, data: Development, config: Config, member: Member, budget: Budget, prune_below: Sequence[float]
+    ) -> Fitted:
+        split = member.split
+        y, truth = data.y[split.train], data.y[split.checkpoint]
         weights = class_weights(y, config["balance"])
 
         def matrix(rows: NDArray[np.intp], **extra: Any) -> xgboost.DMatrix:
@@ -99,7 +96,7 @@ class Boosting(Family):
         order = np.lexsort((np.random.default_rng(member.seed).random(len(y)), y))
         parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
         shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
-        validation = [matrix(split.validation)] if len(truth) else []
+        validation = [matrix(split.checkpoint)] if len(truth) else []
         params = {name: config[name] for name in _PASSED_ON} | {
             "objective": "multi:softprob",
             "num_class": data.n_classes,
@@ -130,7 +127,8 @@ class Boosting(Family):
             # Among equal scores, as on easy data, the first round's probabilities would be far too timid.
             best = int(np.lexsort((np.array(losses), -np.array(scores)))[0])
             # The first half of the rounds would rank trials by their learning rate, and the last saves nothing.
-            pruned = n_rounds / 2 <= start + stride < n_rounds and epoch < len(bar) and scores[best] < bar[epoch]
+            prunable = n_rounds / 2 <= start + stride < n_rounds and epoch < len(prune_below)
+            pruned = prunable and scores[best] < prune_below[epoch]
             if pruned or epoch - max(best, int(np.argmin(losses))) >= _PATIENCE:
                 break
 
@@ -138,9 +136,8 @@ class Boosting(Family):
             raise RuntimeError(f"XGBoost left {device()} for {device_of(booster)}")
         state = _save(booster[: min((best + 1) * stride, n_rounds)])
         state["class_sizes"] = np.bincount(y, minlength=data.n_classes)
-        proba = self.predict(state, config, data.x[split.validation])
         note = f"Rounds take turns over parts of at most {MAX_ROUND_ROWS:,} spectra." if n_shards > 1 else ""
-        return Fitted(state, proba, {"val_macro_f1": scores}, best, bool(pruned), note)
+        return Fitted(state, {"val_macro_f1": scores}, best, bool(pruned), note)
 
 
 def _save(booster: xgboost.Booster) -> State:

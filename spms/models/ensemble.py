@@ -4,7 +4,7 @@ Every part reads cube roots of unit length, so the file's intensity unit does no
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,10 @@ from scipy import fft
 
 from spms.methods.space import Config, Space
 from spms.models import MODELS, family
-from spms.models.base import N_FOLDS, POOL, Budget, Development, Family, Fitted, Member, State
+from spms.models.base import N_FOLDS, POOL, Budget, Development, Family, Fitted, Member, Split, State
 from spms.models.networks import network_inputs
 from spms.models.rows import in_batches
 from spms.models.transforms import transform
-from spms.models.unseen import fit_unseen
 from spms.neural.device import detect
 from spms.neural.predict import probabilities
 from spms.stats.blending import Blend, Opinion, cross_fitted, fit_blend, logarithm
@@ -43,11 +42,10 @@ _NOTE = "A fixed recipe with no trials; its weights and calibration are fitted o
 
 
 class Ensemble(Family):
-    """Its configuration holds the blend's weights. Two others give the out-of-fold predictions to fit those on:
+    """Its configuration holds the blend's weights, which are fitted on the predictions of `{"part": name}`.
 
-    `{"part": name}` trains one part, and `{"alone": model, **config}` any other model, blind to the member's fold.
     Unless a configuration says `"early_stopping": False`, as that of every new plan does, a part of the labels is set
-    aside to choose the checkpoint of the boosted trees, or of the model that is fitted alone.
+    aside to choose the checkpoint of the boosted trees.
     """
 
     stacked = True  # the members of a stack share their SVM, which no seed changes
@@ -62,36 +60,23 @@ class Ensemble(Family):
     def hardware(self) -> dict[str, str]:
         return {name: value for part in PARTS for name, value in _family(part).hardware().items()}
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
         torch.set_num_threads(1)
-        stopping = config.get("early_stopping", True)
-        if "alone" in config:
-            return [fit_unseen(family(config["alone"]), data, config, m, budget, checkpoint=stopping) for m in members]
         if "part" in config:
-            return _fit_part(config["part"], data, members, budget, early_stopping=False)
-        sizes = _class_sizes(data)
-        fits = []
-        for parts in zip(
-            *(_fit_part(part, data, members, budget, early_stopping=stopping) for part in PARTS), strict=True
-        ):
-            state = {
-                f"{name}/{key}": array
-                for name, part in zip(PARTS, parts, strict=True)
-                for key, array in part.state.items()
-            }
-            proba = blend_of(config).proba(logarithm(np.stack([part.proba for part in parts])), sizes)
-            note = " ".join([_NOTE, *(f"{name}: {p.note}" for name, p in zip(PARTS, parts, strict=True) if p.note)])
-            fits.append(Fitted(state | {"class_sizes": sizes}, proba.astype(np.float32), note=note))
-        return fits
+            yield from _train_part(config["part"], data, members, budget, early_stopping=False)
+            return
+        stopping = config.get("early_stopping", True)
+        trained = [_train_part(name, data, members, budget, early_stopping=stopping) for name in PARTS]
+        for parts in (dict(zip(PARTS, fits, strict=True)) for fits in zip(*trained, strict=True)):
+            state = {f"{name}/{key}": array for name, part in parts.items() for key, array in part.state.items()}
+            note = " ".join([_NOTE, *(f"{name}: {part.note}" for name, part in parts.items() if part.note)])
+            yield Fitted(state | {"class_sizes": _class_sizes(data)}, note=note)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        if "part" in config:
+            return _predict_part(config["part"], state, x)
         blend, sizes, device = blend_of(config), state["class_sizes"], detect().device
         logs = np.empty((len(FIRST), len(x), len(sizes)), np.float32)
         for start in range(0, len(x), _CHUNK):
@@ -100,10 +85,7 @@ class Ensemble(Family):
                 logs[index, start : start + _CHUNK] = logarithm(probabilities(_part(state, name), inputs, device))
         proba, unsure = blend.first_opinion(logs, sizes)
         if unsure.any():
-            others = [
-                _family(name).predict(_part(state, name), _reading(name), _inputs(name, x[unsure]))
-                for name in PARTS[len(FIRST) :]
-            ]
+            others = [_predict_part(name, _part(state, name), x[unsure]) for name in PARTS[len(FIRST) :]]
             proba[unsure] = blend.second_opinion(np.concatenate([logs[:, unsure], logarithm(np.stack(others))]), sizes)
         return proba.astype(np.float32, copy=False)
 
@@ -136,22 +118,30 @@ def blend_of(config: Config) -> Blend:
     return Blend(first, second, config["sure_sharpness"])
 
 
-def _fit_part(
+def _train_part(
     name: str, data: Development, members: Sequence[Member], budget: Budget, *, early_stopping: bool
 ) -> list[Fitted]:
-    kind, rows = _family(name), data.y != POOL
-    data = Development(_inputs(name, data.x[rows]), data.y[rows], data.fold[rows], data.bundle[rows], data.n_classes)
+    kind, inputs = _family(name), replace(data.without_folds(), x=_inputs(name, data.x))
     budget = replace(budget, boosting_rounds=min(budget.boosting_rounds, _MAX_ROUNDS))
     config = kind.default(budget) | RECIPES[name] | _reading(name)
     if name not in MODELS:
-        config |= _schedule(len(data.y), budget)
-    # Each part draws from seeds of its own, or the networks would share their start and their batches.
-    seeded = [Member(m.fold, 0 if kind.deterministic else 1000 * PARTS.index(name) + m.seed) for m in members]
-    fits = {
-        member: fit_unseen(kind, data, config, member, budget, checkpoint=early_stopping and name == "xgboost")
-        for member in dict.fromkeys(seeded)
-    }
-    return [fits[member] for member in seeded]
+        config |= _schedule(int(_class_sizes(data).sum()), budget)
+    fits: dict[tuple[bytes, int], Fitted] = {}
+    keys = []
+    for member in members:
+        # Each part draws from seeds of its own, or the networks would share their start and their batches.
+        seed = 0 if kind.deterministic else 1000 * PARTS.index(name) + member.seed
+        keys.append((member.split.train.tobytes(), seed))
+        if keys[-1] not in fits:
+            blind = replace(member, split=Split(member.split.train), seed=seed)
+            own = data.stopping_early(blind) if early_stopping and name == "xgboost" else blind
+            (fit,) = kind.train(inputs, config, [own], budget, ())
+            fits[keys[-1]] = Fitted(fit.state, note=fit.note)
+    return [fits[key] for key in keys]
+
+
+def _predict_part(name: str, state: State, x: NDArray[np.float32]) -> NDArray[np.float32]:
+    return _family(name).predict(state, _reading(name), _inputs(name, x))
 
 
 def _family(name: str) -> Family:

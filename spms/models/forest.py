@@ -1,7 +1,7 @@
 """A random forest, packed tree by tree: scikit-learn's own forest takes many times the memory."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,23 +37,16 @@ class Forest(Family):
             "balance": 0.75,
         }
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
-        fits = []
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
         for member in members:
-            split = data.split(member.fold)
+            split = member.split
             z = transform(data.x[split.train], config["transform"])
             state = _grow(z, data.y[split.train], data.n_classes, config, budget.trees, member.seed)
             bounded = config["sample_fraction"] * len(z) > MAX_DRAWS
             note = f"Each tree draws at most {MAX_DRAWS:,} training spectra." if bounded else ""
-            fits.append(Fitted(state, self.predict(state, config, data.x[split.validation]), note=note))
-        return fits
+            yield Fitted(state, note=note)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         n_trees = len(unpack(state, x.shape[1], ("threshold", "n_votes")))

@@ -1,7 +1,7 @@
 """Multinomial logistic regression with an L2 penalty."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,17 +33,11 @@ class Logistic(Family):
     def default(self, budget: Budget) -> Config:
         return {"transform": "cbrt", "C": 0.1, "standardize": False, "balance": 0.5}
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
-        fits = []
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
         for member in members:
-            split = data.split(member.fold)
+            split = member.split
             kept, stands_for = thin(data.y[split.train], MAX_ROWS)
             rows = split.train[kept]
             weights = class_weights(data.y[split.train], config["balance"])[kept] * stands_for
@@ -51,8 +45,7 @@ class Logistic(Family):
             state = _train(z, data.y[rows], weights, data.n_classes, config)
             thinned = len(rows) < len(split.train)
             note = f"Fitted on a weighted sample of {MAX_ROWS:,} training spectra." if thinned else ""
-            fits.append(Fitted(state, self.predict(state, config, data.x[split.validation]), note=note))
-        return fits
+            yield Fitted(state, note=note)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         def proba(batch: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """The plain network and the study's two arms: three search spaces over one training function."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 import numpy as np
@@ -91,24 +91,19 @@ class Plain(Family):
     def hardware(self) -> dict[str, str]:
         return environment()
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
         x = network_inputs(data.x, config["transform"])
         recipe = recipe_of(config, budget)
         runs = []
         for member in members:
-            split = data.split(member.fold)
-            runs.append(self._prepare(Run(member.seed, split.train, split.validation, split.pool), x, config, budget))
+            split = member.split
+            runs.append(self._prepare(Run(member.seed, split.train, split.checkpoint, split.pool), x, config, budget))
         # The first epochs rank trials by how fast they start, not by where they end, so none is pruned in them.
         grace = fitting_ramp(budget.epochs, _LONGEST_RAMP)
-        bar = [score if epoch >= grace else -math.inf for epoch, score in enumerate(bar)]
-        return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, bar=bar)]
+        prune_below = [score if epoch >= grace else -math.inf for epoch, score in enumerate(prune_below)]
+        return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, prune_below=prune_below)]
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         return predict_members([state], x, config["transform"], detect().device)
@@ -167,4 +162,4 @@ class MeanTeacher(Control):
 
 def _fitted(record: Checkpoints) -> Fitted:
     note = "A fit diverged, and its best checkpoint before that was kept." if record.diverged else ""
-    return Fitted(record.weights, record.proba, record.history, record.best_epoch, record.pruned, note)
+    return Fitted(record.weights, record.history, record.best_epoch, record.pruned, note)

@@ -22,8 +22,8 @@ class SelfTrainingSvm(Svm):
     def default(self, budget: Budget) -> Config:
         return super().default(budget) | {"threshold": 0.8, "pseudo_weight": 0.5}
 
-    def train(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
-        state = super().train(data, split, config, exact=exact)
+    def machine(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
+        state = super().machine(data, split, config, exact=exact)
         pool = transform(data.x[split.pool], config["transform"])
         margins = kernels.margins(state, pool)
         sure = probabilities(state, margins).max(axis=1) >= config["threshold"]

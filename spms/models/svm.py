@@ -1,6 +1,6 @@
 """A support vector machine with an RBF kernel, and probabilities that keep its decision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,22 +32,15 @@ class Svm(Family):
     def default(self, budget: Budget) -> Config:
         return {"transform": "cbrt", "C": 16.0, "gamma": 0.5, "balance": 0.75}
 
-    def fit(
-        self,
-        data: Development,
-        config: Config,
-        members: Sequence[Member],
-        budget: Budget,
-        bar: Sequence[float] = (),
-    ) -> list[Fitted]:
-        fits = []
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
         for member in members:
-            split = data.split(member.fold)
+            split = member.split
             exact = len(split.train) <= MAX_EXACT_ROWS
-            state = self.train(data, split, config, exact=exact)
+            state = self.machine(data, split, config, exact=exact)
             note = "" if exact else f"Nyström approximation, used above {MAX_EXACT_ROWS:,} training spectra."
-            fits.append(Fitted(state, self.predict(state, config, data.x[split.validation]), note=note))
-        return fits
+            yield Fitted(state, note=note)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         def proba(batch: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -55,7 +48,7 @@ class Svm(Family):
 
         return in_batches(proba, x, len(state["intercept"]), 16_384)
 
-    def train(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
+    def machine(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
         z, y = transform(data.x[split.train], config["transform"]), data.y[split.train]
         cost = config["C"] * class_weights(y, config["balance"])
         gamma = config["gamma"] / _total_variance(z)

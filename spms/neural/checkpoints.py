@@ -26,7 +26,7 @@ class Checkpoints:
         self.diverged = False
         self.pruned = False
 
-    def add(self, epoch: int, weights: Weights, curves: dict[str, float], bar: Sequence[float]) -> None:
+    def add(self, epoch: int, weights: Weights, curves: dict[str, float], prune_below: Sequence[float]) -> None:
         proba = probabilities(weights, self._x, self._device)
         self.diverged = not all(np.isfinite(array).all() for array in (proba, *weights.values()))
         score = 0.0
@@ -38,7 +38,7 @@ class Checkpoints:
             self.weights, self.proba, self.best_epoch, self.best_score = weights, proba, epoch, score
         for name, value in curves.items():
             self.history.setdefault(name, []).append(value)
-        self.pruned = len(self._y) > 0 and epoch < len(bar) and self.best_score < bar[epoch]
+        self.pruned = len(self._y) > 0 and epoch < len(prune_below) and self.best_score < prune_below[epoch]
 
     @property
     def stopped(self) -> bool:

@@ -63,13 +63,13 @@ def train(
     runs: Sequence[Run],
     recipe: Recipe,
     *,
-    bar: Sequence[float] = (),
+    prune_below: Sequence[float] = (),
     hardware: Hardware | None = None,
     stop: Event | None = None,
 ) -> list[Checkpoints]:
     """Train the runs side by side on rows of x, whose entries should have a root mean square near 1.
 
-    A run stops when it diverges, or when its best score so far is under `bar[epoch]`. Setting `stop` ends
+    A run stops when it diverges, or when its best score so far is under `prune_below[epoch]`. Setting `stop` ends
     all of them after the current epoch.
     """
     hardware = hardware or detect()
@@ -85,7 +85,7 @@ def train(
             if not record.stopped:
                 curves = dict(zip(CURVES, values, strict=True), weight=recipe.weight_at(epoch))
                 # Stopping in the last epoch saves nothing, so that fit counts as whole.
-                record.add(epoch, teachers.member(member), curves, bar[: recipe.epochs - 1])
+                record.add(epoch, teachers.member(member), curves, prune_below[: recipe.epochs - 1])
         if all(record.stopped for record in records) or (stop and stop.is_set()):
             break
     return records

@@ -12,16 +12,15 @@ from threadpoolctl import threadpool_limits
 from spms.data.dataset import FINGERPRINTS
 from spms.data.fingerprint import digest
 from spms.methods.space import Config
-from spms.models import ENSEMBLE, family, trained_as
+from spms.models import ENSEMBLE, family
 from spms.models.base import N_FOLDS, POOL, Budget, Development, Fitted, Member
 from spms.models.safeguards import Calibrator
 from spms.protocol.environment import environment
 from spms.protocol.plan import DEVELOPMENT_SEEDS, Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
-from spms.protocol.tasks import FitFailed, Outcome, Task
+from spms.protocol.tasks import FitFailed, Outcome, Task, scores_of
 from spms.stats.conformal import has_enough
-from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, load_probas, save_fits
@@ -41,13 +40,8 @@ async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) ->
     start = time.perf_counter()
     with threadpool_limits(1):
         config, probas = weigh(runner.data, [_probas(runner, part) for part in keys])
-    data = runner.data
-    scores = [
-        float(present_macro_f1(confusion(data.y[data.fold == fold], proba.argmax(axis=1), data.n_classes)))
-        for fold, proba in enumerate(probas)
-    ]
-    seconds = time.perf_counter() - start
-    outcome = Outcome([Fitted({}, proba) for proba in probas], scores, seconds, environment())
+    fits = [Fitted({}, proba=proba) for proba in probas]
+    outcome = Outcome(fits, scores_of(runner.data, members, fits), time.perf_counter() - start, environment())
     task = Task(ENSEMBLE, config, tuple(members), budget)
     return config, save_fits(runner.workspace, runner.dataset_id, digest(str(keys), task.identity()), task, outcome)
 
@@ -95,12 +89,13 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
     data = runner.data  # a few thousand rows may be only a few groups, too few for the candidates' thresholds
     while n_folds < N_FOLDS and not has_enough(data.y, data.bundle, (data.fold != POOL) & (data.fold < n_folds)):
         n_folds += 1
-    runner.progress.expect({ENSEMBLE: n_folds})
-    members = [Member(fold, _CALIBRATION_SEED) for fold in range(n_folds)]
+    runner.progress.expect({model: n_folds})
+    members = [Member(data.split(fold).blind(), _CALIBRATION_SEED, fold) for fold in range(n_folds)]
+    if plan.models[model].holds_out:
+        members = list(map(data.stopping_early, members))
     config, budget = plan.training(model)
-    alone = {"alone": trained_as(model), "early_stopping": plan.models[model].holds_out}
     try:
-        records = await runner.fit(ENSEMBLE, alone | config, members, budget)
+        records = await runner.fit(model, config, members, budget)
     except FitFailed as error:
         return error
     return [record.key for record in records]
@@ -108,7 +103,7 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
 
 async def _trained_again(runner: Runner, plan: Plan, model: str) -> list[str] | FitFailed:
     """Tuning's fits of a model without checkpoints, where their file is damaged."""
-    members = [Member(fold, DEVELOPMENT_SEEDS[0]) for fold in range(N_FOLDS)]
+    members = [runner.data.member(fold, DEVELOPMENT_SEEDS[0]) for fold in range(N_FOLDS)]
     try:
         if model == ENSEMBLE:
             return [(await fit_ensemble(runner, members, plan.budget))[1].key]

@@ -9,7 +9,7 @@ from typing import Self
 from spms.errors import UserError
 from spms.methods.space import Config
 from spms.models import ENSEMBLE, MODELS
-from spms.models.base import Budget, Member
+from spms.models.base import Budget
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
@@ -89,11 +89,17 @@ class Tuning:
 
 
 @dataclass(frozen=True)
+class PlannedFit:
+    fold: int | None  # the inner fold that it holds out; None trains on every labeled row
+    seed: int
+
+
+@dataclass(frozen=True)
 class Planned:
     """One model of a plan."""
 
     config: Config
-    members: tuple[Member, ...]  # its reporting fits
+    members: tuple[PlannedFit, ...]  # its reporting fits
     trials: int  # none for those in UNSEARCHED
     dev_macro_f1: float
     length: int | None = None  # of a checkpointed model's reporting fits, in epochs or boosting rounds
@@ -137,7 +143,7 @@ class Plan:
         raw["budget"] = Budget(**raw["budget"])
         raw["comparisons"] = tuple(map(tuple, raw["comparisons"]))
         raw["models"] = {
-            name: Planned(**{**model, "members": tuple(Member(**member) for member in model["members"])})
+            name: Planned(**{**model, "members": tuple(PlannedFit(**member) for member in model["members"])})
             for name, model in raw["models"].items()
         }
         return cls(**raw)

@@ -94,7 +94,7 @@ async def _train(runner: Runner, plan: Plan, model: str) -> list[StoredFit] | Fi
     """If one seed fails the model does, since the mean of the others would flatter it."""
     config, budget = plan.training(model)
     try:
-        return await runner.fit(model, config, list(plan.models[model].members), budget, keep=True)
+        return await runner.fit(model, config, runner.members(plan.models[model].members), budget, keep=True)
     except FitFailed as error:
         return error
 

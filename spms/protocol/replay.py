@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
-from spms.models.base import Member
 from spms.protocol.environment import changes
-from spms.protocol.plan import ARMS, Plan
+from spms.protocol.plan import ARMS, Plan, PlannedFit
 from spms.protocol.rounds import Round
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import Task, stacks
@@ -24,7 +23,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
         Task(model, plan.models[model].config, stack, plan.budget)
         for model in ARMS
         if model in plan.models
-        for stack in stacks(model, _selected_members(plan, model))
+        for stack in stacks(model, runner.members(_selected_members(plan, model)))
     ]
     if not tasks:
         raise UserError(f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay.")
@@ -62,7 +61,7 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
         insert(connection, "replays", pd.DataFrame(rows), round_id=current.id, replayed_at=now())
 
 
-def _selected_members(plan: Plan, model: str) -> list[Member]:
+def _selected_members(plan: Plan, model: str) -> list[PlannedFit]:
     """Where an untuned plan's reporting fits hold out a fold, they were also its first development fits."""
     members, planned = development_members(model), plan.models[model]
     if planned.holds_out and not plan.tuning.trials:

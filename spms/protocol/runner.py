@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from spms.jobs.workers import Placement, Workers, start_workers
 from spms.methods.space import Config
 from spms.models import trained_as
 from spms.models.base import Budget, Development, Member
+from spms.protocol.plan import PlannedFit
 from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
@@ -30,7 +32,8 @@ class Runner:
     ) -> None:
         self.workspace, self.dataset_id, self.data, self.progress = workspace, dataset_id, data, progress
         self._placement = placement
-        self._data_key = digest(dataset_id, *data.arrays())  # a dataset owns its fits, and they go with it
+        # A dataset owns its fits, and they go with it.
+        self._data_key = digest(dataset_id, data.x, data.y, data.fold, data.bundle)
         self._finished = finished(workspace, dataset_id)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = ExitStack()
@@ -48,12 +51,15 @@ class Runner:
         members: list[Member],
         budget: Budget,
         *,
-        bar: tuple[float, ...] = (),
+        prune_below: tuple[float, ...] = (),
         keep: bool = False,
     ) -> list[StoredFit]:
         """A record for each stack of members. Raises FitFailed."""
-        tasks = [Task(model, config, stack, budget, bar, keep) for stack in stacks(model, members)]
+        tasks = [Task(model, config, stack, budget, prune_below, keep) for stack in stacks(model, members)]
         return list(await asyncio.gather(*map(self._stored, tasks)))
+
+    def members(self, fits: Iterable[PlannedFit]) -> list[Member]:
+        return [self.data.member(fit.fold, fit.seed) for fit in fits]
 
     def score(self, members: list[Member], records: list[StoredFit]) -> float:
         """Macro-F1 of each seed's held-out folds taken together, averaged over seeds.
@@ -64,7 +70,7 @@ class Runner:
         probas = (proba for record in records for proba in load_probas(self.workspace, record.key))
         counts = {member.seed: np.zeros((data.n_classes, data.n_classes), np.int64) for member in members}
         for member, proba in zip(members, probas, strict=True):
-            counts[member.seed] += confusion(data.y[data.fold == member.fold], proba.argmax(axis=1), data.n_classes)
+            counts[member.seed] += confusion(data.y[member.split.scored], proba.argmax(axis=1), data.n_classes)
         return float(present_macro_f1(np.stack(list(counts.values()))).mean())
 
     async def compute(self, task: Task) -> Outcome:

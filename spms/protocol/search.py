@@ -57,7 +57,7 @@ class Search:
         self._distributions = {name: _distribution(values) for name, values in self.space.items()}
 
     async def run(self, n_trials: int, members: list[Member], *, seed: int, beside: Sequence[Self] = ()) -> None:
-        """The untuned recipe is the first trial. The first batch has no bar to clear, so it is never pruned.
+        """The untuned recipe is the first trial. The first batch has no median to reach, so it is never pruned.
 
         The searches `beside` this one, whose spaces lie within its own, take their settings from the same draws.
         The sampler is told their mean score, and none is pruned, so that no model steers or outlasts another.
@@ -68,8 +68,8 @@ class Search:
         study.enqueue_trial({name: self.first[name] for name in self.space})
         for start in range(0, n_trials, ASKS):
             asked = [study.ask(self._distributions) for _ in range(min(ASKS, n_trials - start))]
-            bar = self._bar() if len(members) == 1 and not beside else ()
-            batches = await asyncio.gather(*(search._batch(asked, members, bar) for search in searches))
+            prune_below = self._medians() if len(members) == 1 and not beside else ()
+            batches = await asyncio.gather(*(search._batch(asked, members, prune_below) for search in searches))
             for ask, *trials in zip(asked, *batches, strict=True):
                 if any(trial.state == "failed" for trial in trials):
                     study.tell(ask, state=TrialState.FAIL)
@@ -112,16 +112,20 @@ class Search:
             )
         return pd.DataFrame(rows)
 
-    async def _batch(self, asked: list[optuna.Trial], members: list[Member], bar: tuple[float, ...]) -> list[Trial]:
+    async def _batch(
+        self, asked: list[optuna.Trial], members: list[Member], prune_below: tuple[float, ...]
+    ) -> list[Trial]:
         points = {ask.number + 1: {name: ask.params[name] for name in self.space} for ask in asked}
-        batch = await asyncio.gather(*(self._try(number, point, members, bar) for number, point in points.items()))
+        batch = await asyncio.gather(
+            *(self._try(number, point, members, prune_below) for number, point in points.items())
+        )
         self.trials += batch
         return batch
 
-    async def _try(self, number: int, point: Config, members: list[Member], bar: tuple[float, ...]) -> Trial:
+    async def _try(self, number: int, point: Config, members: list[Member], prune_below: tuple[float, ...]) -> Trial:
         config = self.first if number == 1 else self.family.resolve(self.first | point)
         try:
-            records = await self.runner.fit(self.model, config, members, self.budget, bar=bar)
+            records = await self.runner.fit(self.model, config, members, self.budget, prune_below=prune_below)
         except FitFailed as error:
             trial = Trial(number, point, config, "failed", math.nan, 0.0, [], str(error))
         else:
@@ -142,7 +146,7 @@ class Search:
             insert(connection, "trials", pd.DataFrame([row]), round_id=self.round_id, model=self.model)
         return trial
 
-    def _bar(self) -> tuple[float, ...]:
+    def _medians(self) -> tuple[float, ...]:
         """At each epoch, the median of the complete trials' best scores so far."""
         curves = [pd.Series(trial.curve) for trial in self.trials if trial.state == "complete" and trial.curve]
         if len(curves) < ASKS:

@@ -1,10 +1,10 @@
-"""One unit of training, as a worker process runs it. Workers never see the workspace."""
+"""One piece of training, as a worker process runs it. Workers never see the workspace."""
 
 import json
 import re
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.methods.space import Config
 from spms.models import MODELS, family
 from spms.models.base import Budget, Development, Fitted, Member
-from spms.models.holdouts import Holdouts
 from spms.protocol.environment import environment, releases
 from spms.stats.metrics import confusion, present_macro_f1
 
@@ -31,18 +31,20 @@ class Task:
     config: Config
     members: tuple[Member, ...]
     budget: Budget
-    bar: tuple[float, ...] = ()  # see Family.fit
+    prune_below: tuple[float, ...] = ()  # see Family.train
     keep: bool = False  # return the trained model too
 
     def identity(self) -> str:
         """All that the result depends on, besides the data."""
-        return json.dumps({**asdict(self), "software": releases()}, sort_keys=True)
+        members = [(member.fold, member.seed, digest(*vars(member.split).values())) for member in self.members]
+        whole = vars(self) | {"members": members, "budget": asdict(self.budget), "software": releases()}
+        return json.dumps(whole, sort_keys=True)
 
 
 @dataclass(frozen=True)
 class Outcome:
     fits: list[Fitted]
-    scores: list[float]  # validation macro-F1 of each member; NaN where none was held out
+    scores: list[float]  # from `scores_of`
     seconds: float
     environment: dict[str, str]
 
@@ -81,21 +83,20 @@ def run_task(data: Development, task: Task) -> Outcome:
 
             torch.set_num_threads(1)
         start = time.perf_counter()
-        fits = kind.fit(data, task.config, task.members, task.budget, task.bar)
-        scored = [None if member.fold is None else data.scored(member.fold) for member in task.members]
-        if isinstance(data, Holdouts):  # the family has predicted only the rows that chose its checkpoint
-            probas = [kind.predict(f.state, task.config, data.x[rows]) for f, rows in zip(fits, scored, strict=True)]
-            fits = [replace(fit, proba=proba) for fit, proba in zip(fits, probas, strict=True)]
+        fits = kind.fit(data, task.config, task.members, task.budget, task.prune_below)
         if not all(np.isfinite(fit.proba).all() for fit in fits):
             raise FitFailed("Training diverged: the probabilities are not numbers.")
-        scores = [
-            np.nan
-            if rows is None
-            else float(present_macro_f1(confusion(data.y[rows], fit.proba.argmax(1), data.n_classes)))
-            for rows, fit in zip(scored, fits, strict=True)
-        ]
     kept = fits if task.keep else [replace(fit, state={}) for fit in fits]
-    return Outcome(kept, scores, time.perf_counter() - start, found)
+    return Outcome(kept, scores_of(data, task.members, fits), time.perf_counter() - start, found)
+
+
+def scores_of(data: Development, members: Sequence[Member], fits: Sequence[Fitted]) -> list[float]:
+    """Each member's macro-F1 on its scored rows; NaN where it has none."""
+    truths = [data.y[member.split.scored] for member in members]
+    return [
+        float(present_macro_f1(confusion(y, fit.proba.argmax(1), data.n_classes))) if len(y) else np.nan
+        for y, fit in zip(truths, fits, strict=True)
+    ]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import pandas as pd
 from spms.errors import UserError
 from spms.methods.space import Config
 from spms.models import ENSEMBLE, MODELS, family
-from spms.models.base import N_FOLDS, POOL, Development, Member
+from spms.models.base import N_FOLDS, POOL, Development
 from spms.protocol.environment import environment
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
@@ -26,6 +26,7 @@ from spms.protocol.plan import (
     VARIANTS,
     Plan,
     Planned,
+    PlannedFit,
     Tuning,
     failures_text,
     planned_comparisons,
@@ -50,16 +51,16 @@ class Finalist:
     fit_keys: list[str]
 
 
-def development_members(model: str) -> list[Member]:
+def development_members(model: str) -> list[PlannedFit]:
     """The fits that rescore a finalist: five inner folds, with two seeds for a network."""
     seeds = DEVELOPMENT_SEEDS if MODELS[model].network else DEVELOPMENT_SEEDS[:1]
-    return [Member(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
+    return [PlannedFit(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
 
 
-def reporting_members(model: str) -> list[Member]:
+def reporting_members(model: str) -> list[PlannedFit]:
     """The fits that meet the test fold. Each trains on the whole development set, whatever its model."""
     seeds = REPORTING_SEEDS[:1] if family(model).deterministic else REPORTING_SEEDS
-    return [Member(None, seed) for seed in seeds]
+    return [PlannedFit(None, seed) for seed in seeds]
 
 
 def best_checkpoint(curves: pd.DataFrame) -> int:
@@ -157,7 +158,7 @@ class Tuner:
             if "plain" in self.selected:  # else both arms keep the default architecture
                 fixed = {name: self.selected["plain"].config[name] for name in SHARED}
         first, *others = searches = [self._search(each, fixed) for each in matched]
-        members = development_members(model)[: self.n_trial_folds]
+        members = self.runner.members(development_members(model)[: self.n_trial_folds])
         await first.run(self.tuning.trials, members, seed=self.round.number, beside=others)
         await asyncio.gather(*map(self._select, searches))
 
@@ -177,7 +178,7 @@ class Tuner:
         self._record(search, finalists)
 
     async def _pool(self, search: Search) -> None:
-        members = development_members(ENSEMBLE)
+        members = self.runner.members(development_members(ENSEMBLE))
         try:
             config, record = await fit_ensemble(self.runner, members, self.budget)
         except FitFailed as error:
@@ -188,7 +189,7 @@ class Tuner:
 
     async def _rescore(self, search: Search, trial: Trial | None) -> Finalist | FitFailed:
         config = trial.config if trial else search.first
-        members = development_members(search.model)
+        members = self.runner.members(development_members(search.model))
         try:
             records = await self.runner.fit(search.model, config, members, self.budget)
         except FitFailed as error:

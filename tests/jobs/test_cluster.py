@@ -15,7 +15,7 @@ from benchmarks.pages import free_port, wait_until_listening
 from spms.errors import UserError
 from spms.jobs.workers import Placement, start_workers
 from spms.models import family
-from spms.models.base import Development, Member
+from spms.models.base import Development
 from spms.protocol import environment
 from spms.protocol.audit import Audit
 from spms.protocol.plan import PRESETS, Tuning
@@ -23,9 +23,9 @@ from spms.protocol.tasks import Task
 from tests.tables import add, particles
 
 BUDGET = PRESETS["smoke"].budget
-TASK = Task("logistic", family("logistic").default(BUDGET), (Member(0, 0),), BUDGET)
 ROWS = np.arange(300)
 DATA = Development(np.random.default_rng(0).random((300, 20), np.float32), ROWS % 3, ROWS % 5, ROWS, 3)
+TASK = Task("logistic", family("logistic").default(BUDGET), (DATA.member(0, 0),), BUDGET)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from spms.data.simulate import draw
 from spms.errors import UserError
 from spms.methods.space import Choice
 from spms.models import boosting, family, forest, kernels, logistic, svm, trees
-from spms.models.base import POOL, Budget, Development, Member
+from spms.models.base import POOL, Budget, Development
 from spms.models.rows import thin
 from spms.models.transforms import transform
 
@@ -34,9 +34,9 @@ def development(x, y, n_classes=None):
     return Development(x, y.astype(np.int64), fold, np.arange(len(y)), n_classes or int(y.max()) + 1)
 
 
-def fit(name, data, *, fold=0, seed=0, budget=BUDGET, bar=(), **settings):
+def fit(name, data, *, fold=0, seed=0, budget=BUDGET, prune_below=(), **settings):
     model = family(name)
-    return model.fit(data, model.default(budget) | settings, [Member(fold, seed)], budget, bar)[0]
+    return model.fit(data, model.default(budget) | settings, [data.member(fold, seed)], budget, prune_below)[0]
 
 
 def predict(name, state, x, **settings):
@@ -152,7 +152,7 @@ def test_logistic_equals_scikit_learn(data, n_classes):
     z = (z - z[split.train].mean(axis=0)) / z[split.train].var(axis=0).mean() ** 0.5
     reference = LogisticRegression(C=0.01, class_weight="balanced").fit(z[split.train], data.y[split.train])
     proba = fit("logistic", data, C=0.01, balance=1.0).proba
-    np.testing.assert_allclose(proba, reference.predict_proba(z[split.validation]), atol=0.01)
+    np.testing.assert_allclose(proba, reference.predict_proba(z[split.scored]), atol=0.01)
 
 
 def test_the_packed_forest_equals_its_scikit_learn_trees(data, unseen, monkeypatch):
@@ -186,10 +186,12 @@ def test_boosting_keeps_its_best_round_and_stops_early(data):
 
 def test_boosting_is_pruned_only_under_the_bar_and_in_its_second_half(data, fits):
     short = replace(BUDGET, boosting_rounds=6)
-    pruned, whole = (fit("xgboost", data, budget=short, bar=bar) for bar in ([0.999] * 6, [0] * 5 + [0.999]))
+    pruned, whole = (
+        fit("xgboost", data, budget=short, prune_below=prune_below) for prune_below in ([0.999] * 6, [0] * 5 + [0.999])
+    )
     assert pruned.pruned and pruned.history["val_macro_f1"] == whole.history["val_macro_f1"][:3]
     assert not whole.pruned and len(whole.history["val_macro_f1"]) == 6
-    assert same(fit("xgboost", data, bar=[0.1] * 20).state, fits["xgboost"].state)
+    assert same(fit("xgboost", data, prune_below=[0.1] * 20).state, fits["xgboost"].state)
 
 
 @pytest.mark.filterwarnings("ignore:.*GPU")  # without one, XGBoost warns and takes the CPU

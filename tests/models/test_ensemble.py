@@ -26,12 +26,12 @@ def development(n_classes, n=300, **options):
     )
 
 
-@pytest.mark.parametrize("model", [None, "xgboost", "control"])
+@pytest.mark.parametrize("model", ["ensemble", "xgboost", "control"])
 def test_the_predicted_folds_labels_choose_nothing(model):
-    data, kind = development(3, spread=1.5), family("ensemble")
-    config = {"alone": model} | family(model).default(BUDGET) if model else kind.default(BUDGET)
+    data, kind = development(3, spread=1.5), family(model)
+    config, member = kind.default(BUDGET), Member(data.split(2).blind(), 0)
     relabeled = replace(data, y=np.where(data.fold == 2, (data.y + 1) % 3, data.y))
-    before, after = (kind.fit(each, config, [Member(2, 0)], BUDGET)[0].proba for each in (data, relabeled))
+    before, after = (kind.fit(each, config, [member], BUDGET)[0].proba for each in (data, relabeled))
     assert np.array_equal(before, after)
     assert (before.argmax(axis=1) == data.y[data.fold == 2]).mean() > 0.6
 
@@ -40,13 +40,13 @@ def test_the_boosted_trees_get_every_label_unless_the_plan_was_frozen_otherwise(
     data, kind = development(3), family("ensemble")
     config = kind.default(BUDGET)
     earlier = {name: value for name, value in config.items() if name != "early_stopping"}
-    states = [kind.fit(data, each, [Member(None, 0)], BUDGET)[0].state for each in (config, earlier)]
+    states = [kind.fit(data, each, [data.member(None, 0)], BUDGET)[0].state for each in (config, earlier)]
     assert [state["xgboost/class_sizes"].sum() for state in states] == [300, 240]
 
 
 def test_predicting_asks_fewer_parts_and_gives_what_was_scored_in_any_unit():
     data, kind = development(2, n_peaks=14, spread=1.8), family("ensemble")
-    members = [Member(fold, 0) for fold in range(5)]
+    members = [data.member(fold, 0) for fold in range(5)]
     config, _ = weigh(data, [[fit.proba for fit in kind.fit(data, {"part": p}, members, BUDGET)] for p in PARTS])
     (fit,) = kind.fit(data, config, members[:1], BUDGET)
     assert fit.proba.max(axis=1).min() < 0.9 < 0.97 < fit.proba.max()  # both opinions are given

@@ -7,7 +7,7 @@ import torch
 
 from spms.methods.space import Choice
 from spms.models import family
-from spms.models.base import POOL, Budget, Development, Member
+from spms.models.base import POOL, Budget, Development
 from spms.models.networks import SHARED, network_inputs, recipe_of
 from spms.models.transforms import TRANSFORMS
 
@@ -34,9 +34,9 @@ def data():
     return Development(x, y, fold, np.arange(200), 3)
 
 
-def fit(model, data, budget=SMOKE, *, fold=0, bar=(), **changes):
+def fit(model, data, budget=SMOKE, *, fold=0, prune_below=(), **changes):
     config = family(model).default(budget) | SMALL | changes
-    return family(model).fit(data, config, [Member(fold, 0)], budget, bar)[0]
+    return family(model).fit(data, config, [data.member(fold, 0)], budget, prune_below)[0]
 
 
 def same(first, second):
@@ -45,10 +45,10 @@ def same(first, second):
 
 @pytest.mark.parametrize("model", NETWORKS)
 def test_each_member_learns_and_predict_gives_its_validation_probabilities(model, data):
-    budget, members = replace(SMOKE, epochs=8), [Member(0, 0), Member(3, 1)]
+    budget, members = replace(SMOKE, epochs=8), [data.member(0, 0), data.member(3, 1)]
     config = family(model).default(budget) | SMALL
     for member, fitted in zip(members, family(model).fit(data, config, members, budget), strict=True):
-        held = data.split(member.fold).validation
+        held = member.split.scored
         assert np.array_equal(fitted.proba.argmax(1), data.y[held])
         assert np.array_equal(family(model).predict(fitted.state, config, data.x[held]), fitted.proba)
         assert set(fitted.history) == {"val_macro_f1", "cross_entropy", "consistency", "weight", "gate_fraction"}
@@ -121,7 +121,7 @@ def test_no_network_is_pruned_before_the_longest_ramp_has_ended(data):
     budget = replace(SMOKE, epochs=30)
     longest = family("mean_teacher").space(budget)["ramp_epochs"].high
     for model in ("plain", "autoencoder", "control", "mean_teacher"):
-        fitted = fit(model, data, budget, bar=[1.1] * 30)
+        fitted = fit(model, data, budget, prune_below=[1.1] * 30)
         assert fitted.pruned and len(fitted.history["val_macro_f1"]) == longest + 1
 
 

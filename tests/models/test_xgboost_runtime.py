@@ -11,7 +11,7 @@ import xgboost
 
 from spms.jobs import machine
 from spms.models import boosting, family, xgboost_runtime
-from spms.models.base import Budget, Development, Member
+from spms.models.base import Budget, Development
 
 BUDGET = Budget(epochs=1, min_steps=1, boosting_rounds=4, trees=1)
 ROWS = np.arange(200)
@@ -21,7 +21,7 @@ without_gpu = pytest.mark.skipif(machine.cuda_device() is not None, reason="this
 
 
 def fit():
-    return family("xgboost").fit(DATA, family("xgboost").default(BUDGET), [Member(0, 0)], BUDGET)[0]
+    return family("xgboost").fit(DATA, family("xgboost").default(BUDGET), [DATA.member(0, 0)], BUDGET)[0]
 
 
 def python(code, **variables):

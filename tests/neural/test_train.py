@@ -97,7 +97,7 @@ def test_a_diverging_member_scores_zero_and_harms_no_other(toy):
 
 
 def test_the_bar_stops_a_fit_where_its_best_score_falls_short(toy):
-    (pruned,), (whole,) = toy.train(bar=[0, 1.1, 0, 0]), toy.train(bar=[0, 0, 0, 1.1])
+    (pruned,), (whole,) = toy.train(prune_below=[0, 1.1, 0, 0]), toy.train(prune_below=[0, 0, 0, 1.1])
     assert (pruned.pruned, whole.pruned) == (True, False)
     assert pruned.history == {name: curve[:2] for name, curve in whole.history.items()}
 

@@ -77,7 +77,7 @@ def test_the_values_of_a_sealed_fold_change_nothing_in_tuning(tmp_path, trained)
     add(altered, "a", table)
 
     assert stored_folds(altered, Audit(altered, "a").tune(tuning)).equals(folds)
-    seen = [digest(*development(load_dataset(each, "a"), folds).arrays()) for each in (honest, altered)]
+    seen = [digest(*vars(development(load_dataset(each, "a"), folds)).values()) for each in (honest, altered)]
     assert seen[0] == seen[1]
     for query in (TUNED, CHOSEN, "FROM curves ORDER BY ALL"):
         assert altered.rows(query) == honest.rows(query) != []
@@ -107,10 +107,10 @@ def test_a_failing_trial_is_recorded_and_the_round_goes_on(workspace, trained, m
     kind = type(family("logistic"))
     fit = kind.fit
 
-    def fit_only_the_default(self, data, config, members, budget, bar=()):
+    def fit_only_the_default(self, data, config, members, budget, prune_below=()):
         if config != self.default(budget):
             raise FloatingPointError("overflow")
-        return fit(self, data, config, members, budget, bar)
+        return fit(self, data, config, members, budget, prune_below)
 
     monkeypatch.setattr(kind, "fit", fit_only_the_default)
     add(workspace, "a", particles())
@@ -124,7 +124,8 @@ def test_a_failing_trial_is_recorded_and_the_round_goes_on(workspace, trained, m
 def test_an_untuned_control_is_its_twin_and_an_empty_pool_is_stated(workspace, trained):
     add(workspace, "a", particles(pool=0))
     Audit(workspace, "a").run(Tuning.of("smoke", ["mean_teacher", "control"], 0))
-    assert sum(len(task.members) for task in trained if task.model in ("control", "twin")) == 15
+    n_fits = sum(len(task.members) for task in trained if task.model in ("control", "twin"))
+    assert n_fits == 10 + 5 + 5  # for development, safeguards and the read, once each
     (control, twin) = workspace.rows("SELECT macro_f1 FROM scores WHERE model IN ('control', 'twin')")
     assert control == twin and len(workspace.rows("FROM scores")) == 3 and not workspace.rows("FROM failures")
     assert main(["replay", "a"]) == 0

@@ -16,14 +16,14 @@ TRAIN_EVERY_MODEL = """
 import sys
 import numpy as np
 from spms.models import MODELS, family
-from spms.models.base import Budget, Development, Member
+from spms.models.base import Budget, Development
 from spms.protocol.tasks import Task, run_task
 
 rows, budget = np.arange(120), Budget(1, 1, 2, 2)
 y, fold = np.where(rows < 100, rows % 3, -1), np.where(rows < 100, rows % 5, -1)
 data = Development(np.random.default_rng(0).random((120, 8), np.float32), y, fold, rows, 3)
 for model in MODELS:
-    run_task(data, Task(model, family(model).default(budget), (Member(0, 0),), budget))
+    run_task(data, Task(model, family(model).default(budget), (data.member(0, 0),), budget))
 print(*(module.__file__ for name, module in sys.modules.items() if name.split(".")[0] == "spms"), sep="\\n")
 """
 

@@ -11,16 +11,15 @@ import pytest
 
 from spms.cli import main
 from spms.models import family
-from spms.models.base import Member
 from spms.protocol import tune
 from spms.protocol.audit import Audit
-from spms.protocol.plan import MATCHED, PRESETS, Tuning
+from spms.protocol.plan import MATCHED, PRESETS, PlannedFit, Tuning
 from spms.protocol.rounds import list_rounds
 from spms.protocol.search import Search
 from spms.report.methods import methods_paragraph
 from spms.report.results import Results
 from spms.workspace.datasets import load_dataset
-from spms.workspace.fits import Record, load_states
+from spms.workspace.fits import StoredFit, load_states
 from tests.tables import add, particles
 
 BUDGET = PRESETS["smoke"].budget
@@ -46,13 +45,13 @@ def test_under_tpe_the_arms_share_their_draws_steer_them_alike_and_are_not_prune
     def draws(**likes):
         """Each arm's score is its noise level, times how much it likes noise."""
 
-        async def fit(model, config, members, budget, bar):
-            assert bar == ()
-            return [Record("key", [config["noise"] * likes[model]], False, 0.0, [])]
+        async def fit(model, config, members, budget, prune_below):
+            assert prune_below == ()
+            return [StoredFit("key", [config["noise"] * likes[model]], False, 0.0, [])]
 
         runner = SimpleNamespace(workspace=workspace, fit=fit, score=lambda _, records: records[0].scores[0])
         method, control = (Search(runner, "r", model, BUDGET, {}) for model in ("mean_teacher", "control"))
-        asyncio.run(method.run(12, [Member(0, 0)], seed=1, beside=[control]))
+        asyncio.run(method.run(12, [object()], seed=1, beside=[control]))
         found = [pd.DataFrame(trial.config for trial in search.trials) for search in (method, control)]
         assert found[0][shared].equals(found[1][shared]) and not found[1]["consistency_weight"].any()
         return found[0]
@@ -83,11 +82,12 @@ def test_the_frozen_length_ends_the_reporting_fits_and_those_behind_their_safegu
     trained.clear()
     audit.run(tuning)
     ends = {
-        (task.model, task.config.get("alone"), task.config.get("epochs", task.budget.boosting_rounds))
+        (task.model, len(member.split.scored) > 0, task.config.get("epochs", task.budget.boosting_rounds))
         for task in trained
+        for member in task.members
     }
-    assert ends == {("plain", None, 2), ("xgboost", None, 2), ("ensemble", "plain", 2), ("ensemble", "xgboost", 2)}
-    assert not any(task.config.get("early_stopping") for task in trained)
+    assert ends == {(model, scored, 2) for model in ("plain", "xgboost") for scored in (False, True)}
+    assert not any(len(member.split.checkpoint) for task in trained for member in task.members)
 
 
 def test_the_length_is_where_the_mean_curve_peaks_last():
@@ -100,7 +100,7 @@ def test_the_length_is_where_the_mean_curve_peaks_last():
 
 
 def test_a_frozen_plan_of_the_first_revision_is_read_replayed_and_described_as_it_was(workspace, trained, monkeypatch):
-    held_out = [Member(seed, seed) for seed in range(5)]
+    held_out = [PlannedFit(seed, seed) for seed in range(5)]
     current_members = tune.development_members
     add(workspace, "a", particles())
     tuning = Tuning("smoke", ("mean_teacher", "control", "xgboost", "ensemble"), 0)

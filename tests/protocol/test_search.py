@@ -6,10 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from spms.methods.space import Choice, Range
-from spms.models.base import Member
 from spms.protocol import search
 from spms.protocol.plan import PRESETS
-from spms.workspace.fits import Record
+from spms.workspace.fits import StoredFit
 
 SPACE = {"kind": Choice(("a", "b", "c")), "rate": Range(1e-3, 1e-1, log=True), "share": Range(0.0, 1.0)}
 FIRST = {"kind": "a", "rate": 0.01, "share": 0.5}
@@ -17,8 +16,8 @@ FIRST = {"kind": "a", "rate": 0.01, "share": 0.5}
 
 @pytest.fixture
 def planted(workspace, monkeypatch):
-    async def fit(model, config, members, budget, bar):
-        return [Record("key", [0.5 * (config["kind"] == "b") + config["rate"]], False, 0.0, [])]
+    async def fit(model, config, members, budget, prune_below):
+        return [StoredFit("key", [0.5 * (config["kind"] == "b") + config["rate"]], False, 0.0, [])]
 
     family = SimpleNamespace(space=lambda _: SPACE, default=lambda _: FIRST, resolve=dict, checkpointed=False)
     monkeypatch.setattr(search, "family", lambda _: family)
@@ -27,7 +26,7 @@ def planted(workspace, monkeypatch):
 
 
 def test_the_search_starts_at_the_recipe_and_finds_what_matters(planted):
-    asyncio.run(planted.run(16, [Member(0, 0)], seed=1))
+    asyncio.run(planted.run(16, [object()], seed=1))
     assert len(planted.trials) == 16 and planted.trials[0].config == FIRST
     assert planted.best(1)[0].config["kind"] == "b"
     assert planted.importance()["kind"] > 0.7
@@ -46,4 +45,4 @@ def test_the_bar_is_the_median_of_complete_trials_however_long_they_ran(planted)
     curves = [("complete", [0.1, 0.5, 0.9]), ("complete", [0.2]), ("complete", [0.3, 0.4]), ("pruned", [0.0])]
     curves.append(("complete", [0.4, 0.6, 0.8]))
     planted.trials = [search.Trial(1, {}, {}, state, curve[-1], 0.0, curve) for state, curve in curves]
-    assert planted._bar() == pytest.approx((0.25, 0.45, 0.6))
+    assert planted._medians() == pytest.approx((0.25, 0.45, 0.6))

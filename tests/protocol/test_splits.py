@@ -30,7 +30,7 @@ def test_no_group_or_duplicate_crosses_a_split(seed, n_groups, n_copies):
         assert not set(key[rows]) & set(key[folds.index[folds == TEST]])
         for fold in range(5):
             split = data.split(fold)
-            assert not set(key[rows[split.validation]]) & set(key[rows[np.r_[split.train, split.pool]]])
+            assert not set(key[rows[split.scored]]) & set(key[rows[np.r_[split.train, split.pool]]])
 
 
 def test_folds_are_stratified_and_the_test_fold_is_a_seventh():

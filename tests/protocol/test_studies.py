@@ -64,7 +64,7 @@ def test_a_study_spends_no_fold_sees_none_and_resumes(study, workspace, tmp_path
     assert workspace.rows("SELECT state FROM ledger") == [("sealed",)]
     for arm, _, _ in arms:
         for holdout in arm.holdouts:
-            parts = [holdout.train, holdout.validation, holdout.pool, holdout.scored]
+            parts = [holdout.train, holdout.checkpoint, holdout.pool, holdout.scored]
             assert len(np.unique(np.concatenate(parts))) == sum(map(len, parts))
 
     Audit(workspace, "a").study(study, "smoke")
@@ -93,7 +93,7 @@ def test_a_label_budget_counts_every_label_and_scores_equal_scikit_learns(worksp
         y = bench.data.y
         for holdout in arm.holdouts:
             assert np.bincount(y[holdout.train]).max() <= arm.columns["labels_per_class"]
-            assert len(holdout.validation) == 0
+            assert len(holdout.checkpoint) == 0
             assert len(holdout.train) + len(holdout.pool) + len(holdout.scored) == len(y)
         fits = zip(arm.holdouts, probas, strict=True)
         expected = np.mean([f1_score(y[each.scored], proba.argmax(1), average="macro") for each, proba in fits])

@@ -13,8 +13,7 @@ from spms.data.dataset import Dataset
 from spms.errors import UserError
 from spms.methods.space import Config
 from spms.models import MODELS, family
-from spms.models.base import POOL, Budget, Development, Member
-from spms.models.holdouts import Holdout, Holdouts
+from spms.models.base import POOL, Budget, Development, Member, Split
 from spms.protocol.plan import MARGIN, NO_POOL, VARIANTS, Plan
 from spms.protocol.runner import Runner
 from spms.protocol.studies import SCORES_ARE_ON
@@ -34,7 +33,7 @@ class Arm:
     setting: str
     model: str
     config: Config
-    holdouts: Sequence[Holdout]
+    holdouts: Sequence[Split]
     baseline: "Arm | None" = None
     note: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # more values for its row of the results
@@ -75,13 +74,9 @@ class Bench:
 
     def train(self, arms: Sequence[Arm]) -> dict[Arm, Probas]:
         """The arms' predictions. One that fails is named in the notes and left out."""
-        places = {holdout: k for k, holdout in enumerate(dict.fromkeys(h for arm in arms for h in arm.holdouts))}
-        data = self.data
-        # With the rows in a single fold, no family spends fits on calibrating itself.
-        split = Holdouts(data.x, data.y, np.zeros_like(data.fold), data.bundle, data.n_classes, tuple(places))
 
         async def fit(runner: Runner, arm: Arm) -> Probas | FitFailed:
-            members = [Member(places[holdout], seed) for seed, holdout in enumerate(arm.holdouts)]
+            members = [Member(holdout, seed) for seed, holdout in enumerate(arm.holdouts)]
             try:
                 records = await runner.fit(arm.model, arm.config, members, self.budget)
             except FitFailed as error:
@@ -91,7 +86,7 @@ class Bench:
         async def fit_all(runner: Runner) -> list[Probas | FitFailed]:
             return await asyncio.gather(*(fit(runner, arm) for arm in arms))
 
-        with self.runner(split) as runner:
+        with self.runner(self.data.without_folds()) as runner:
             for arm in arms:
                 runner.progress.expect({arm.model: len(arm.holdouts)})
             outcomes = dict(zip(arms, asyncio.run(fit_all(runner)), strict=True))

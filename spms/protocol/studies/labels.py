@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from spms.methods.space import Config
 from spms.models import family
-from spms.models.base import N_FOLDS, Budget, Development
-from spms.models.holdouts import Holdout
+from spms.models.base import N_FOLDS, Budget, Development, Split
 from spms.protocol.plan import EMPTY_POOL, METHOD, NO_POOL
 from spms.protocol.studies.bench import Arm, Bench, Tables, results, with_and_without_pool
 
@@ -63,9 +62,9 @@ def worth(table: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
-def _keeping(n: int, data: Development, fold: int) -> Holdout:
+def _keeping(n: int, data: Development, fold: int) -> Split:
     """Up to n labels of each class; the other spectra join the pool. A larger n keeps those of a smaller one."""
     split = data.split(fold)
     rows: NDArray[np.intp] = np.random.default_rng(fold).permutation(split.train)
     kept = pd.Series(rows).groupby(data.y[rows]).cumcount().to_numpy() < n
-    return Holdout(np.sort(rows[kept]), split.validation, np.union1d(split.pool, rows[~kept])).known(data.y)
+    return Split(np.sort(rows[kept]), scored=split.scored, pool=np.union1d(split.pool, rows[~kept])).known(data.y)

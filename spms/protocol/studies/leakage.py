@@ -12,8 +12,7 @@ from spms.data.groups import lumped_columns, near_duplicates, nearest, with_cale
 from spms.data.split import assign_folds, link, time_blocks
 from spms.methods.space import Config
 from spms.models import family
-from spms.models.base import N_FOLDS
-from spms.models.holdouts import Holdout
+from spms.models.base import N_FOLDS, Split
 from spms.models.transforms import transform
 from spms.protocol.studies import SCORES_ARE_ON
 from spms.protocol.studies.bench import Arm, Bench, Probas, Tables, resample, result
@@ -96,11 +95,11 @@ def _columns(bench: Bench) -> dict[str, pd.Series]:
     return found
 
 
-def _holdouts(y: NDArray[np.int64], groups: NDArray[np.int64], identical: NDArray[Any]) -> list[Holdout]:
+def _holdouts(y: NDArray[np.int64], groups: NDArray[np.int64], identical: NDArray[Any]) -> list[Split]:
     """Up to five folds of whole groups. A copy of a scored spectrum in another group is not trained on."""
     fold = assign_folds(y, groups, N_FOLDS, seed=0)
     return [
-        Holdout(np.flatnonzero(~np.isin(identical, identical[fold == k])), np.flatnonzero(fold == k))
+        Split(np.flatnonzero(~np.isin(identical, identical[fold == k])), scored=np.flatnonzero(fold == k))
         for k in np.unique(fold)
     ]
 

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from spms.models.base import N_FOLDS, Development
-from spms.models.holdouts import Holdout
+from spms.models.base import N_FOLDS, Development, Split
 from spms.protocol.plan import EMPTY_POOL
 from spms.protocol.studies.bench import Arm, Bench, Tables, results
 
@@ -41,8 +40,8 @@ def run(bench: Bench) -> Tables:
     return {"study_results": results(scores)}
 
 
-def _blind(data: Development, fold: int) -> Holdout:
+def _blind(data: Development, fold: int) -> Split:
     """The checkpoint is chosen on the next fold: choosing it on the scored one would flatter the noisier rungs."""
     split, choosing = data.split(fold), (fold + 1) % N_FOLDS
     chooses = data.fold[split.train] == choosing
-    return Holdout(split.train[~chooses], split.validation, split.pool, split.train[chooses]).known(data.y)
+    return replace(split, train=split.train[~chooses], checkpoint=split.train[chooses]).known(data.y)

@@ -12,8 +12,7 @@ from sklearn.model_selection import cross_val_predict
 from spms.data.groups import lumped_columns, with_calendar_days
 from spms.data.split import assign_folds
 from spms.errors import UserError
-from spms.models.base import POOL, Development
-from spms.models.holdouts import Holdout
+from spms.models.base import POOL, Development, Split
 from spms.models.transforms import transform
 from spms.protocol.plan import METHOD
 from spms.protocol.studies import SCORES_ARE_ON
@@ -61,11 +60,11 @@ def _columns(bench: Bench) -> dict[str, pd.Series]:
     )
 
 
-def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout]:
+def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Split]:
     identical = bench.of_rows(bench.dataset.likely_copies)
     bundles = identical if name == bench.dataset.grouped_by else bench.data.bundle
     sizes = pd.Series(values[bench.labeled]).value_counts().drop("", errors="ignore")
-    found: dict[str, Holdout] = {}
+    found: dict[str, Split] = {}
     for value in sizes.index[sizes >= MIN_SCORED]:
         holdout = _holdout(bench.data, values == value, identical, bundles)
         if len(holdout.scored) >= MIN_SCORED and len(np.unique(bench.data.y[holdout.scored])) > 1:
@@ -75,7 +74,7 @@ def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Holdout
     return {f"{name} {value}": found[value] for value in sorted(found, key=lambda text: text.zfill(12))}
 
 
-def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
+def _compare(bench: Bench, targets: dict[str, Split]) -> pd.DataFrame:
     data, config, scores = bench.data, bench.mean_teacher(), {}
     teachers = [Arm(setting, METHOD, config, [holdout] * N_SEEDS) for setting, holdout in targets.items()]
     for arm, probas in bench.train([arm for each in teachers for arm in with_and_without_pool(each)]).items():
@@ -92,14 +91,14 @@ def _compare(bench: Bench, targets: dict[str, Holdout]) -> pd.DataFrame:
     return results(scores)
 
 
-def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], bundles: NDArray[Any]) -> Holdout:
+def _holdout(data: Development, target: NDArray[np.bool_], identical: NDArray[Any], bundles: NDArray[Any]) -> Split:
     """Half of the target is scored. The rest is the pool: it shares their group on purpose, but no spectrum."""
     labeled = data.y != POOL
     rows = np.flatnonzero(target & labeled)
     scored = rows[assign_folds(data.y[rows], identical[rows], 2, seed=0) == 0]
     train = np.flatnonzero(labeled & ~target & ~np.isin(bundles, bundles[scored]))
     pool = np.flatnonzero(target & ~np.isin(identical, identical[scored]))
-    return Holdout(train, scored, pool).known(data.y)
+    return Split(train, scored=scored, pool=pool).known(data.y)
 
 
 def _pool_distance(bench: Bench) -> Tables:
