@@ -5,8 +5,8 @@ import streamlit as st
 from spms.classify.sentences import SMOKE
 from spms.ui.classify.classified import classified, example_file, show_results
 from spms.ui.classify.classifier import choose_classifier, import_model_form, model_tab
+from spms.ui.session.uploads import forget, identity, sources
 from spms.ui.shell import page
-from spms.ui.uploads import forget, identity, sources
 
 view = page("Classify", shows_trials=False)
 left, right = st.columns([3, 2])

@@ -8,8 +8,8 @@ from typing import Any, Concatenate, NoReturn, ParamSpec
 import streamlit as st
 
 from spms.errors import UserError
+from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
 
 Arguments = ParamSpec("Arguments")
 

@@ -8,8 +8,8 @@ import streamlit as st
 from spms.errors import UserError
 from spms.protocol.shown import Changed, deleted
 from spms.ui.actions import attempt
+from spms.ui.session.view import View
 from spms.ui.text import plain, reads_as
-from spms.ui.view import View
 from spms.workspace.deleting import consequences, delete
 from spms.workspace.models import imported_models
 

@@ -10,7 +10,7 @@ from spms.protocol.rounds import Round
 from spms.report.catalog import Figure, marked, marked_table
 from spms.report.results import Results
 from spms.ui import show
-from spms.ui.view import View
+from spms.ui.session.view import View
 
 
 @dataclass(frozen=True)

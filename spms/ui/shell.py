@@ -5,12 +5,12 @@ import streamlit as st
 from spms.errors import UserError
 from spms.paths import ROOT
 from spms.ui.actions import forget_dialog, show_dialog, show_refusal
-from spms.ui.selection import url_choice
+from spms.ui.session.selection import url_choice
+from spms.ui.session.uploads import forget
+from spms.ui.session.view import View, errors_inline
+from spms.ui.session.visitor import admit
 from spms.ui.sidebar import sidebar
 from spms.ui.text import plain
-from spms.ui.uploads import forget
-from spms.ui.view import View, errors_inline
-from spms.ui.visitor import admit
 from spms.workspace.database import Workspace, WorkspaceBusy
 
 __all__ = ["PAGES", "View", "page", "run", "url_choice"]

@@ -12,8 +12,8 @@ from spms.report.charts.export import COLUMNS, DPI, FORMATS, PrintWidth, chart_f
 from spms.report.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
 from spms.report.files import csv_bytes, file_stem
 from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
+from spms.ui.session.view import View
 from spms.ui.text import plain
-from spms.ui.view import View
 
 _ROWS_WITHOUT_SCROLLING = 21
 # A chart of several panels has a fixed size, so it shrinks as a whole in a narrow window.

@@ -11,7 +11,7 @@ from spms.access import AUTH_VARIABLE
 from spms.errors import UserError
 from spms.protocol.rounds import open_round
 from spms.sign_ins import SignIn
-from spms.ui import visitor
+from spms.ui.session import visitor
 from spms.ui.shell import PAGES
 from spms.workspace.datasets import dataset_names, save_categories
 from spms.workspace.deleting import delete

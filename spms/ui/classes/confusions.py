@@ -17,9 +17,9 @@ from spms.report.sentences import counted
 from spms.report.terms import title
 from spms.ui import show
 from spms.ui.actions import action_button, close_dialog, dialog
-from spms.ui.selection import choose
+from spms.ui.session.selection import choose
+from spms.ui.session.view import View
 from spms.ui.text import plain
-from spms.ui.view import View
 from spms.workspace.datasets import MAX_NAME, category_maps, load_dataset, save_categories
 
 _SINGLE_PARTICLES = 200  # offered one by one; the table has them all

@@ -20,8 +20,8 @@ from spms.ui.classify.calls import particles_tab
 from spms.ui.classify.classifier import Classifier, model_tab
 from spms.ui.classify.composition import composition_tab
 from spms.ui.classify.unknowns import unknowns_tab
+from spms.ui.session.uploads import column_options, format_options, remembered
 from spms.ui.text import plain
-from spms.ui.uploads import column_options, format_options, remembered
 
 _TYPES = {"csv": ("CSV", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
 _AS_ZERO = "tick “Take missing peaks as zero” under “Change how the files are read”"

@@ -20,9 +20,9 @@ from spms.report.charts.composition import detection
 from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.deleting import delete_form
-from spms.ui.selection import choose, url_choice
+from spms.ui.session.selection import choose, url_choice
+from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import MAX_NAME, load_dataset
 from spms.workspace.models import imported_models, imported_smoke

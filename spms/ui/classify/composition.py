@@ -9,9 +9,9 @@ from spms.report.charts.composition import overall, stacked
 from spms.report.files import csv_bytes, file_stem
 from spms.ui import show
 from spms.ui.classify.classifier import Classifier
+from spms.ui.session.uploads import remembered
+from spms.ui.session.view import errors_inline
 from spms.ui.text import plain
-from spms.ui.uploads import remembered
-from spms.ui.view import errors_inline
 from spms.workspace.datasets import category_maps
 
 _TIME_BINS = {

@@ -10,9 +10,9 @@ from spms.data.dataset import MIN_SPECTRA
 from spms.report.charts.spectra import spectrum_table, sticks
 from spms.ui import show
 from spms.ui.classify.classifier import Classifier
+from spms.ui.session.uploads import remembered
+from spms.ui.session.view import errors_inline
 from spms.ui.text import plain
-from spms.ui.uploads import remembered
-from spms.ui.view import errors_inline
 from spms.workspace.datasets import MAX_NAME, save_dataset
 
 _PAGE = 4  # clusters

@@ -13,9 +13,9 @@ from spms.data.filter import Filter, alerts, drop_counts
 from spms.protocol.rounds import sealed
 from spms.report.charts.counts import count_bars, drop_bars, funnel_table
 from spms.ui import show
-from spms.ui.selection import choose
+from spms.ui.session.selection import choose
+from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
-from spms.ui.view import View, errors_inline
 from spms.workspace.datasets import MAX_NAME, save_dataset
 
 POOL = "(unlabeled)"

@@ -15,9 +15,9 @@ from spms.data.spectra import Column, Spectra
 from spms.errors import UserError
 from spms.readers import ReadOptions, read_spectra
 from spms.ui.data.dataset import cautions, save_as, summary
+from spms.ui.session.uploads import column_options, forget, format_options, identity, remembered, sources
+from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
-from spms.ui.uploads import column_options, forget, format_options, identity, remembered, sources
-from spms.ui.view import View, errors_inline
 
 _GROUPINGS = {
     AUTOMATIC: "Automatic",

@@ -16,7 +16,7 @@ from spms.report.catalog import Figure
 from spms.report.charts.spectra import spectrum_table, sticks
 from spms.ui import show
 from spms.ui.data.dataset import MAX_ROWS, POOL, particle_table, visible
-from spms.ui.view import View
+from spms.ui.session.view import View
 
 _MAX_PANELS = 8
 _AVERAGES, _SINGLE = "Class averages", "Single particles"

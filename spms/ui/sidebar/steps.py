@@ -11,10 +11,10 @@ from spms.protocol import rounds
 from spms.protocol.plan import PRESETS, VARIANTS, Plan, Tuning, failures_text
 from spms.protocol.shown import UNOPENED, Shown
 from spms.ui.actions import action_button, close_dialog, dialog
-from spms.ui.selection import choose, preset_choice
-from spms.ui.studies.starting import study_dialog
+from spms.ui.session.selection import choose, preset_choice
+from spms.ui.session.view import View
+from spms.ui.sidebar.studies import study_dialog
 from spms.ui.text import plain
-from spms.ui.view import View
 
 
 def steps(view: View) -> None:

@@ -5,12 +5,12 @@ import streamlit as st
 from spms.classify.default import ranked_rounds
 from spms.protocol.rounds import Round, list_rounds
 from spms.protocol.shown import deleted
-from spms.ui.progress import progress
-from spms.ui.selection import choose, url_choice
-from spms.ui.steps import steps
+from spms.ui.session.selection import choose, url_choice
+from spms.ui.session.view import View
+from spms.ui.session.visitor import Visitor
+from spms.ui.sidebar.progress import progress
+from spms.ui.sidebar.steps import steps
 from spms.ui.text import plain
-from spms.ui.view import View
-from spms.ui.visitor import Visitor
 from spms.workspace.database import Workspace
 from spms.workspace.jobs import list_jobs
 from spms.workspace.revision import revision

@@ -5,9 +5,9 @@ import streamlit as st
 from spms.data.groups import with_calendar_days
 from spms.protocol.studies import STUDIES
 from spms.ui.actions import dialog, forget_dialog
-from spms.ui.selection import preset_choice
+from spms.ui.session.selection import preset_choice
+from spms.ui.session.view import View
 from spms.ui.text import plain
-from spms.ui.view import View
 from spms.workspace.datasets import load_dataset
 
 

@@ -11,8 +11,8 @@ from spms.access import OPERATOR
 from spms.errors import UserError
 from spms.protocol.rounds import Round
 from spms.protocol.shown import ROUND_JOBS, Shown
+from spms.ui.session.visitor import Visitor
 from spms.ui.text import plain
-from spms.ui.visitor import Visitor
 from spms.workspace import jobs
 from spms.workspace.database import Workspace
 

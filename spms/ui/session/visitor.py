@@ -14,8 +14,8 @@ from streamlit import net_util
 from spms.access import AUTH_VARIABLE, OPERATOR, is_loopback, listed_name, role_now
 from spms.errors import UserError
 from spms.sign_ins import SignIn, find_sign_in
+from spms.ui.session.uploads import forget
 from spms.ui.text import plain
-from spms.ui.uploads import forget
 from spms.workspace.database import Workspace
 
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
