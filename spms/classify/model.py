@@ -16,7 +16,7 @@ from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.files import verify
 from spms.workspace.fits import load_states
-from spms.workspace.models import imported_models, load_safeguards, save_imported
+from spms.workspace.models import imported_models, load_safeguards, reporting_keys, save_imported
 
 __all__ = ["Judgement", "Reference", "TrainedModel", "import_model", "load_model", "model_bytes"]
 
@@ -67,7 +67,7 @@ def _of_round(workspace: Workspace, name: str, model: str | None, number: int | 
     model = model or ranked_models(source)[0]
     if model not in planned:
         raise UserError(f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}.")
-    (keys,) = workspace.rows("SELECT fit_keys FROM store.scores WHERE round_id = ? AND model = ?", source.id, model)[0]
+    keys = reporting_keys(workspace, source.id, model)
     dataset = load_dataset(workspace, name)
     repeats = partial(repeats_its_read, workspace, source, dataset, model)
     return TrainedModel(

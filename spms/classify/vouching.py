@@ -9,6 +9,7 @@ from spms.models.safeguards import Safeguards
 from spms.protocol.development import in_unit
 from spms.protocol.rounds import Round
 from spms.workspace.database import Workspace
+from spms.workspace.models import recorded_calls
 
 _SHARE_THAT_AGREES = 0.995  # on another processor, a spectrum that lies on a threshold may fall to its other side
 
@@ -18,10 +19,7 @@ def repeats_its_read(workspace: Workspace, source: Round, dataset: Dataset, mode
     assert source.plan is not None
     planned = source.plan.models[model]
     for state, member in zip(states, planned.members, strict=False):
-        read = workspace.query(
-            "SELECT row, predicted, confidence FROM store.predictions WHERE round_id = ? AND model = ? AND seed = ?",
-            source.id, model, member.seed,
-        )  # fmt: skip
+        read = recorded_calls(workspace, source.id, model, member.seed)
         x = in_unit(dataset.x[read["row"].to_numpy()], source.plan.intensity_unit)
         with np.errstate(all="ignore"):
             proba = family(model).predict(state, planned.config, x)

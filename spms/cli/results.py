@@ -5,8 +5,6 @@ import io
 import sys
 from argparse import Namespace
 
-import duckdb
-
 from spms.cli.outputs import Output, check_outputs, opens_with
 from spms.data.export import table_bytes
 from spms.drafts import write_whole
@@ -42,13 +40,7 @@ def report(arguments: Namespace) -> None:
 
 
 def sql(arguments: Namespace) -> None:
-    try:
-        statements = duckdb.extract_statements(arguments.query)
-        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise UserError("`spms sql` is read-only: give it one query, such as 'SELECT * FROM scores'.")
-        table = Workspace(arguments.workspace).query(arguments.query)
-    except duckdb.Error as error:
-        raise UserError(str(error)) from error
+    table = Workspace(arguments.workspace).select(arguments.query)
     # Arrow quotes every text cell, which a shell script would have to undo.
     cells = csv.reader(io.StringIO(table_bytes(table, ".csv").decode(), newline=""))
     csv.writer(sys.stdout, lineterminator="\n").writerows(cells)

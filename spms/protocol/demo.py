@@ -12,7 +12,7 @@ from spms.protocol.rounds import list_rounds
 from spms.readers import read_spectra
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, save_categories, save_dataset
-from spms.workspace.jobs import list_jobs, start_job
+from spms.workspace.jobs import has_had_jobs, list_jobs, start_job
 
 if TYPE_CHECKING:
     from spms.protocol.audit import Audit
@@ -25,7 +25,7 @@ ROUNDS = (Tuning.of("quick", _CORE, trials=0), Tuning.of("quick", (*_CORE, "plai
 def start_demo(workspace: Workspace) -> None:
     """Start the demo on an empty workspace, and carry on with one that was interrupted."""
     demos = [job for job in list_jobs(workspace) if job.kind == "demo"]
-    if not workspace.rows("FROM store.jobs LIMIT 1") and not dataset_names(workspace):  # nor again once deleted
+    if not has_had_jobs(workspace) and not dataset_names(workspace):  # nor again once deleted
         start_job(workspace, "demo", NAME, round=1)
     elif demos and demos[-1].state == "interrupted":
         start_job(workspace, "demo", NAME, **demos[-1].arguments)

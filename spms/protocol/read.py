@@ -14,7 +14,7 @@ from spms.protocol.comparisons import judged
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
 from spms.protocol.plan import FITTED_ONCE, Plan, failures_text
-from spms.protocol.rounds import Round, fold_rows, thaw
+from spms.protocol.rounds import Round, fold_rows
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.stats import calibration, metrics
@@ -22,6 +22,7 @@ from spms.stats.intervals import bootstrap, score_interval
 from spms.workspace.database import insert, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, load_states
+from spms.workspace.rounds import thaw
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
@@ -34,7 +35,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
     records = {model: found for model, found in zip(models, trained, strict=True) if isinstance(found, list)}
     failed |= {model: str(found) for model, found in zip(models, trained, strict=True) if model not in records}
     if len(failed) == len(models):
-        thaw(workspace, current, failed)
+        thaw(workspace, current.id, failed)
         raise UserError(f"{failures_text(failed)} No model is left, so the test fold stays sealed. Tune again.")
     current = replace(current, failures=current.failures | failed)
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import uuid
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -10,21 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from spms.data.dataset import FINGERPRINTS, Dataset
-from spms.data.fingerprint import digest
+from spms.data.dataset import Dataset
 from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
 from spms.models.base import N_FOLDS
 from spms.protocol.plan import REVISION, Plan, Planned, Tuning
-from spms.workspace.database import Workspace, insert, now
+from spms.workspace import ledger
+from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset
-from spms.workspace.ledger import recognized, recognized_among, sketch_record
+from spms.workspace.ledger import TEST
+from spms.workspace.rounds import assignments, mark_frozen, release, replace_tuning, round_records, save_sealed
 
-TEST = N_FOLDS  # the fold number of a test row
-
-_TUNING_TABLES = ("trials", "finalists", "settings")
-_UNREAD = "state <> 'read' AND dataset_id IN (SELECT id FROM store.datasets)"  # a deleted one never will be read
 _OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
 
 log = logging.getLogger(__name__)
@@ -63,14 +59,9 @@ class Round:
 
 def list_rounds(workspace: Workspace, name: str) -> list[Round]:
     """A dataset's rounds, oldest first."""
-    records = workspace.rows(
-        "SELECT r.id, dataset, number, state, n_test, n_test_groups, n_development, n_pool, tuning, plan, failures "
-        "FROM store.rounds r JOIN store.datasets d ON d.id = dataset_id WHERE d.name = ? ORDER BY number",
-        name,
-    )
     return [
         Round(*fields, tuning and Tuning.stored(**json.loads(tuning)), plan and Plan.from_json(plan), failures)  # type: ignore[call-arg]
-        for *fields, tuning, plan, failures in records
+        for *fields, tuning, plan, failures in round_records(workspace, name)
     ]
 
 
@@ -89,7 +80,7 @@ def open_round(workspace: Workspace, name: str) -> Round:
     rounds = list_rounds(workspace, name)
     if rounds and (reason := why_reseal(workspace, rounds[-1])):
         log.warning("%s It gets a fresh fold, and is tuned again.", reason)
-        _release(workspace, rounds.pop())
+        release(workspace, rounds.pop().id)
     if not rounds or rounds[-1].state == "read":
         _seal(workspace, name, len(rounds) + 1)
     return list_rounds(workspace, name)[-1]
@@ -106,15 +97,14 @@ def why_reseal(workspace: Workspace, current: Round) -> str:
 
 def unread(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The labeled rows that a test fold may take: no particle of their bundle is in a frozen or read fold."""
-    particles, spent = dataset.particles, _spent(workspace, dataset, "state <> 'sealed'")
+    particles, spent = dataset.particles, _spent(workspace, dataset, ledger.spent_rounds(workspace))
     spent |= particles["group"].isin(particles.loc[spent, "group"].dropna()).to_numpy()  # via dropped rows too
     return (dataset.y >= 0) & ~np.isin(dataset.bundles, dataset.bundles[spent])
 
 
 def read_before(workspace: Workspace, current: Round) -> int:
     """The test spectra that had been in an earlier fold. The ledger of format 1 let transformed ones through."""
-    earlier = "frozen_at < (SELECT frozen_at FROM store.rounds WHERE id = ?)"
-    spent = _spent(workspace, load_dataset(workspace, current.dataset), earlier, current.id)
+    spent = _spent(workspace, load_dataset(workspace, current.dataset), ledger.frozen_before(workspace, current.id))
     return int(spent[fold_rows(workspace, current)].sum())
 
 
@@ -132,25 +122,22 @@ def parts_bundles(dataset: Dataset, folds: pd.DataFrame) -> bool:
 
 def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
     """The rows that no page may show with a label: their particles are in an unread fold of any dataset."""
-    return np.isin(np.arange(len(dataset.particles)), recognized(workspace, dataset, _UNREAD).likely)
-
-
-def sealed_fingerprints(workspace: Workspace) -> NDArray[np.uint64]:
-    found = workspace.query(f"SELECT fingerprint FROM store.ledger JOIN store.rounds ON id = round_id WHERE {_UNREAD}")
-    return found["fingerprint"].to_numpy(np.uint64)
+    found = ledger.recognized(workspace, dataset, ledger.unread_rounds(workspace))
+    return np.isin(np.arange(len(dataset.particles)), found.likely)
 
 
 def sealed_examples(
     workspace: Workspace, examples: NDArray[np.float32], peaks: tuple[str, ...], fingerprints: NDArray[np.uint64]
 ) -> NDArray[np.uint64]:
     """The fingerprints that hide those of a model's examples whose particles are in an unread fold."""
-    listed = sealed_fingerprints(workspace)
+    round_ids = ledger.unread_rounds(workspace)
+    listed = ledger.fingerprints_of(workspace, round_ids)
     if not len(listed) or not len(examples):
         return listed
     x = csr_array(examples.astype(np.float64))
     unknown = {"particle_id": None, "label": "", "time": pd.NaT, "size": np.nan}
     spectra = sketch(x, peaks, pd.DataFrame({"n_peaks": np.diff(x.indptr), **unknown}))
-    return np.union1d(listed, fingerprints[recognized_among(workspace, spectra, fingerprints, _UNREAD)])
+    return np.union1d(listed, fingerprints[ledger.recognized_among(workspace, spectra, fingerprints, round_ids)])
 
 
 def free_pool(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -176,7 +163,7 @@ def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd
 
 
 def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
-    return workspace.query("SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", current.id)
+    return assignments(workspace, current.id)
 
 
 def fold_rows(workspace: Workspace, current: Round) -> NDArray[np.intp]:
@@ -187,17 +174,10 @@ def fold_rows(workspace: Workspace, current: Round) -> NDArray[np.intp]:
 
 def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
     """Replace the round's earlier tuning, so that its record never mixes budgets. The fits are kept."""
-    with workspace.transaction() as connection:
-        changed = connection.execute(
-            "UPDATE store.rounds SET tuning = ?, plan = NULL, failures = MAP {} WHERE id = ? AND state = 'sealed'",
-            [json.dumps(asdict(tuning)), current.id],
-        ).fetchall()
-        if changed != [(1,)]:
-            raise UserError(
-                f"The plan of round {current.number} is frozen, so it cannot be tuned again. Finish its read first."
-            )
-        for table in _TUNING_TABLES:
-            connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
+    if not replace_tuning(workspace, current.id, asdict(tuning)):
+        raise UserError(
+            f"The plan of round {current.number} is frozen, so it cannot be tuned again. Finish its read first."
+        )
 
 
 def freeze(workspace: Workspace, current: Round) -> None:
@@ -210,49 +190,26 @@ def freeze(workspace: Workspace, current: Round) -> None:
             raise UserError(stored.plan.outlook())
         if _overtaken(workspace, stored):
             raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
-        workspace.execute(
-            "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? WHERE id = ? AND state = 'sealed'",
-            now(), workspace.user, current.id,
-        )  # fmt: skip
-
-
-def thaw(workspace: Workspace, current: Round, failures: dict[str, str]) -> None:
-    """Drop a frozen plan of which no model could be trained. Nothing has met the fold, so it is only sealed again."""
-    workspace.execute(
-        "UPDATE store.rounds SET state = 'sealed', plan = NULL, frozen_at = NULL, frozen_by = NULL, "
-        "failures = MAP(?, ?) WHERE id = ? AND state = 'frozen'",
-        list(failures), list(failures.values()), current.id,
-    )  # fmt: skip
+        mark_frozen(workspace, current.id)
 
 
 def _seal(workspace: Workspace, name: str, number: int) -> None:
     dataset, identity = load_dataset(workspace, name), dataset_id(workspace, name)
     folds = draw_folds(dataset, unread(workspace, dataset), number)
     test = folds.loc[folds["fold"] == TEST, "row"].to_numpy()
-    spectra = np.unique(dataset.particles[FINGERPRINTS].to_numpy()[test])
-    record = {
-        "id": uuid.uuid4().hex,
-        "dataset_id": identity,
-        "dataset": name,
-        "simulated": dataset.simulated,
-        "number": number,
-        "state": "sealed",
-        "n_test": len(test),
-        "n_test_groups": len(np.unique(dataset.bundles[test])),
-        "n_development": len(folds) - len(test),
-        "n_pool": len(free_pool(dataset, test)),
-        "test_fingerprint": digest(spectra),
-        "sealed_at": now(),
-        "sealed_by": workspace.user,
-    }
-    known = sketch_record(str(record["id"]), dataset, test)
-    with workspace.transaction() as connection:
-        taken = "SELECT 1 FROM store.rounds WHERE dataset_id = ? AND number = ?"
-        if not connection.execute(taken, [identity, number]).fetchall():
-            insert(connection, "rounds", pd.DataFrame([record]))
-            insert(connection, "assignments", folds, round_id=record["id"])
-            insert(connection, "ledger", pd.DataFrame({"fingerprint": spectra}), round_id=record["id"])
-            insert(connection, "sketches", known)
+    save_sealed(
+        workspace,
+        dataset,
+        folds,
+        dataset_id=identity,
+        dataset=name,
+        simulated=dataset.simulated,
+        number=number,
+        n_test=len(test),
+        n_test_groups=len(np.unique(dataset.bundles[test])),
+        n_development=len(folds) - len(test),
+        n_pool=len(free_pool(dataset, test)),
+    )
 
 
 def _overtaken(workspace: Workspace, current: Round) -> bool:
@@ -270,18 +227,9 @@ def _ignores_copies(workspace: Workspace, current: Round) -> bool:
     return counts != (current.n_test_groups, current.n_pool) or parts_bundles(dataset, stored_folds(workspace, current))
 
 
-def _release(workspace: Workspace, current: Round) -> None:
-    with workspace.transaction() as connection:
-        if connection.execute(
-            "DELETE FROM store.rounds WHERE id = ? AND state = 'sealed' RETURNING id", [current.id]
-        ).fetchall():
-            for table in ("assignments", "ledger", "sketches", *_TUNING_TABLES):
-                connection.execute(f"DELETE FROM store.{table} WHERE round_id = ?", [current.id])
-
-
-def _spent(workspace: Workspace, dataset: Dataset, condition: str, *parameters: str) -> NDArray[np.bool_]:
+def _spent(workspace: Workspace, dataset: Dataset, round_ids: list[str]) -> NDArray[np.bool_]:
     """A likely match may be chance, which costs little but would spend a whole group."""
-    found, spent = recognized(workspace, dataset, condition, *parameters), np.zeros(len(dataset.particles), dtype=bool)
+    found, spent = ledger.recognized(workspace, dataset, round_ids), np.zeros(len(dataset.particles), dtype=bool)
     spent[found.likely] = dataset.particles["group"].isna().to_numpy()[found.likely]
     spent[found.sure] = True
     return spent

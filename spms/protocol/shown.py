@@ -8,6 +8,7 @@ from spms.errors import UserError
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import Round, list_rounds, why_reseal
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_ids
 from spms.workspace.jobs import Job
 
 ROUND_JOBS = ("tune", "read")  # the kinds that act on the unread round
@@ -48,8 +49,7 @@ class Shown:
     def require_dataset(self, workspace: Workspace) -> Self:
         """The dataset as it stands now. Raises Changed if it is gone."""
         with workspace.locked(write=False):
-            found = workspace.rows("SELECT id FROM store.datasets WHERE name = ?", self.dataset)
-            if found != [(self.dataset_id,)]:
+            if (found := dataset_ids(workspace).get(self.dataset)) != self.dataset_id:
                 raise Changed(deleted(self.dataset, namesake=bool(found)))
             return self.of(self.dataset, self.dataset_id, list_rounds(workspace, self.dataset))
 

@@ -57,10 +57,19 @@ def dataset_names(workspace: Workspace) -> list[str]:
     return [name for (name,) in workspace.rows("SELECT name FROM datasets")]
 
 
+def dataset_ids(workspace: Workspace) -> dict[str, str]:
+    """By name, newest first."""
+    return dict(workspace.rows("SELECT name, id FROM store.datasets ORDER BY created_at DESC"))
+
+
+def is_simulated(workspace: Workspace, name: str) -> bool:
+    return bool(workspace.rows("FROM store.datasets WHERE name = ? AND simulated", name))
+
+
 def dataset_id(workspace: Workspace, name: str) -> str:
-    known: dict[str, str] = dict(workspace.rows("SELECT name, id FROM store.datasets ORDER BY name"))
+    known = dataset_ids(workspace)
     if name not in known:
-        others = f"It holds: {', '.join(known)}." if known else "Import one with `spms import`."
+        others = f"It holds: {', '.join(sorted(known))}." if known else "Import one with `spms import`."
         raise UserError(f"The workspace {workspace.root} has no dataset named {name!r}. {others}")
     return known[name]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spms.drafts import abandon
 from spms.errors import UserError
-from spms.workspace import studies
+from spms.workspace.catalog import clear_dataset
 from spms.workspace.database import Connection, Workspace
 from spms.workspace.datasets import dataset_folder, dataset_id
 from spms.workspace.files import forget_checksums
@@ -14,12 +14,6 @@ from spms.workspace.fits import fit_path
 from spms.workspace.jobs import forget_jobs, has_process, list_jobs
 from spms.workspace.ledger import keep_sketches
 from spms.workspace.models import imported_models, model_path
-
-_OF_DATASET = ("filter_counts", "categories", "fits", *studies.TABLES)
-_OF_ROUND = (
-    *("assignments", "trials", "finalists", "settings", "predictions", "scores", "seed_scores", "comparisons"),
-    *("reliability", "replays"),
-)
 
 
 def consequences(workspace: Workspace, name: str) -> str:
@@ -50,7 +44,7 @@ def delete(workspace: Workspace, name: str) -> None:
         rounds = workspace.rows("SELECT id FROM store.rounds WHERE dataset_id = ?", identity)
         paths = [*(fit_path(workspace, key) for (key,) in keys), *(model_path(workspace, id_) for (id_,) in rounds)]
         with _dropping(workspace, [dataset_folder(workspace, identity), *paths]) as connection:
-            _delete_rows(connection, identity)
+            clear_dataset(connection, identity)
         forget_jobs(workspace, name)
 
 
@@ -63,18 +57,3 @@ def _dropping(workspace: Workspace, paths: list[Path]) -> Iterator[Connection]:
         yield connection
         forget_checksums(workspace, connection, paths)
     workspace.clear_abandoned()
-
-
-def _delete_rows(connection: Connection, identity: str) -> None:
-    rounds = "SELECT id FROM store.rounds WHERE dataset_id = $1"
-    conditions = [
-        ("epochs", "key IN (SELECT key FROM store.fits WHERE dataset_id = $1)"),
-        *((table, "dataset_id = $1") for table in _OF_DATASET),
-        *((table, f"round_id IN ({rounds})") for table in _OF_ROUND),
-        ("ledger", f"round_id IN ({rounds} AND state = 'sealed')"),  # sealing spent nothing
-        ("sketches", f"round_id IN ({rounds} AND state = 'sealed')"),
-        ("rounds", "dataset_id = $1 AND state = 'sealed'"),
-        ("datasets", "id = $1"),
-    ]
-    for table, condition in conditions:
-        connection.execute(f"DELETE FROM store.{table} WHERE {condition}", [identity])

@@ -51,6 +51,11 @@ def list_jobs(workspace: Workspace) -> list[Job]:
         return [replace(job, state="interrupted") if _died(workspace, job) else job for job in jobs]
 
 
+def has_had_jobs(workspace: Workspace) -> bool:
+    """Those of deleted datasets count."""
+    return bool(workspace.rows("FROM store.jobs LIMIT 1"))
+
+
 def start_job(workspace: Workspace, kind: str, dataset: str, **arguments: Any) -> int:
     """Queue a job in a process that outlives its caller. The same request while it is active adds nothing."""
     request = (kind, dataset, json.loads(json.dumps(arguments)))

@@ -19,6 +19,8 @@ from spms.workspace.datasets import load_dataset
 
 Rows = NDArray[np.int64]
 
+TEST = N_FOLDS  # the fold number of a test row
+
 _COLUMNS, _HEIGHTS = ([f"{kind}_{rank}" for rank in range(N_TALLEST)] for kind in ("column", "height"))
 _FOUND = WeakKeyDictionary[Dataset, dict[str, Copies]]()  # by round, since neither ever changes
 
@@ -50,13 +52,33 @@ def keep_sketches(workspace: Workspace, name: str) -> None:
                 insert(connection, "sketches", record)
 
 
-def recognized(workspace: Workspace, dataset: Dataset, condition: str, *parameters: str) -> Copies:
-    """The dataset's rows whose particles are in the test fold of a round that meets the SQL condition."""
+def spent_rounds(workspace: Workspace) -> list[str]:
+    """The frozen and read ones, of deleted datasets too."""
+    return _rounds(workspace, "state <> 'sealed'")
+
+
+def unread_rounds(workspace: Workspace) -> list[str]:
+    """Without those of deleted datasets, which never will be read."""
+    return _rounds(workspace, "state <> 'read' AND dataset_id IN (SELECT id FROM store.datasets)")
+
+
+def frozen_before(workspace: Workspace, round_id: str) -> list[str]:
+    return _rounds(workspace, "frozen_at < (SELECT frozen_at FROM store.rounds WHERE id = ?)", round_id)
+
+
+def fingerprints_of(workspace: Workspace, round_ids: list[str]) -> NDArray[np.uint64]:
+    """Of the spectra in these rounds' test folds."""
+    listed = workspace.query("SELECT fingerprint FROM store.ledger WHERE list_contains(?, round_id)", round_ids)
+    return listed["fingerprint"].to_numpy(np.uint64)
+
+
+def recognized(workspace: Workspace, dataset: Dataset, round_ids: list[str]) -> Copies:
+    """The dataset's rows whose particles are in the test fold of one of these rounds."""
     particles, found = dataset.particles, _FOUND.setdefault(dataset, {})
     fingerprints = particles[FINGERPRINTS].to_numpy(np.uint64)
     own = cache(lambda: sketch(dataset.x, dataset.peaks, particles))
     sure, likely = np.zeros(len(particles), dtype=bool), np.zeros(len(particles), dtype=bool)
-    for round_id in _rounds(workspace, condition, *parameters):
+    for round_id in round_ids:
         if round_id not in found:
             found[round_id] = _in_fold(workspace, round_id, own, fingerprints, dataset)
         sure[found[round_id].sure], likely[found[round_id].likely] = True, True
@@ -67,9 +89,11 @@ def recognized(workspace: Workspace, dataset: Dataset, condition: str, *paramete
     )
 
 
-def recognized_among(workspace: Workspace, spectra: Sketch, fingerprints: NDArray[np.uint64], condition: str) -> Rows:
+def recognized_among(
+    workspace: Workspace, spectra: Sketch, fingerprints: NDArray[np.uint64], round_ids: list[str]
+) -> Rows:
     """As `recognized`, for spectra that are of no dataset."""
-    found = [_in_fold(workspace, each, lambda: spectra, fingerprints, None) for each in _rounds(workspace, condition)]
+    found = [_in_fold(workspace, each, lambda: spectra, fingerprints, None) for each in round_ids]
     return np.unique(np.concatenate([np.zeros(0, np.int64), *(each.likely for each in found)]))
 
 
@@ -84,11 +108,11 @@ def _in_fold(
     fingerprints: NDArray[np.uint64],
     dataset: Dataset | None,
 ) -> Copies:
-    listed = workspace.query("SELECT fingerprint FROM store.ledger WHERE round_id = ?", round_id)["fingerprint"]
+    listed = fingerprints_of(workspace, [round_id])
     found = Copies(np.zeros(0, np.int64), np.zeros(0, np.int64))
     if (table := _stored(workspace, round_id)) is not None:
         rows, theirs = table["row"].to_numpy(), table[FINGERPRINTS].to_numpy(np.uint64)
-        listed = listed[~listed.isin(theirs.ravel())]
+        listed = listed[~np.isin(listed, theirs)]
         if dataset and _is_own(table, dataset):
             found = Copies(rows, rows)
         else:
@@ -101,7 +125,7 @@ def _in_fold(
             )
             found = copies_of(known, spectra(), np.vstack([fingerprints, theirs]))
     # Fingerprints are all that is left of a fold whose dataset was deleted in format 1.
-    bare = np.flatnonzero(np.isin(fingerprints, listed.to_numpy(np.uint64)).any(axis=1))
+    bare = np.flatnonzero(np.isin(fingerprints, listed).any(axis=1))
     return Copies(np.union1d(found.sure, bare), np.union1d(found.likely, bare))
 
 
@@ -131,7 +155,7 @@ def _from_its_dataset(workspace: Workspace, round_id: str) -> pd.DataFrame | Non
         "SELECT name FROM store.datasets WHERE id IN (SELECT dataset_id FROM store.rounds WHERE id = ?)", round_id
     ):
         sql = "SELECT row FROM store.assignments WHERE round_id = ? AND fold = ? ORDER BY row"
-        test = workspace.query(sql, round_id, N_FOLDS)["row"].to_numpy(np.int64)
+        test = workspace.query(sql, round_id, TEST)["row"].to_numpy(np.int64)
         with suppress(Damaged):
             return sketch_record(round_id, load_dataset(workspace, name), test)
     return None

@@ -47,6 +47,18 @@ def _read_safeguards(path: Path, model: str) -> Safeguards:
         return Safeguards.from_arrays({name.partition("/")[2]: file.get_tensor(name) for name in names})
 
 
+def reporting_keys(workspace: Workspace, round_id: str, model: str) -> list[str]:
+    """Of the fits that a read round scored for this model."""
+    ((keys,),) = workspace.rows("SELECT fit_keys FROM store.scores WHERE round_id = ? AND model = ?", round_id, model)
+    return keys
+
+
+def recorded_calls(workspace: Workspace, round_id: str, model: str, seed: int) -> pd.DataFrame:
+    """What one of those fits made of the test fold: `row`, `predicted` and `confidence`."""
+    query = "SELECT row, predicted, confidence FROM store.predictions WHERE round_id = ? AND model = ? AND seed = ?"
+    return workspace.query(query, round_id, model, seed)
+
+
 def save_imported(workspace: Workspace, name: str, data: bytes, **about: object) -> None:
     """`about` completes its row of the table `imported_models`. The name never becomes part of a path."""
     identity = uuid.uuid4().hex

@@ -12,11 +12,11 @@ from spms.ui.sidebar.progress import progress
 from spms.ui.sidebar.steps import steps
 from spms.ui.text import plain
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_ids, is_simulated
 from spms.workspace.jobs import list_jobs
 from spms.workspace.revision import revision
 
 _STATES = {"sealed": "test fold sealed", "frozen": "plan frozen", "read": "test fold read"}
-_EXISTS = "SELECT 1 FROM store.datasets WHERE id = ?"
 
 
 def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
@@ -35,22 +35,21 @@ def sidebar(visitor: Visitor, *, shows_trials: bool) -> View:
 
 def _select(visitor: Visitor, workspace: Workspace) -> View:
     jobs = list_jobs(workspace)
-    records = workspace.rows("SELECT name, id, simulated FROM store.datasets ORDER BY created_at DESC")
-    if not records:
+    if not (datasets := dataset_ids(workspace)):
         st.caption("No dataset yet.")
         return View(visitor, workspace, None, None, False, [], None, jobs)
-    datasets = {name: (identity, simulated) for name, identity, simulated in records}
     name = url_choice("Dataset", datasets, key="dataset", on_change=lambda: choose("round", None))
     if not (rounds := list_rounds(workspace, name)):
         st.query_params.pop("round", None)
-    return View(visitor, workspace, name, *datasets[name], rounds, _round(rounds) if rounds else None, jobs)
+    current = _round(rounds) if rounds else None
+    return View(visitor, workspace, name, datasets[name], is_simulated(workspace, name), rounds, current, jobs)
 
 
 def _drop_clicks_on_a_deleted_dataset(view: View) -> None:
     """A click on the page belongs to the dataset that it showed, and not to one that has taken its place."""
     name, identity = st.session_state.get("on_screen", (None, None))
     st.session_state["on_screen"] = view.dataset, view.dataset_id
-    if identity not in (None, view.dataset_id) and not view.workspace.rows(_EXISTS, identity):
+    if identity not in (None, view.dataset_id) and identity not in dataset_ids(view.workspace).values():
         st.session_state["gone"] = deleted(name, namesake=name == view.dataset)
         st.rerun()
     if gone := st.session_state.pop("gone", None):
