@@ -26,9 +26,10 @@ from numpy.typing import NDArray
 import spms
 from spms.classify.mass_axis import MassAxis
 from spms.classify.model import TrainedModel, load_model
-from spms.classify.run import Classification, Settings
+from spms.classify.run import Classification, ClassifyOptions
 from spms.data import simulate
 from spms.data.export import TableWriter
+from spms.data.peaks import PeakAxis
 from spms.models.transforms import transform
 from spms.readers import ReadOptions
 from spms.workspace.database import Workspace
@@ -56,7 +57,7 @@ def mixtures(model: TrainedModel, n_mixtures: int, size: int) -> None:
             asked = dict(zip(model.classes, rng.dirichlet(np.full(len(model.classes), 0.3)), strict=True))
             frame = simulate.mixture(asked, size, seed=1000 + seed, shift=shift)
             truth = frame["label"].value_counts(normalize=True).reindex(model.classes, fill_value=0).to_numpy()
-            run = Classification(model, [frame.drop(columns="label")], ReadOptions(), Settings())
+            run = Classification(model, [frame.drop(columns="label")], ReadOptions(), ClassifyOptions())
             for _ in run.batches():
                 pass
             table = run.composition().query("by == 'all' and status == 'ok'")
@@ -78,7 +79,7 @@ def axis() -> None:
     rng = np.random.default_rng(0)
     for name, peaks, labeled, y, cases in _axis_cases():
         roots = transform(labeled.astype(np.float32), "sqrt")
-        check = MassAxis(peaks, np.array([roots[y == k].mean(axis=0) for k in np.unique(y)]))
+        check = MassAxis(PeakAxis(peaks), np.array([roots[y == k].mean(axis=0) for k in np.unique(y)]))
         for case, x in cases.items():
             z, found = transform(x[np.count_nonzero(x, axis=1) > 1].astype(np.float32), "sqrt"), []
             for size in (5, 20, 100, 1000):

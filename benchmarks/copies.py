@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from spms.data.copies import RICH, copies_of, copies_within
 from spms.data.fingerprint import fingerprints
+from spms.data.peaks import PeakAxis
 from spms.data.sketch import Sketch, sketch
 from spms.readers import read_spectra
 
@@ -51,7 +52,7 @@ DISGUISES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def different_particles(folder: Path, name: str) -> tuple[Floats, tuple[str, ...]]:
+def different_particles(folder: Path, name: str) -> tuple[Floats, PeakAxis]:
     """Shuffled. MassBank holds some spectra twice, which count once."""
     spectra = read_spectra(sorted(folder.glob(SETS[name])))
     x = spectra.x[spectra.x.any(axis=1)]
@@ -59,21 +60,21 @@ def different_particles(folder: Path, name: str) -> tuple[Floats, tuple[str, ...
     return x[np.random.default_rng(0).permutation(rows)], spectra.peaks
 
 
-def false_matches(x: Floats, peaks: tuple[str, ...]) -> tuple[float, float]:
+def false_matches(x: Floats, peaks: PeakAxis) -> tuple[float, float]:
     """The share of particles joined to another within the set, and taken for one of a seventh that was read."""
     n_read = len(x) // 7
     within = 1 - len(np.unique(_within([x], peaks))) / len(x)
     return within, len(_in_ledger(x[:n_read], x[n_read:], peaks)) / (len(x) - n_read)
 
 
-def found_within(x: Floats, copy: Floats, peaks: tuple[str, ...]) -> float:
+def found_within(x: Floats, copy: Floats, peaks: PeakAxis) -> float:
     """Of the copies with eight peaks, in a second file of another order, the share joined to their originals."""
     order = np.random.default_rng(1).permutation(len(copy))
     numbers = _within([x, copy[order]], peaks)
     return _of_rich(numbers[order] == numbers[len(x) :], copy[order])
 
 
-def found_in_ledger(x: Floats, copy: Floats, peaks: tuple[str, ...]) -> float:
+def found_in_ledger(x: Floats, copy: Floats, peaks: PeakAxis) -> float:
     """The same for the copies of a seventh that was read."""
     n_read, order = len(x) // 7, np.random.default_rng(1).permutation(len(copy))
     return _of_rich(np.isin(np.arange(n_read), order[_in_ledger(x[:n_read], copy[order], peaks)]), copy[:n_read])
@@ -83,16 +84,16 @@ def _of_rich(found: NDArray[np.bool_], copy: Floats) -> float:
     return float(pd.Series(found[np.count_nonzero(copy, axis=1) >= RICH]).mean())
 
 
-def _within(files: list[Floats], peaks: tuple[str, ...]) -> NDArray[np.int64]:
+def _within(files: list[Floats], peaks: PeakAxis) -> NDArray[np.int64]:
     return copies_within(_sketch(files, peaks), fingerprints(csr_array(np.vstack(files)), peaks)).likely
 
 
-def _in_ledger(read: Floats, new: Floats, peaks: tuple[str, ...]) -> NDArray[np.int64]:
+def _in_ledger(read: Floats, new: Floats, peaks: PeakAxis) -> NDArray[np.int64]:
     both = fingerprints(csr_array(np.vstack([new, read])), peaks, anonymous=True)
     return copies_of(_sketch([read], peaks), _sketch([new], peaks), both).likely
 
 
-def _sketch(files: list[Floats], peaks: tuple[str, ...]) -> Sketch:
+def _sketch(files: list[Floats], peaks: PeakAxis) -> Sketch:
     """With no ids and no times."""
     x, file = csr_array(np.vstack(files)), np.repeat(np.arange(len(files)), [len(each) for each in files])
     unknown = {"particle_id": None, "label": "", "time": pd.NaT, "size": np.nan}

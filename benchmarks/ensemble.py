@@ -20,8 +20,8 @@ from xgboost import XGBClassifier
 from spms.classify.model import TrainedModel
 from spms.data.dataset import FINGERPRINTS, Dataset, build
 from spms.data.filter import Filter
-from spms.data.peaks import align
 from spms.data.simulate import simulate
+from spms.data.spectra import align
 from spms.models import ENSEMBLE, family
 from spms.models.base import Budget, Development
 from spms.models.ensemble import PARTS, weigh

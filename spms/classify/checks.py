@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.composition import is_particle
 from spms.classify.coverage import SLIGHT, signal_share
 from spms.classify.mass_axis import Fault, MassAxis
 from spms.classify.model import Judgement, TrainedModel
 from spms.classify.stretches import Stretches
-from spms.data.peaks import Aligned, abridged
-from spms.data.spectra import Spectra
+from spms.data.spectra import Aligned, Spectra
+from spms.errors import abridged
+from spms.explore.composition import is_particle
 from spms.stats.composition import wilson
 
 MASS_AXIS, INTENSITY = "mass-axis", "intensity"  # the checks that can stop a run
@@ -214,7 +214,7 @@ class FileCheck:
     def _peaks(self) -> list[Finding]:
         found = []
         if self._missing:
-            held = signal_share(self._model, np.isin(self._model.peaks, list(self._missing)))
+            held = signal_share(self._model, self._model.peaks.among(self._missing))
             message = (
                 f"{self._file}: {len(self._missing):,} missing peaks were taken as zero "
                 f"({abridged([*self._missing])}). "

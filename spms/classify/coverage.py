@@ -8,33 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spms.classify.model import TrainedModel
-from spms.data.peaks import abridged, mass, respell, sign
+from spms.data.peaks import SIGNS, PeakAxis
 from spms.data.spectra import Spectra
-from spms.errors import UserError
+from spms.errors import UserError, abridged
 
 SLIGHT = 0.01  # of a class's signal
 _MANY_CALLS = 0.1  # of a class's examples
 _FEW_PARTICLES = 20  # so few may well lack the outer peaks by chance
 
 
-def out_of_range(model: TrainedModel, spectra: Spectra, *, missing_as_zero: bool) -> tuple[str, ...]:
+def out_of_range(model: TrainedModel, spectra: Spectra, listed: PeakAxis, *, missing_as_zero: bool) -> tuple[str, ...]:
     """The model's peaks beyond the ends of a peak list, where they matter. Raises unless they may be zeros."""
     file = spectra.columns[0].file
-    listed = respell(spectra.peaks, model.peaks, file=file)
     outside = np.zeros(len(model.peaks), bool)
     faults = []
-    for polarity in ("-", "", "+"):
-        if not (masses := [mz for peak in listed if sign(peak) == polarity and (mz := mass(peak)) is not None]):
-            continue
-        known = np.array([mass(peak) if sign(peak) == polarity else None for peak in model.peaks], float)
+    for polarity in sorted(listed.polarities):
+        masses = listed.mz[listed.side(polarity)]
+        known = np.where(model.peaks.polarity == polarity, model.peaks.mz, np.nan)
         for beyond, fault, nearest in (
-            (known > max(masses), "ends before", np.min),
-            (known < min(masses), "starts after", np.max),
+            (known > masses[-1], "ends before", np.min),
+            (known < masses[0], "starts after", np.max),
         ):
             if beyond.any() and matter(model, beyond):
                 outside |= beyond
-                faults.append(f"{fault} m/z {polarity}{nearest(known[beyond]):.0f}")
-    missing = tuple(peak for peak, out in zip(model.peaks, outside, strict=True) if out)
+                faults.append(f"{fault} m/z {SIGNS[polarity]}{nearest(known[beyond]):.0f}")
+    missing = model.peaks.where(outside)
     if missing and not missing_as_zero and not _by_chance(model, outside, len(spectra.x)):
         raise UserError(
             f"{file}: the list {' and '.join(faults)}, but the model needs {len(missing):,} peaks beyond that "

@@ -32,4 +32,4 @@ def example(model: TrainedModel, dataset: Dataset | None) -> Upload:
 
 
 def _fits_simulator(model: TrainedModel) -> bool:
-    return model.simulated and model.peaks == simulate.PEAKS and set(model.classes) <= set(simulate.CLASSES)
+    return model.simulated and model.peaks.names == simulate.PEAKS and set(model.classes) <= set(simulate.CLASSES)

@@ -40,11 +40,6 @@ class Library:
         return int(cosines.argmax()), float(cosines.max())
 
 
-def average(x: csr_array) -> NDArray[np.float64]:
-    """The mean of spectra scaled to a sum of 1, so that a bright particle counts once."""
-    return (1 / x.sum(axis=1)) @ x / max(x.shape[0], 1)
-
-
 def deciding_peaks(model: TrainedModel, spectrum: NDArray[np.float64]) -> pd.DataFrame:
     """The peaks whose removal, one at a time, most lowers the log-odds of the likeliest class."""
     n_peaks = np.count_nonzero(spectrum)

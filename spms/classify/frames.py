@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spms.classify.model import load_model
-from spms.classify.run import Classification, Settings
+from spms.classify.run import Classification, ClassifyOptions
 from spms.readers import ReadOptions
 from spms.workspace.database import Workspace
 
@@ -36,7 +36,7 @@ def classify_spectra(
     a row for each particle. Findings are FileCheckWarnings, and one that stops the job raises UserError.
     """
     trained = load_model(Workspace(workspace), name, model, round)
-    settings = Settings((accept,) if isinstance(accept, str) else tuple(accept), intensity_scale)
+    settings = ClassifyOptions((accept,) if isinstance(accept, str) else tuple(accept), intensity_scale)
     run = Classification(trained, [frame], ReadOptions(**reading), settings)
     table = pd.concat([batch.table for batch in run.batches()], ignore_index=True)
     for finding in run.findings:

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
-from spms.data.peaks import mass, sign
+from spms.data.peaks import POSITIVE, PeakAxis
 
 MAX_STRETCH = 0.04
 _STEP = 0.001
@@ -30,14 +30,14 @@ class Fault:
 class MassAxis:
     """Fits a mixture of the class means, so that a file's own class shares do not pass for a fault."""
 
-    def __init__(self, peaks: tuple[str, ...], class_means: NDArray[np.floating]) -> None:
-        on_axis = [(index, sign(peak) == "+", mz) for index, peak in enumerate(peaks) if (mz := mass(peak))]
-        self.checkable = len(on_axis) >= _MIN_PEAKS
+    def __init__(self, peaks: PeakAxis, class_means: NDArray[np.floating]) -> None:
+        self._columns = np.flatnonzero(peaks.mz > 0)
+        self.checkable = len(self._columns) >= _MIN_PEAKS
         if self.checkable:
-            self._columns, positive, self._mz = map(np.array, zip(*on_axis, strict=True))
+            self._mz = peaks.mz[self._columns].astype(np.int64)
             # Both polarities lie on one line of whole masses, far enough apart that neither spills into the other.
             length = int(self._mz.max() * (1 + MAX_STRETCH)) + 10
-            self._origin = positive * length
+            self._origin = (peaks.polarity[self._columns] == POSITIVE) * length
             self._length = 2 * length
             self._places = self._origin + self._mz
             self._means = class_means[:, self._columns].astype(np.float64)

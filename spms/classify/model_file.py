@@ -12,6 +12,7 @@ from safetensors.numpy import load, save
 from spms import __version__
 from spms.classify.trained import TrainedModel
 from spms.data.filter import Filter
+from spms.data.peaks import PeakAxis
 from spms.errors import UserError
 from spms.models import MODELS
 from spms.models.base import State
@@ -31,7 +32,7 @@ def model_bytes(model: TrainedModel) -> bytes:
         "name": model.name,
         "round": model.round,
         "config": model.config,
-        "peaks": model.peaks,
+        "peaks": model.peaks.names,
         "classes": model.classes,
         "intensity_unit": model.intensity_unit,
         "filter": asdict(model.filter),
@@ -60,7 +61,7 @@ def read_model(data: bytes, source: str) -> TrainedModel:
             config=about["config"],
             state=_under("state/", arrays),
             safeguards=Safeguards.from_arrays(_under("safeguards/", arrays)),
-            peaks=tuple(about["peaks"]),
+            peaks=PeakAxis(about["peaks"]),
             classes=tuple(about["classes"]),
             intensity_unit=about["intensity_unit"],
             filter=Filter(**about["filter"]),
@@ -107,7 +108,7 @@ def _rules(model: TrainedModel) -> dict[str, Any]:
         f"it holds an unknown kind of model, {model.name!r}": model.name in MODELS,
         "its peaks or classes are not distinct names": all(
             all(isinstance(name, str) for name in names) and len(set(names)) == len(names) > 0
-            for names in (model.peaks, model.classes)
+            for names in (model.peaks.names, model.classes)
         ),
         "its description has a value of the wrong kind": isinstance(model.round, int)
         and 0 < model.round < 2**31

@@ -15,9 +15,8 @@ from spms.classify.checks import Finding
 from spms.classify.coverage import matter
 from spms.classify.model import Judgement, TrainedModel
 from spms.data.grouping import kind_of
-from spms.data.peaks import Aligned, abridged, mass, place, respell, sign
-from spms.data.spectra import Spectra
-from spms.errors import UserError
+from spms.data.spectra import Aligned, Spectra
+from spms.errors import UserError, abridged
 
 _MANY_ROWS, _MANY_COLUMNS = 20, 5  # blank cells that line up so far are no scattered gaps
 _WITHIN = (1, 0.99, 0.95)  # shares of a window's spectra that end at the cut or before; the rest are strays
@@ -59,10 +58,7 @@ class RangeCheck:
 
     def __init__(self, model: TrainedModel, file: str) -> None:
         self._model, self._file, self._n_rows = model, file, 0
-        masses = np.array([mass(peak) for peak in model.peaks], float)
-        signs = np.array([sign(peak) for peak in model.peaks])
-        sides = [np.flatnonzero((signs == each) & ~np.isnan(masses)) for each in ("-", "", "+")]
-        self._polarities = [side[np.argsort(masses[side])] for side in sides if len(side)]
+        self._polarities = [model.peaks.side(each) for each in sorted(model.peaks.polarities)]
         self._ends = [
             _End(model, side[::step], verb, least)
             for side in self._polarities
@@ -78,11 +74,9 @@ class RangeCheck:
         """`judged` has a row for each `kept` row."""
         numbers = self._n_rows + 1 + np.arange(len(kept))
         self._n_rows += len(kept)
-        self._missing = np.isin(self._model.peaks, aligned.missing)
+        self._missing = self._model.peaks.among(aligned.missing)
         detected = aligned.x > 0
-        if spectra.blank is not None:
-            names = respell(spectra.peaks, self._model.peaks, file=self._file)
-            blank = place(spectra.blank.astype(float), names, self._model.peaks) > 0
+        if (blank := aligned.blank) is not None:
             self._unfilled &= blank[kept].all(axis=0)
             if (rows := blank.any(axis=1)).any():
                 self._add_blanks(blank[rows], numbers[rows])
@@ -104,7 +98,7 @@ class RangeCheck:
         for cuts in (self._blank_cuts(), () if shifted else self._early_ends()):
             for cut in sorted(cuts, key=lambda cut: -cut.weight)[:_MAX_TRIED]:
                 if (lost := cut.peaks & ~self._missing).any() and matter(self._model, lost):
-                    names = [peak for peak, out in zip(self._model.peaks, lost, strict=True) if out]
+                    names = self._model.peaks.where(lost)
                     fault = f"{self._file}: {cut.cause}."
                     peaks = f"{len(names):,} peak{'s' * (len(names) > 1)} ({abridged(names)})"
                     if missing_as_zero:

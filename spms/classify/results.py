@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.classify.composition import REJECTED, UNKNOWN
 from spms.classify.model import Judgement
+from spms.data.peaks import PeakAxis
+from spms.explore.composition import REJECTED, UNKNOWN
 
 RECORD = ("mass_scale", "intensity_scale", "accepted", "training_data", "training_preset")  # see Classification.record
 
@@ -23,14 +24,14 @@ def result_columns(classes: Sequence[str]) -> list[str]:
     return [*_CALL, *(f"p_{name}" for name in classes)]
 
 
-def are_results(columns: Sequence[str], peaks: Collection[str]) -> bool:
+def are_results(columns: Sequence[str], peaks: PeakAxis) -> bool:
     """Whether a table's columns are those of any model's results, with nothing added and no spectra beside them."""
     start = columns.index(_CALL[0]) if _CALL[0] in columns else len(columns)
     end = start + len(_CALL)
     return (
         tuple(columns[start:end]) == _CALL
         and all(name.startswith("p_") or name in RECORD for name in columns[end:])
-        and sum(name in peaks for name in columns) < 2
+        and peaks.among(columns).sum() < 2
     )
 
 

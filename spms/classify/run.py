@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,13 +14,13 @@ from numpy.typing import NDArray
 
 from spms.classify import results
 from spms.classify.checks import FileCheck, FileReport, Finding
-from spms.classify.composition import Tally, is_particle
+from spms.classify.correction import corrected, withheld
 from spms.classify.coverage import out_of_range
 from spms.classify.model import Judgement, TrainedModel
 from spms.classify.ranges import RangeCheck
-from spms.data.peaks import Aligned, align
-from spms.data.spectra import Spectra
+from spms.data.spectra import Aligned, Spectra, align
 from spms.errors import UserError
+from spms.explore.composition import Tally, is_particle
 from spms.readers import ReadOptions, Source, iter_spectra
 from spms.readers.options import source_name
 
@@ -36,14 +37,14 @@ class Stopped(UserError):
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassifyOptions:
     accept: tuple[str, ...] = ()  # checks whose finding does not stop the run
     intensity_scale: float = 1.0  # from the file's unit to the training set's
     time_bin: str | None = None  # of the composition, such as "15min"; None chooses one
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class ClassifiedChunk:
     table: pd.DataFrame
     x: NDArray[np.float64]  # (n_rows, n_peaks), as the model saw it
     particles: pd.DataFrame  # as in Spectra
@@ -54,13 +55,13 @@ class Classification:
     """One pass over the files. Show or keep no batch before the last: a file's checks end with its rows."""
 
     def __init__(
-        self, model: TrainedModel, sources: Sequence[Source], options: ReadOptions, settings: Settings
+        self, model: TrainedModel, sources: Sequence[Source], options: ReadOptions, settings: ClassifyOptions
     ) -> None:
         for name, scale in {"mass": options.mass_scale, "intensity": settings.intensity_scale}.items():
             if not 0 < scale < math.inf:
                 raise UserError(f"The {name} scale must be a number above zero, got {scale}.")
         self.model, self.reports = model, list[FileReport]()
-        self.tally = Tally(model, settings.time_bin)
+        self.tally = Tally(model.classes, settings.time_bin)
         self._sources, self._settings = sources, settings
         self._options = replace(options, expect=model.peaks, every_row=True)
 
@@ -68,13 +69,15 @@ class Classification:
     def findings(self) -> list[Finding]:
         return [finding for report in self.reports for finding in report.findings]
 
-    def batches(self) -> Generator[Judged, None, None]:
+    def batches(self) -> Generator[ClassifiedChunk, None, None]:
         """Results in the order of the input. Reading and judging each run a chunk ahead of the caller."""
         return _ahead(self._judged())
 
     def composition(self, categories: Mapping[str, str] | None = None, tally: Tally | None = None) -> pd.DataFrame:
         """`tally` counts the same spectra in other bins of time."""
-        table = (tally or self.tally).table(categories, withheld(self.findings))
+        table = (tally or self.tally).table(
+            categories, partial(corrected, self.model.reference, withheld(self.findings))
+        )
         return table.assign(**self.record(()))
 
     def record(self, inputs: Sequence[str]) -> dict[str, str | float]:
@@ -88,7 +91,7 @@ class Classification:
         ]
         return {name: value for name, value in zip(results.RECORD, values, strict=True) if value not in (1.0, "")}
 
-    def _judged(self) -> Generator[Judged, None, None]:
+    def _judged(self) -> Generator[ClassifiedChunk, None, None]:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
         for source in self._sources:
             check = FileCheck(self.model, source_name(source))
@@ -103,7 +106,7 @@ class Classification:
                     self.tally.add(outcome, spectra.particles)
                     inputs = results.conformed(spectra.metadata, columns) if columns else spectra.metadata
                     table = self._table(inputs, results.calls(self.model.classes, dropped_by, judged))
-                    yield Judged(table, aligned.x, spectra.particles, outcome)
+                    yield ClassifiedChunk(table, aligned.x, spectra.particles, outcome)
             report = check.report()
             self.reports.append(report)
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
@@ -116,16 +119,17 @@ class Classification:
 
     def _read(self, source: Source) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
         unlisted: tuple[str, ...] | None = None
+        missing_as_zero = self._options.missing_as_zero
         for spectra in iter_spectra(source, self._options):
             if self._options.mass_scale != 1 and not spectra.sparse:
                 raise UserError(
                     f"{source_name(source)} is a wide table, already binned, and --mass-scale needs a peak list with "
                     "fractional masses. Recalibrate the raw spectra and bin them again."
                 )
-            aligned = align(spectra, self.model.peaks, missing_as_zero=self._options.missing_as_zero)
+            aligned = align(spectra, self.model.peaks, missing_as_zero=missing_as_zero)
             if spectra.sparse:
                 if unlisted is None:  # every chunk has the whole list's peaks
-                    unlisted = out_of_range(self.model, spectra, missing_as_zero=self._options.missing_as_zero)
+                    unlisted = out_of_range(self.model, spectra, aligned.listed, missing_as_zero=missing_as_zero)
                 aligned = replace(aligned, missing=aligned.missing + unlisted)
             if self._settings.intensity_scale != 1:
                 aligned = replace(aligned, x=aligned.x * self._settings.intensity_scale)
@@ -146,23 +150,6 @@ class Classification:
         calls = calls.assign(**self.record(list(inputs.columns)))
         inputs = inputs.rename(columns=results.input_names(inputs.columns, calls.columns))
         return pd.concat([inputs.reset_index(drop=True), calls], axis=1)
-
-
-def withheld(findings: Sequence[Finding]) -> str:
-    """Why the model's known confusions cannot be trusted for these files; empty where they can."""
-    checks = dict.fromkeys(_UNLIKE[finding.check] for finding in findings if not finding.resembles)
-    return f"The sample does not resemble the training set: {', '.join(checks)}." if checks else ""
-
-
-_UNLIKE = {
-    "mass-axis": "its mass axis is off",
-    "intensity": "its intensities differ",
-    "unknown": "many spectra are unknown",
-    "overlap": "the overlap is low",
-    "stretch": "a part of it stands out",
-    "missing-peaks": "peaks are missing",
-    "extra-peaks": "much of its signal is in other peaks",
-}
 
 
 def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from spms.data.filter import Filter
+from spms.data.peaks import PeakAxis
 from spms.methods.space import Config
 from spms.models import family
 from spms.models.base import State
@@ -41,7 +42,7 @@ class TrainedModel:
     config: Config
     state: State  # the first reporting seed: a fit that was scored, and that out-of-fold fits stand in for
     safeguards: Safeguards
-    peaks: tuple[str, ...]
+    peaks: PeakAxis
     classes: tuple[str, ...]
     intensity_unit: float
     filter: Filter

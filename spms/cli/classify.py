@@ -7,15 +7,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from spms.classify.composition import COLUMNS
 from spms.classify.model import TrainedModel, load_model
 from spms.classify.results import RECORD, are_results
-from spms.classify.run import Classification, Settings
+from spms.classify.run import Classification, ClassifyOptions
 from spms.classify.sentences import SMOKE, check_sentence, detection_sentence, model_phrase
 from spms.cli.data import read_options
 from spms.cli.outputs import Output, check_outputs
 from spms.data.export import TableWriter, written_columns
 from spms.errors import UserError
+from spms.explore.composition import COLUMNS
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import category_maps
 
@@ -25,7 +25,7 @@ def classify_files(arguments: Namespace) -> None:
     model = load_model(workspace, arguments.name, arguments.model, arguments.round)
     _check_outputs(arguments, model)
     categories = _categories(workspace, arguments.name, arguments.categories) if arguments.categories else None
-    settings = Settings(tuple(arguments.accept), arguments.intensity_scale, arguments.time_bin)
+    settings = ClassifyOptions(tuple(arguments.accept), arguments.intensity_scale, arguments.time_bin)
     run = Classification(model, arguments.files, read_options(arguments), settings)
     with ExitStack() as stack:
         results = stack.enter_context(TableWriter(arguments.out))

@@ -11,9 +11,8 @@ from spms.data import simulate as simulator
 from spms.data.dataset import Dataset, build
 from spms.data.export import TableWriter
 from spms.data.filter import Filter
-from spms.data.peaks import abridged
 from spms.data.spectra import Spectra
-from spms.errors import UserError
+from spms.errors import UserError, abridged
 from spms.readers import ReadOptions, read_spectra
 from spms.workspace import deleting
 from spms.workspace.database import Workspace

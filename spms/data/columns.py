@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.data.blocks import tell_classes
-from spms.readers.names import IDS, TIMES, bare_key, is_metadata, words
+from spms.data.names import IDS, TIMES, bare_key, is_metadata, words
 
 # The words that name a group, with what a score is on once such groups are held out.
 _KINDS = {

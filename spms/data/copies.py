@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.data.evidence import MAX_LOST, Floats, Pairs, evidence, in_order, tallest_shared
-from spms.data.peaks import sign
 from spms.data.sketch import Sketch, stacked
 from spms.data.split import join, link
 from spms.data.traits import MAX_EXPORTS, Traits
@@ -194,7 +193,7 @@ def _proportional(spectra: Sketch, pairs: Pairs) -> NDArray[np.bool_]:
 
 def _one_polarity(spectra: Sketch, pairs: Pairs) -> Pairs:
     """Fingerprints ignore signs, but -23 is not +23."""
-    signs = np.array([*({"-": -1, "+": 1}.get(sign(peak), 0) for peak in spectra.peaks), 0], np.int8)
+    signs = np.append(spectra.peaks.polarity, np.int8(0))
     a, b = (signs[spectra.columns[rows, :RICH]] for rows in pairs.T)
     same_peaks = np.equal(*(np.sort(spectra.columns[rows], axis=1) for rows in pairs.T)).all(axis=1)
     return pairs[same_peaks | ~(a * b < 0).any(axis=1)]

@@ -14,11 +14,11 @@ from spms.data.copies import copies_within
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.data.fingerprint import digest, fingerprints
 from spms.data.grouping import BY_FILE, BY_TIME, Rank, called, file_groups, held_out, offered, parts, shown
-from spms.data.peaks import abridged
+from spms.data.peaks import PeakAxis
 from spms.data.sketch import sketch
 from spms.data.spectra import Spectra
 from spms.data.split import MIN_BUNDLES, MIN_SPECTRA, bundles, draw_test, link
-from spms.errors import UserError
+from spms.errors import UserError, abridged
 from spms.stats.design import MIN_GROUPS
 
 AUTOMATIC, NO_GROUP, FILES, BLOCKS = "auto", "none", "source-files", "time-blocks"  # `group`, besides a column
@@ -36,7 +36,7 @@ class Dataset:
     # may part share a number; -1 where dropped). Format 1 stored neither file nor copy.
     particles: pd.DataFrame
     metadata: pd.DataFrame  # the input's non-peak columns
-    peaks: tuple[str, ...]
+    peaks: PeakAxis
     filter: Filter
     grouped_by: str | None
     simulated: bool
@@ -208,7 +208,7 @@ def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> D
 def _with_copies(source: Dataset) -> Dataset:
     if "copy" in source.particles:
         return source
-    signed = fingerprints(source.x, [f"peak {peak}" for peak in source.peaks])
+    signed = fingerprints(source.x, PeakAxis(f"peak {peak}" for peak in source.peaks))  # channels keep their signs
     found = copies_within(sketch(source.x, source.peaks, source.particles), signed)
     return replace(source, particles=source.particles.assign(copy=found.sure, duplicate=found.likely))
 

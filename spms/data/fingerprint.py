@@ -1,14 +1,13 @@
 """Fingerprints that recognise a spectrum after renaming, reordering, rescaling or saving it again."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from spms.data.peaks import mass
+from spms.data.peaks import UNSIGNED, PeakAxis
 
 # A height on a rounding boundary may fall on either side once rescaled, so each spectrum is rounded on
 # three shifted grids, and a match on any one counts. The shifts avoid the simple ratios of integer counts.
@@ -19,7 +18,7 @@ _STEPS = np.array([1.0, 1e-5, 1e-5, 1e-4, 1e-3])
 _MANY_PEAKS = 5  # their heights alone tell spectra apart
 
 
-def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False) -> NDArray[np.uint64]:
+def fingerprints(x: csr_array, peaks: PeakAxis, *, anonymous: bool = False) -> NDArray[np.uint64]:
     """(n_particles, 3) hashes of the normalized, rounded spectra. Polarity and column order play no part.
 
     If `anonymous`, nor do the names of channels, or any name in a spectrum of many peaks. Heights that are all
@@ -33,9 +32,9 @@ def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False)
         return result
 
     height = x.data / np.repeat(np.maximum.reduceat(x.data, starts), lengths)
-    names = np.array([_name_hash(peak) for peak in peaks], dtype=np.uint64)[x.indices]
+    names = _name_hashes(peaks)[x.indices]
     if anonymous:
-        channel = np.array([mass(peak) is None for peak in peaks])[x.indices]
+        channel = peaks.is_channel[x.indices]
         shaped = np.repeat(np.minimum.reduceat(height, starts) < 1, lengths)
         names[shaped & (channel | np.repeat(lengths >= _MANY_PEAKS, lengths))] = 1
     lone = starts[lengths == 1]
@@ -47,9 +46,9 @@ def fingerprints(x: csr_array, peaks: Sequence[str], *, anonymous: bool = False)
     return result
 
 
-def peak_sets(x: csr_array, peaks: Sequence[str]) -> NDArray[np.float64]:
+def peak_sets(x: csr_array, peaks: PeakAxis) -> NDArray[np.float64]:
     """A hash of which peaks each row has, whatever their heights; NaN for none. Its sums are exact in any order."""
-    sums = (x > 0) @ np.array([_name_hash(peak) >> 26 for peak in peaks], dtype=np.float64)
+    sums = (x > 0) @ (_name_hashes(peaks) >> np.uint64(26)).astype(np.float64)
     return np.where(sums > 0, sums, np.nan)
 
 
@@ -63,9 +62,8 @@ def digest(*parts: NDArray[Any] | str) -> str:
     return state.hexdigest()[:24]
 
 
-def _name_hash(peak: str) -> int:
-    mz = mass(peak)
-    return int(digest(peak.casefold() if mz is None else str(mz))[:16], 16)
+def _name_hashes(peaks: PeakAxis) -> NDArray[np.uint64]:
+    return np.array([int(digest(name.casefold())[:16], 16) for name in peaks.with_polarity(UNSIGNED)], np.uint64)
 
 
 def _mix(z: NDArray[np.uint64]) -> NDArray[np.uint64]:

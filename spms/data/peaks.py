@@ -1,15 +1,20 @@
-"""Peak names. Canonical forms: "-46" and "+46", "46" where polarity is unknown, or a channel's own name."""
+"""The peak axis, and peaks' names: "-46" and "+46", "46" where polarity is unknown, or a channel's own name."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from spms.data.spectra import Spectra
 from spms.errors import UserError
+
+NEGATIVE, UNSIGNED, POSITIVE = -1, 0, 1
+SIGNS = {NEGATIVE: "-", UNSIGNED: "", POSITIVE: "+"}
 
 _WORD = r"(?:m[/_. ]?[zq]|mass|amu|da|peak|area|intensity|ion|neg(?:ative)?|pos(?:itive)?)"
 _GAP = r"[\s_.:=()\[\]]*"
@@ -20,18 +25,100 @@ _MZ_NAME = re.compile(
 )
 
 
-def mass(peak: str) -> int | None:
-    """The unsigned m/z of a canonical peak name; None for a named channel."""
-    return abs(int(peak)) if re.fullmatch(r"[+-]?[0-9]+", peak) else None
+@dataclass(frozen=True, init=False)
+class PeakAxis:
+    """What each column of a matrix of spectra measures. Iterating gives the names, which are all that is stored."""
 
+    names: tuple[str, ...]
 
-def sign(peak: str) -> str:
-    """The polarity of a canonical name: "-", "+", or "" where it is unknown or the peak is a channel."""
-    return peak[0] if peak[0] in "+-" and mass(peak) is not None else ""
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        object.__setattr__(self, "names", tuple(names))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __getitem__(self, column: int) -> str:
+        return self.names[column]
+
+    @cached_property
+    def mz(self) -> NDArray[np.float64]:
+        """Without a sign; NaN for a named channel such as 56Fe."""
+        return _frozen([abs(float(name)) if re.fullmatch(r"[+-]?[0-9]+", name) else np.nan for name in self], float)
+
+    @cached_property
+    def is_channel(self) -> NDArray[np.bool_]:
+        return _frozen(np.isnan(self.mz), bool)
+
+    @cached_property
+    def polarity(self) -> NDArray[np.int8]:
+        """UNSIGNED for a channel, and where the name does not say."""
+        signs = [{"-": NEGATIVE, "+": POSITIVE}.get(name[:1], UNSIGNED) for name in self]
+        return _frozen(np.where(self.is_channel, UNSIGNED, signs), np.int8)
+
+    @cached_property
+    def polarities(self) -> frozenset[int]:
+        """Those of the peaks that have an m/z."""
+        return frozenset(self.polarity[~self.is_channel].tolist())
+
+    @property
+    def is_dual(self) -> bool:
+        return self.polarities >= {NEGATIVE, POSITIVE}
+
+    def side(self, polarity: int) -> NDArray[np.intp]:
+        """The columns of one polarity, by rising m/z."""
+        columns = np.flatnonzero((self.polarity == polarity) & ~self.is_channel)
+        return columns[np.argsort(self.mz[columns])]
+
+    def columns(self, names: Iterable[str]) -> NDArray[np.intp]:
+        """The column of each name; -1 where there is none."""
+        column = {name: index for index, name in enumerate(self)}
+        return np.array([column.get(name, -1) for name in names], np.intp)
+
+    def among(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """For each column, whether it has one of these names."""
+        return PeakAxis(names).columns(self) >= 0
+
+    def where(self, chosen: NDArray[np.bool_]) -> tuple[str, ...]:
+        return tuple(compress(self, chosen))
+
+    def in_order(self) -> "PeakAxis":
+        """Each name once: by m/z, negative ions before positive ones; then channels by name, with f_2 before f_10."""
+        by_mz = [self[column] for polarity in SIGNS for column in self.side(polarity)]
+        return PeakAxis(dict.fromkeys([*by_mz, *sorted(self.where(self.is_channel), key=_naturally)]))
+
+    def with_polarity(self, polarity: int) -> "PeakAxis":
+        """Every m/z under this sign."""
+        named = zip(self, self.is_channel, strict=True)
+        return PeakAxis(name if is_channel else f"{SIGNS[polarity]}{abs(int(name))}" for name, is_channel in named)
+
+    def spelled_as(self, known: "PeakAxis", *, file: str) -> "PeakAxis":
+        """As `known` spells these peaks: 46 becomes -46 where polarity is not in doubt, and FE becomes Fe."""
+        ours, theirs = self.polarities, known.polarities
+        if ours == {UNSIGNED} and known.is_dual:
+            raise UserError(
+                f"{file}: its m/z values have no sign, but the spectra they must match hold both polarities. "
+                "Say which they are with --polarity negative or --polarity positive."
+            )
+        signed = self.with_polarity(*theirs) if len(ours) == len(theirs) == 1 and UNSIGNED in ours | theirs else self
+        # Co and CO may both be channels, so an exact name goes before one that differs in case.
+        unmatched = {_loosely(name): name for name in known.where(~known.among(self))}
+        named = zip(signed, self.is_channel & ~self.among(known), strict=True)
+        return PeakAxis(unmatched.pop(_loosely(name), name) if is_new else name for name, is_new in named)
+
+    def place(self, x: NDArray[Any], onto: "PeakAxis") -> NDArray[Any]:
+        """`x`, whose columns are these peaks, with those of `onto` instead; zero where a peak is absent."""
+        if self == onto:
+            return x
+        columns, placed = self.columns(onto), np.zeros((len(x), len(onto)), x.dtype)
+        placed[:, columns >= 0] = x[:, columns[columns >= 0]]
+        return placed
 
 
 def parse_mz(name: str) -> tuple[str, float] | None:
-    """Sign ("-", "+" or "") and m/z of a column name such as "m/z -46" or "neg46"; None for other names."""
+    """Sign ("-", "+" or "") and m/z of a file's column name such as "m/z -46" or "neg46"; None for other names."""
     text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", name)).strip().lower()
     text = re.sub(r"^\(([0-9.,]+)\)$", r"-\1", text)  # a spreadsheet's accounting format
     text = re.sub(r"(pos|positive)-(?=[0-9])", r"\1_", text)
@@ -42,105 +129,15 @@ def parse_mz(name: str) -> tuple[str, float] | None:
     return polarity, float(found["mz"].replace(",", "."))
 
 
-def in_order(peaks: Iterable[str]) -> tuple[str, ...]:
-    """By m/z, negative ions before positive ones; then channels by name, with f_2 before f_10."""
-
-    def rank(peak: str) -> tuple[int, int, list[str], str]:
-        mz = mass(peak)
-        if mz is None:
-            return (
-                3,
-                0,
-                [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", peak)],
-                peak,
-            )
-        return ("-", "", "+").index(sign(peak)), mz, [], peak
-
-    return tuple(sorted(set(peaks), key=rank))
+def _frozen(values: ArrayLike, dtype: type) -> NDArray[Any]:
+    array: NDArray[Any] = np.array(values, dtype)
+    array.flags.writeable = False
+    return array
 
 
-def abridged(names: Sequence[str], limit: int = 8) -> str:
-    """Names for a message."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
-
-
-def respell(peaks: Sequence[str], known: Sequence[str], *, file: str) -> tuple[str, ...]:
-    """`peaks` as `known` spells them: 46 becomes -46 where polarity is not in doubt, and FE becomes Fe."""
-    ours, theirs = ({sign(peak) for peak in names if mass(peak) is not None} for names in (peaks, known))
-    if ours == {""} and {"-", "+"} <= theirs:
-        raise UserError(
-            f"{file}: its m/z values have no sign, but the spectra they must match hold both polarities. "
-            "Say which they are with --polarity negative or --polarity positive."
-        )
-    polarity = None
-    if (ours == {""} and len(theirs) == 1) or (theirs == {""} and len(ours) == 1):
-        (polarity,) = theirs
-    # Co and CO may both be channels, so an exact name goes before one that differs in case.
-    unmatched = {_loosely(peak): peak for peak in set(known) - set(peaks)}
-    exact = set(known)
-    names = []
-    for peak in peaks:
-        if mass(peak) is not None:
-            names.append(peak if polarity is None else f"{polarity}{mass(peak)}")
-        else:
-            names.append(peak if peak in exact else unmatched.pop(_loosely(peak), peak))
-    return tuple(names)
+def _naturally(channel: str) -> tuple[list[str], str]:
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", channel)], channel
 
 
 def _loosely(channel: str) -> str:
     return "".join(channel.split()).casefold()
-
-
-def place(x: NDArray[np.float64], names: Sequence[str], peaks: Sequence[str]) -> NDArray[np.float64]:
-    """The columns of `x`, called `names`, in the order of `peaks`; zero where a peak is absent."""
-    if tuple(names) == tuple(peaks):
-        return x
-    position = {name: index for index, name in enumerate(names)}
-    shared = [index for index, peak in enumerate(peaks) if peak in position]
-    placed = np.zeros((len(x), len(peaks)))
-    placed[:, shared] = x[:, [position[peaks[index]] for index in shared]]
-    return placed
-
-
-@dataclass(frozen=True)
-class Aligned:
-    x: NDArray[np.float64]  # (n_particles, n_peaks), in the model's order
-    missing: tuple[str, ...]  # the model's peaks that a wide table lacks, taken as zero
-    extra: tuple[str, ...]  # the file's peaks that the model does not know
-    lost: NDArray[np.float64]  # (n_particles,), the share of each spectrum's signal in the extra peaks
-
-
-def align(spectra: Spectra, peaks: Sequence[str], *, missing_as_zero: bool) -> Aligned:
-    """Spectra on a model's peaks, matched by name or m/z and never by position."""
-    file = abridged(list(dict.fromkeys(column.file for column in spectra.columns))) or "The spectra"
-    ours, theirs = ({sign(peak) for peak in names if mass(peak) is not None} for names in (spectra.peaks, peaks))
-    if len(ours) == len(theirs) == 1 and ours | theirs == {"-", "+"}:
-        found, wanted = ("negative", "positive") if ours == {"-"} else ("positive", "negative")
-        raise UserError(
-            f"{file}: the peaks are {found} ions, but the model was trained on {wanted} ions. "
-            "Use a model of the same polarity."
-        )
-    names = respell(spectra.peaks, peaks, file=file)
-    present, wanted_peaks = set(names), set(peaks)
-    # In a peak list an absent m/z is a zero, but an absent polarity was never measured.
-    unmeasured = theirs - {sign(name) for name in names if mass(name) is not None}
-    missing = tuple(
-        peak for peak in peaks if peak not in present and (not spectra.sparse or (ours and sign(peak) in unmeasured))
-    )
-    if names and not present & wanted_peaks and not (spectra.sparse and ours and theirs):
-        raise UserError(
-            f"{file}: none of its peaks ({abridged(spectra.peaks)}) is among the model's ({abridged(peaks)}). "
-            "Use a model trained on this instrument's peaks."
-        )
-    if missing and not missing_as_zero:
-        raise UserError(
-            f"{file} lacks {len(missing):,} of the model's {len(peaks):,} peaks: {abridged(missing)}. "
-            "If they were measured and never detected, pass --missing-as-zero."
-        )
-    extra = [index for index, name in enumerate(names) if name not in wanted_peaks]
-    lost = np.zeros(len(spectra.x))
-    if extra:
-        total = spectra.x.sum(axis=1)
-        np.divide(spectra.x[:, extra].sum(axis=1), total, out=lost, where=total > 0)
-    return Aligned(place(spectra.x, names, peaks), missing, tuple(spectra.peaks[i] for i in extra), lost)

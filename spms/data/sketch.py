@@ -1,6 +1,5 @@
 """What is needed to recognize a particle again: its peaks, its id, time and size, and its place in a file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from spms.data.fingerprint import peak_sets
-from spms.data.peaks import mass, respell, sign
+from spms.data.peaks import UNSIGNED, PeakAxis
 
 N_TALLEST = 40  # ledgers store so many
 _CHUNK_CELLS = 2_000_000
@@ -19,7 +18,7 @@ _N_SAMPLED = 200_000
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    peaks: tuple[str, ...]
+    peaks: PeakAxis
     columns: NDArray[np.int16]  # (n_rows, N_TALLEST), places in `peaks` from the tallest down; then -1
     heights: NDArray[np.float64]  # (n_rows, N_TALLEST); then 0
     particles: pd.DataFrame  # row (in its dataset), file (from 0), particle_id, label, time, size, n_peaks, peak_set
@@ -45,7 +44,7 @@ class Sketch:
         return np.r_[values[counts > 3], np.inf], np.r_[(counts[counts > 3] - 3) / counts.sum(), 0]
 
 
-def sketch(x: csr_array, peaks: Sequence[str], particles: pd.DataFrame) -> Sketch:
+def sketch(x: csr_array, peaks: PeakAxis, particles: pd.DataFrame) -> Sketch:
     """Where a spectrum is cut short, a tie across the cut is left out whole, so that every copy keeps the same."""
     width = min(N_TALLEST, x.shape[1])
     columns, heights = np.full((x.shape[0], N_TALLEST), -1, np.int16), np.zeros((x.shape[0], N_TALLEST))
@@ -66,22 +65,22 @@ def sketch(x: csr_array, peaks: Sequence[str], particles: pd.DataFrame) -> Sketc
         columns[rows, :width] = np.where(kept, np.take_along_axis(places, order[:, :width], axis=1), -1)
     about = particles[["particle_id", "label", "time", "size", "n_peaks"]].reset_index(drop=True)
     about = about.assign(row=about.index, file=file, peak_set=peak_sets(x, peaks))
-    return Sketch(tuple(peaks), columns, heights, about, measured)
+    return Sketch(peaks, columns, heights, about, measured)
 
 
 def stacked(first: Sketch, second: Sketch) -> Sketch:
     """The rows of both on one axis of peaks."""
     names = _one_spelling(first, second)
-    peaks = pd.Index(list(dict.fromkeys([*names[0], *names[1]])))
+    peaks = PeakAxis(dict.fromkeys([*names[0], *names[1]]))
     columns, measured = [], []
     for part, own in zip((first, second), names, strict=True):
-        place = peaks.get_indexer(own)
+        place = peaks.columns(own)
         columns.append(np.r_[place, -1].astype(np.int16)[part.columns])
         measured.append(np.zeros((len(part.measured), len(peaks)), dtype=bool))
         measured[-1][:, place] = part.measured
     later = second.particles.assign(file=second.file + len(first.measured))
     return Sketch(
-        tuple(peaks),
+        peaks,
         np.vstack(columns),
         np.vstack([first.heights, second.heights]),
         pd.concat([first.particles, later], ignore_index=True),
@@ -89,20 +88,19 @@ def stacked(first: Sketch, second: Sketch) -> Sketch:
     )
 
 
-def _one_spelling(first: Sketch, second: Sketch) -> tuple[Sequence[str], Sequence[str]]:
+def _one_spelling(first: Sketch, second: Sketch) -> tuple[PeakAxis, PeakAxis]:
     """An m/z without a sign takes the other's. Channels that were all renamed are matched by position."""
     ours, theirs = _signed(first, like=second), _signed(second, like=first)
-    theirs = respell(theirs, ours, file="") if any(mass(peak) is None for peak in theirs) else theirs
-    channels = any(all(mass(peak) is None for peak in names) for names in (ours, theirs))
+    theirs = theirs.spelled_as(ours, file="") if theirs.is_channel.any() else theirs
+    channels = ours.is_channel.all() or theirs.is_channel.all()
     return (ours, ours) if channels and len(ours) == len(theirs) and not set(ours) & set(theirs) else (ours, theirs)
 
 
-def _signed(own: Sketch, *, like: Sketch) -> tuple[str, ...]:
+def _signed(own: Sketch, *, like: Sketch) -> PeakAxis:
     """Against both polarities, the one whose peaks are common where these are."""
-    if any(map(sign, own.peaks)) or not (signs := sorted({sign(peak) for peak in like.peaks} - {""})):
+    if own.peaks.polarity.any() or not (signs := sorted(like.peaks.polarities - {UNSIGNED}, reverse=True)):
         return own.peaks
     ours, theirs = (np.bincount(each.columns[each.columns >= 0], minlength=len(each.peaks)) for each in (own, like))
-    counts = pd.Series(theirs, like.peaks, dtype=float)
-    spellings = [tuple(peak if mass(peak) is None else each + peak for peak in own.peaks) for each in signs]
-    found = [counts.reindex(names, fill_value=0).to_numpy() for names in spellings]
+    spellings = [own.peaks.with_polarity(each) for each in signs]
+    found = [np.r_[theirs, 0.0][like.peaks.columns(names)] for names in spellings]
     return spellings[int(np.argmax([ours @ each / (1 + np.linalg.norm(each)) for each in found]))]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from spms.data.dataset import Dataset
+from spms.data.peaks import PeakAxis
 from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
@@ -127,7 +128,7 @@ def sealed(workspace: Workspace, dataset: Dataset) -> NDArray[np.bool_]:
 
 
 def sealed_examples(
-    workspace: Workspace, examples: NDArray[np.float32], peaks: tuple[str, ...], fingerprints: NDArray[np.uint64]
+    workspace: Workspace, examples: NDArray[np.float32], peaks: PeakAxis, fingerprints: NDArray[np.uint64]
 ) -> NDArray[np.uint64]:
     """The fingerprints that hide those of a model's examples whose particles are in an unread fold."""
     round_ids = ledger.unread_rounds(workspace)

@@ -24,7 +24,7 @@ from spms.errors import UserError
 from spms.readers.header import find_header
 from spms.readers.options import ReadOptions
 from spms.readers.rows import A_TOTAL, TOTALS
-from spms.readers.table import SAMPLE_ROWS, Batch, Notes, Table, is_text, text_cells
+from spms.readers.table import SAMPLE_ROWS, Notes, RowBatch, Table, is_text, text_cells
 from spms.readers.values import BLANKS, is_number
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -147,7 +147,7 @@ class _Body:
     pad: bool
     every_row: bool  # a line that is skipped still gives a row, unless it holds nothing, not even a separator
 
-    def batches(self, types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[Batch]:
+    def batches(self, types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
         # Integers parse twice as fast as floats, so they are tried for as long as they hold.
         attempts = [dict(types)] if decimal else []
         if decimal and pa.int32() in types.values():
@@ -168,11 +168,11 @@ class _Body:
                 if cells is None:
                     batch, n_rows = self._split(block, row)
                 else:
-                    batch, n_rows = Batch(cells, np.arange(row, row + len(cells))), len(cells)
+                    batch, n_rows = RowBatch(cells, np.arange(row, row + len(cells))), len(cells)
                 row += n_rows
                 # R quotes the text "NA", so its bare NA is an empty cell.
                 bare_na = self.quotes_text and b"NA" in block and b'"NA"' not in block
-                yield Batch(self._as_written(batch.cells, bare_na=bare_na), batch.rows)
+                yield RowBatch(self._as_written(batch.cells, bare_na=bare_na), batch.rows)
 
     def _parse(self, block: bytes, types: Mapping[int, pa.DataType], decimal: str | None) -> pa.Table | None:
         quoted = b'"' in block
@@ -194,7 +194,7 @@ class _Body:
             return None
         return cells.select(range(self.width))
 
-    def _split(self, block: bytes, first_row: int) -> tuple[Batch, int]:
+    def _split(self, block: bytes, first_row: int) -> tuple[RowBatch, int]:
         text = io.StringIO(_decode(block, self.notes.file, first_row), newline="")
         rows, numbers = [], []
         number = first_row - 1
@@ -209,7 +209,7 @@ class _Body:
                     numbers.append(number)
         except csv.Error as error:
             raise UserError(f"{self.notes.file}, row {number + 1}: a quote is never closed ({error}).") from error
-        return Batch(text_cells(rows, self.width), np.array(numbers, np.int64)), number - first_row + 1
+        return RowBatch(text_cells(rows, self.width), np.array(numbers, np.int64)), number - first_row + 1
 
     def _fits(self, row: list[str], number: int) -> bool:
         """Whether a row of another length than the header is a particle. An error if that is in doubt."""

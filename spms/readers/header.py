@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from spms.data import names
 from spms.data.export import unguard_formulas
-from spms.data.peaks import mass
-from spms.readers import names
 from spms.readers.options import MAX_PEAKS, ReadOptions, check_width
 from spms.readers.table import Notes
 from spms.readers.values import BLANKS, is_number, mostly_numbers, number
@@ -127,7 +126,7 @@ def _are_masses(numbers: Sequence[float], later: Sequence[Row], options: ReadOpt
     consecutive = whole and len(values) > 1 and set(np.diff(values)) in ({1}, {-1})
     if options.first_mz is not None:
         return consecutive and len(values) >= 8
-    if consecutive or (whole and set(np.abs(values)) <= {mass(peak) for peak in options.expect}):
+    if consecutive or (whole and set(np.abs(values)) <= set(options.expect.mz)):
         return True
 
     def traits(row: Sequence[float]) -> tuple[bool, ...]:

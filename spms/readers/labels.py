@@ -8,8 +8,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from spms.data.peaks import abridged
-from spms.errors import UserError
+from spms.errors import UserError, abridged
 from spms.readers.options import MAX_CLASSES
 from spms.readers.table import Notes, as_text
 

@@ -11,9 +11,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from spms.data.peaks import abridged
-from spms.errors import UserError
-from spms.readers.names import LIST_MASSES, has_role, key
+from spms.data.names import LIST_MASSES, has_role, key
+from spms.errors import UserError, abridged
 from spms.readers.options import ReadOptions, check_unpacked, check_width
 from spms.readers.table import Notes, Table, batch_rows, by_position, typed_table
 

@@ -1,12 +1,13 @@
 """What is read, the user's say in how, and the limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from spms.data.peaks import PeakAxis
 from spms.errors import UserError
 
 MAX_UPLOAD_BYTES = 500 * 2**20
@@ -43,7 +44,7 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None  # a workbook's sheet, or a variable of a .mat or .npz file
     missing_as_zero: bool = False
-    expect: tuple[str, ...] = ()  # a trained model's peaks: such columns are surely peaks
+    expect: PeakAxis = field(default_factory=PeakAxis)  # a trained model's peaks: such columns are surely peaks
     # A wide table's rows that are no particles stay, as zeros, with the reason in the particles' column `skipped`.
     every_row: bool = False
     mass_scale: float = 1.0  # multiplies the masses of a peak list before they are binned

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spms.data.names import key
 from spms.readers.labels import label_of_file, read_labels
-from spms.readers.names import key
 from spms.readers.roles import Roles
-from spms.readers.table import Batch, as_text, is_text
+from spms.readers.table import RowBatch, as_text, is_text
 from spms.readers.times import Clock
 from spms.readers.values import decimal_mark, lenient_numbers
 
@@ -25,7 +25,7 @@ class Describer:
         self._clock = Clock(self._table, roles.time, roles.options.date_order, self.decimal) if roles.time else None
         self.n_particles = 0
 
-    def describe(self, batch: Batch) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def describe(self, batch: RowBatch) -> tuple[pd.DataFrame, pd.DataFrame]:
         roles, n = self._roles, len(batch.rows)
         if roles.label:
             labels = read_labels(batch.column(roles.label[0]), self._table.notes)
@@ -42,11 +42,11 @@ class Describer:
         self.n_particles += n
         return particles, self.metadata(batch)
 
-    def metadata(self, batch: Batch) -> pd.DataFrame:
+    def metadata(self, batch: RowBatch) -> pd.DataFrame:
         columns = {self._roles.names[index]: _series(batch.column(index)) for index in self.carried}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(batch.rows)))
 
-    def _ids(self, batch: Batch) -> pa.Array:
+    def _ids(self, batch: RowBatch) -> pa.Array:
         rows = pa.array(self.n_particles + 1 + np.arange(len(batch.rows))).cast(pa.string())
         places = pc.binary_join_element_wise(self._table.file, rows, ":")
         if not self._roles.id:
@@ -54,7 +54,7 @@ class Describer:
         ids = pc.utf8_trim_whitespace(as_text(batch.column(self._roles.id[0])))
         return pc.if_else(pc.equal(ids, ""), places, ids)
 
-    def _sizes(self, batch: Batch) -> np.ndarray:
+    def _sizes(self, batch: RowBatch) -> np.ndarray:
         """In µm."""
         if not self._roles.size:
             return np.full(len(batch.rows), np.nan)

@@ -10,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.data.peaks import in_order, parse_mz
+from spms.data import names
+from spms.data.peaks import PeakAxis, parse_mz
 from spms.data.spectra import Spectra
 from spms.errors import UserError
-from spms.readers import names
 from spms.readers.labels import class_key
 from spms.readers.options import check_width
 from spms.readers.particles import Describer
 from spms.readers.roles import Roles, polarity_of_unsigned
 from spms.readers.rows import summaries, undescribed
-from spms.readers.table import Batch, as_text, batch_rows, by_position, is_text
+from spms.readers.table import RowBatch, as_text, batch_rows, by_position, is_text
 from spms.readers.values import read_numbers, to_intensities
 
 
@@ -61,10 +61,10 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
         values.append(read_numbers(table, batch, numbers, describer.decimal))
         # The numbers' type may differ from batch to batch, so they are kept apart.
         columns = [pa.nulls(len(batch.rows)) if i in numbers else cells for i, cells in enumerate(batch.cells.columns)]
-        parts.append(Batch(by_position(columns), batch.rows))
+        parts.append(RowBatch(by_position(columns), batch.rows))
     if not sum(map(len, values)):
         raise UserError(f"{table.file} has a header but no particles.")
-    rows = Batch(pa.concat_tables(part.cells for part in parts), np.concatenate([part.rows for part in parts]))
+    rows = RowBatch(pa.concat_tables(part.cells for part in parts), np.concatenate([part.rows for part in parts]))
     area, *mz = np.concatenate(values).T.copy()
     to_intensities(table, area)
 
@@ -74,11 +74,11 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
             f"{table.file}, row {rows.rows[lost.argmax()]}, column {roles.names[layout.peak]!r} is blank, "
             "but the row has a signal."
         )
-    peaks = in_order(name for name in named.unique() if name)
+    peaks = PeakAxis(name for name in named.unique() if name).in_order()
     if not peaks:
         raise UserError(f"{table.file} lists no peak.")
     check_width(table.file, len(peaks))
-    column = pd.Index(peaks).get_indexer(named)
+    column = pd.Index(peaks.names).get_indexer(named)
     particle = _particle_numbers(rows, named, roles)
     about = _first_cells(rows, particle, describer.carried)
 
@@ -86,7 +86,7 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
     order = order[np.argsort(particle[order], kind="stable")]
     particle, column, area = particle[order], column[order], area[order]
     for start in range(0, len(about.rows), step := batch_rows(len(peaks))):
-        chunk = Batch(about.cells.slice(start, step), about.rows[start : start + step])
+        chunk = RowBatch(about.cells.slice(start, step), about.rows[start : start + step])
         own = slice(*np.searchsorted(particle, [start, start + step]))
         x = np.zeros((len(chunk.rows), len(peaks)))
         np.add.at(x, (particle[own] - start, column[own]), area[own])
@@ -95,11 +95,11 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
         yield Spectra(x, peaks, particles, metadata, roles.columns(), notes, sparse=True)
 
 
-def _text(rows: Batch, index: int) -> pd.Series:
+def _text(rows: RowBatch, index: int) -> pd.Series:
     return pc.utf8_trim_whitespace(as_text(rows.column(index))).to_pandas()
 
 
-def _unit_masses(mz: NDArray[np.float64], rows: Batch, polarity: list[int], roles: Roles) -> pd.Series:
+def _unit_masses(mz: NDArray[np.float64], rows: RowBatch, polarity: list[int], roles: Roles) -> pd.Series:
     """The canonical name of each row's peak; "" where it has none."""
     table, scale = roles.table, roles.options.mass_scale
     if not 0 < scale < np.inf:
@@ -132,7 +132,7 @@ def _sign(cell: str) -> str | None:
     return "+" if re.fullmatch(r"(?i)\+|\+?1|p|pos(itive)?", cell) else None if cell else ""
 
 
-def _particle_numbers(rows: Batch, named: pd.Series, roles: Roles) -> NDArray[np.int64]:
+def _particle_numbers(rows: RowBatch, named: pd.Series, roles: Roles) -> NDArray[np.int64]:
     """0, 1, ... for each row, by a particle's first appearance."""
     file = roles.table.file
     identity = roles.id or roles.find(("scan", "scanid", "scannumber", "shot", "event", "index")) or roles.time
@@ -160,7 +160,7 @@ def _particle_numbers(rows: Batch, named: pd.Series, roles: Roles) -> NDArray[np
     return particle
 
 
-def _first_cells(rows: Batch, particle: NDArray[np.int64], carried: list[int]) -> Batch:
+def _first_cells(rows: RowBatch, particle: NDArray[np.int64], carried: list[int]) -> RowBatch:
     """One row a particle, with its first filled cell in each column."""
     first = np.unique(particle, return_index=True)[1]
     columns = []
@@ -171,4 +171,4 @@ def _first_cells(rows: Batch, particle: NDArray[np.int64], carried: list[int]) -
             owners, at = np.unique(particle[filled], return_index=True)
             chosen[owners] = filled[at]
         columns.append(cells.take(chosen))
-    return Batch(by_position(columns), rows.rows[first])
+    return RowBatch(by_position(columns), rows.rows[first])

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spms.data.peaks import abridged, in_order, place, respell, sign
+from spms.data.names import key
+from spms.data.peaks import UNSIGNED, PeakAxis
 from spms.data.spectra import Spectra
-from spms.errors import UserError
+from spms.errors import UserError, abridged
 from spms.readers.containers import open_table
 from spms.readers.labels import merge_spellings
-from spms.readers.names import key
 from spms.readers.options import DEFAULTS, ReadOptions, Source, Upload, check_unpacked, check_width, source_name
 from spms.readers.peak_list import find_peak_list, read_peak_list
 from spms.readers.roles import Roles
@@ -60,7 +60,7 @@ def read_spectra(
         notes.append(f"Labels that differ only in case or spacing are one class: read {merged}.")
     if any(isinstance(source, Upload) for source in (*sources, *unlabeled)):
         check_unpacked("The upload", 8 * len(particles) * len(peaks))
-    x = [place(chunk.x, own, peaks) for file, own in zip(files, names, strict=True) for chunk in file]
+    x = [own.place(chunk.x, peaks) for file, own in zip(files, names, strict=True) for chunk in file]
     return Spectra(
         x[0] if len(x) == 1 else np.concatenate(x),
         peaks,
@@ -73,20 +73,18 @@ def read_spectra(
     )
 
 
-def _shared_peaks(
-    files: list[Spectra], options: ReadOptions
-) -> tuple[tuple[str, ...], list[tuple[str, ...]], list[str]]:
+def _shared_peaks(files: list[Spectra], options: ReadOptions) -> tuple[PeakAxis, list[PeakAxis], list[str]]:
     """All peaks, each file's peaks in the shared spelling, and notes."""
-    known = dict.fromkeys(peak for file in files for peak in file.peaks if sign(peak))
+    known = dict.fromkeys(peak for file in files for peak in file.peaks.where(file.peaks.polarity != UNSIGNED))
     names = []
     for file in files:
-        names.append(respell(file.peaks, list(known), file=file.columns[0].file))
+        names.append(file.peaks.spelled_as(PeakAxis(known), file=file.columns[0].file))
         known |= dict.fromkeys(names[-1])
-    peaks = in_order(known)
+    peaks = PeakAxis(known).in_order()
     check_width("The set of files", len(peaks))
     notes = []
     for file, own in zip(files, names, strict=True):
-        if file.sparse or not (missing := in_order(known.keys() - set(own))):
+        if file.sparse or not (missing := peaks.where(~peaks.among(own))):
             continue
         other = next(other for other, theirs in zip(files, names, strict=True) if missing[0] in theirs)
         lack = f"{file.columns[0].file} lacks peak columns that {other.columns[0].file} has: {abridged(missing)}."

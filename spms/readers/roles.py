@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from spms.data.peaks import abridged, parse_mz
-from spms.data.spectra import Column
-from spms.errors import UserError
-from spms.readers import names
+from spms.data import names
+from spms.data.peaks import parse_mz
+from spms.data.spectra import ColumnRole
+from spms.errors import UserError, abridged
 from spms.readers.options import ReadOptions
 from spms.readers.table import Table
 from spms.readers.values import is_number, lenient_numbers, mostly_numbers
@@ -59,14 +59,14 @@ class Roles:
     def is_numeric(self, index: int) -> bool:
         return mostly_numbers(self.table.texts[index])
 
-    def columns(self) -> tuple[Column, ...]:
+    def columns(self) -> tuple[ColumnRole, ...]:
         def unclaimed(index: int) -> tuple[str, str]:
             if not self.table.names[index]:
                 return ("metadata", "has no name") if self.table.texts[index] else ("ignored", "empty")
             return "metadata", "not named like the peaks" if self.is_numeric(index) else "holds text"
 
         return tuple(
-            Column(self.table.file, name, *(self._claims.get(index) or unclaimed(index)))
+            ColumnRole(self.table.file, name, *(self._claims.get(index) or unclaimed(index)))
             for index, name in enumerate(self.names)
         )
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.readers.table import Batch, Table, as_text, is_text
+from spms.readers.table import RowBatch, Table, as_text, is_text
 from spms.readers.values import number
 
 A_TOTAL = "a row of totals"
@@ -18,7 +18,7 @@ TOTALS = (
 )
 
 
-def summaries(table: Table, batch: Batch, label: int | None) -> NDArray[np.bool_]:
+def summaries(table: Table, batch: RowBatch, label: int | None) -> NDArray[np.bool_]:
     """Which rows call themselves totals, or repeat the header. They are noted as skipped."""
     texts = [index for index, column in enumerate(batch.cells.schema) if is_text(column)]
     keep = np.ones(len(batch.rows), bool)
@@ -47,7 +47,7 @@ def summaries(table: Table, batch: Batch, label: int | None) -> NDArray[np.bool_
     return ~keep
 
 
-def undescribed(batch: Batch, columns: list[int]) -> NDArray[np.bool_]:
+def undescribed(batch: RowBatch, columns: list[int]) -> NDArray[np.bool_]:
     """Which rows are blank in all these columns."""
     blank = np.ones(len(batch.rows), bool)
     for index in columns:

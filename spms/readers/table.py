@@ -12,29 +12,31 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.data.export import to_arrow
-from spms.data.peaks import abridged
+from spms.errors import abridged
 
 SAMPLE_ROWS = 300
 _BATCH_CELLS = 4_000_000  # 32 MB as float64
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     cells: pa.Table  # columns by position, as in Table.names
     rows: NDArray[np.int64]  # the row numbers that the user sees in the file
 
     def column(self, index: int) -> pa.Array:
         return self.cells.column(index).combine_chunks()
 
-    def where(self, keep: NDArray[np.bool_]) -> "Batch":
-        return self if keep.all() else Batch(self.cells.filter(keep), self.rows[keep])
+    def where(self, keep: NDArray[np.bool_]) -> "RowBatch":
+        return self if keep.all() else RowBatch(self.cells.filter(keep), self.rows[keep])
 
-    def emptied(self, rows: NDArray[np.bool_]) -> "Batch":
+    def emptied(self, rows: NDArray[np.bool_]) -> "RowBatch":
         """The same batch, with these rows blank."""
         if not rows.any():
             return self
         cells = self.cells.take(pa.array(np.arange(len(rows)), mask=rows))
-        return Batch(by_position([each.fill_null("") if is_text(each) else each for each in cells.columns]), self.rows)
+        return RowBatch(
+            by_position([each.fill_null("") if is_text(each) else each for each in cells.columns]), self.rows
+        )
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Table:
     sample: pa.Table  # the first rows
     # Takes the types that columns are expected to have and the decimal mark. Both are hints for speed:
     # any column may come as text. Each call starts again at the first row.
-    batches: Callable[[Mapping[int, pa.DataType], str | None], Iterator[Batch]]
+    batches: Callable[[Mapping[int, pa.DataType], str | None], Iterator[RowBatch]]
     notes: Notes
     headed: bool = True
     separator: str = ""  # of a text file
@@ -137,10 +139,10 @@ def typed_table(
 ) -> Table:
     """A table whose container knows its columns' types. `pieces` gives consecutive runs of rows."""
 
-    def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[Batch]:
+    def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
         start = 1
         for piece in pieces():
-            yield Batch(piece, np.arange(start, start + len(piece)))
+            yield RowBatch(piece, np.arange(start, start + len(piece)))
             start += len(piece)
 
     sample = next(pieces(), text_cells([], len(names))).slice(0, SAMPLE_ROWS)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.errors import UserError
-from spms.readers.table import Batch, Table, as_text
+from spms.readers.table import RowBatch, Table, as_text
 from spms.readers.values import is_number, lenient_numbers
 
 _DATE = r"^(?P<first>\d{1,2})(?P<mark>[/.-])(?P<second>\d{1,2})[/.-](?P<year>\d{4}|\d{2})\b,?"
@@ -45,7 +45,7 @@ class Clock:
                 if len(counts) and low <= counts.min() <= counts.max() < high and not (elapsed and unit == _DAY):
                     self._epoch = zero, unit
 
-    def read(self, batch: Batch) -> NDArray[np.datetime64]:
+    def read(self, batch: RowBatch) -> NDArray[np.datetime64]:
         column = batch.column(self._columns[0])
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             if getattr(column.type, "tz", None):
@@ -113,7 +113,7 @@ class Clock:
             )
         return "dmy"
 
-    def _dates(self) -> Iterator[tuple[Batch, pa.Array]]:
+    def _dates(self) -> Iterator[tuple[RowBatch, pa.Array]]:
         for batch in self._table.batches({}, "."):
             yield batch, pc.utf8_trim_whitespace(as_text(batch.column(self._columns[0])))
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.errors import UserError
-from spms.readers.table import Batch, Table, as_text, is_numeric, is_text
+from spms.readers.table import RowBatch, Table, as_text, is_numeric, is_text
 
 BLANKS = ("", "NaN", "nan", "NA")  # how pandas, MATLAB, NumPy and R write an empty cell
 
@@ -107,7 +107,7 @@ def lenient_numbers(column: pa.Array, decimal: str | None) -> NDArray[np.float64
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def read_numbers(table: Table, batch: Batch, columns: Sequence[int], decimal: str | None) -> NDArray[np.float64]:
+def read_numbers(table: Table, batch: RowBatch, columns: Sequence[int], decimal: str | None) -> NDArray[np.float64]:
     """(n_rows, n_columns), NaN where blank. Text and infinity are errors."""
     cells = batch.cells.select(columns)
     x = np.empty((len(cells), len(columns)))
@@ -135,7 +135,7 @@ def read_numbers(table: Table, batch: Batch, columns: Sequence[int], decimal: st
     return x
 
 
-def _bad_cell(table: Table, batch: Batch, row: int, index: int) -> UserError:
+def _bad_cell(table: Table, batch: RowBatch, row: int, index: int) -> UserError:
     cell = str(batch.cells.column(index)[row].as_py()).strip()
     name = table.names[index]
     place = f"{table.file}, row {batch.rows[row]}, column {repr(name) if name else index + 1}: {cell[:40]!r}"

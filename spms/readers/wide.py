@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spms.data.peaks import in_order, parse_mz
+from spms.data.peaks import PeakAxis, parse_mz
 from spms.data.spectra import Spectra
 from spms.errors import UserError
 from spms.readers.options import check_width
@@ -25,10 +25,10 @@ def read_wide(roles: Roles) -> Iterator[Spectra]:
     written = claim_peaks(roles)
     check_width(table.file, len(written))
     canonical = _canonical(written, roles)
-    peaks = in_order(canonical.values())
-    rank = {peak: position for position, peak in enumerate(peaks)}
-    columns = sorted(canonical, key=lambda index: rank[canonical[index]])
-    starts = np.unique([rank[canonical[index]] for index in columns], return_index=True)[1]
+    peaks = PeakAxis(canonical.values()).in_order()
+    rank = dict(zip(canonical, peaks.columns(canonical.values()), strict=True))
+    columns = sorted(rank, key=rank.__getitem__)
+    starts = np.unique(sorted(rank.values()), return_index=True)[1]
     describer = Describer(roles, columns)
     whole = all(cell.isdigit() and len(cell) < 9 for index in columns for cell in table.texts[index])
     types = dict.fromkeys(columns, pa.int32() if whole else pa.float64())

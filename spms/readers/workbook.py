@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from spms.data.peaks import abridged
-from spms.errors import UserError
+from spms.data.names import key
+from spms.errors import UserError, abridged
 from spms.readers.header import find_header
-from spms.readers.names import key
 from spms.readers.options import ReadOptions, check_unpacked
-from spms.readers.table import SAMPLE_ROWS, Batch, Notes, Table, batch_rows, by_position
+from spms.readers.table import SAMPLE_ROWS, Notes, RowBatch, Table, batch_rows, by_position
 from spms.readers.values import is_number
 
 _CELL_BYTES = 72  # calamine's cell and Python's float, with its pointer
@@ -51,11 +50,11 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Tabl
                 row[left] = rows[top][left]
     body, width = rows[header.start :], len(header.names)
 
-    def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[Batch]:
+    def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
         for start in range(0, len(body), step := batch_rows(width)):
             columns = enumerate(zip(*body[start : start + step], strict=True))
             cells = by_position([_numbers(cells) if index in types else _texts(cells) for index, cells in columns])
-            yield Batch(cells, header.start + start + 1 + np.arange(len(cells)))
+            yield RowBatch(cells, header.start + start + 1 + np.arange(len(cells)))
 
     sample = by_position([_numbers([row[index] for row in body[:SAMPLE_ROWS]]) for index in range(width)])
     return Table(header.names, sample, batches, notes, header.found)

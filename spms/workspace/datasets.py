@@ -13,6 +13,7 @@ from scipy.sparse import load_npz, save_npz
 from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
+from spms.data.peaks import PeakAxis
 from spms.errors import UserError
 from spms.workspace.database import Connection, Workspace, insert, now
 from spms.workspace.files import storing, verify
@@ -107,7 +108,7 @@ def _write(folder: Path, dataset: Dataset) -> None:
     dataset.particles.to_parquet(folder / "particles.parquet")
     dataset.metadata.to_parquet(folder / "metadata.parquet")
     about = {
-        "peaks": dataset.peaks,
+        "peaks": dataset.peaks.names,
         "filter": asdict(dataset.filter),
         "grouped_by": dataset.grouped_by,
         "simulated": dataset.simulated,
@@ -151,7 +152,7 @@ def _read(folder: Path) -> Dataset:
         x=load_npz(folder / "spectra.npz"),
         particles=particles,
         metadata=pd.read_parquet(folder / "metadata.parquet"),
-        peaks=tuple(about["peaks"]),
+        peaks=PeakAxis(about["peaks"]),
         filter=rules,
         grouped_by=about["grouped_by"],
         simulated=about["simulated"],

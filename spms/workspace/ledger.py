@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from spms.data.copies import Copies, copies_of
 from spms.data.dataset import FINGERPRINTS, Dataset
+from spms.data.peaks import PeakAxis
 from spms.data.sketch import N_TALLEST, Sketch, sketch
 from spms.models.base import N_FOLDS
 from spms.workspace.database import Damaged, Workspace, insert
@@ -117,7 +118,7 @@ def _in_fold(
             found = Copies(rows, rows)
         else:
             known = Sketch(
-                tuple(table.attrs["peaks"]),
+                PeakAxis(table.attrs["peaks"]),
                 table[_COLUMNS].to_numpy(),
                 table[_HEIGHTS].to_numpy(),
                 table.drop(columns=[*_COLUMNS, *_HEIGHTS, *FINGERPRINTS]),
@@ -134,7 +135,7 @@ def _is_own(fold: pd.DataFrame, dataset: Dataset) -> bool:
     rows, names = fold["row"].to_numpy(), ["particle_id", *FINGERPRINTS]
     return (
         "copy" in dataset.particles
-        and tuple(fold.attrs["peaks"]) == dataset.peaks
+        and PeakAxis(fold.attrs["peaks"]) == dataset.peaks
         and rows.max() < len(dataset.particles)
         and np.array_equal(dataset.particles.iloc[rows][names], fold[names])
     )

@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,27 +6,29 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from spms.classify.composition import Tally
+from spms.classify.correction import corrected
 from spms.classify.sentences import detection_sentence
 from spms.classify.stretches import Stretches
+from spms.explore.composition import Tally
 from spms.stats import composition
 from spms.stats.composition import independent_shares, interval, unmix, wilson
 from spms.stats.metrics import confusion as count_calls
 
 RATES = np.array([[0.78, 0.2, 0.0, 0.02], [0.1, 0.83, 0.05, 0.02], [0.0, 0.0, 0.9, 0.1]])
+CLASSES = ("clay", "feldspar", "soot")
 
 
-def model(confusion, independent=1.0):
-    reference = SimpleNamespace(
+def reference(confusion, independent=1.0):
+    return SimpleNamespace(
         confusion=confusion, class_counts=confusion.sum(axis=1), independent=independent, familiar_unknown_share=0
     )
-    return SimpleNamespace(classes=("clay", "feldspar", "soot"), reference=reference)
 
 
-def tally(outcome, *, time=pd.NaT, size=np.nan, time_bin=None, confusion=None, independent=1.0):
-    counted = Tally(model(np.diag([500] * 3) if confusion is None else confusion, independent), time_bin)
+def composed(outcome, categories=None, *, time=pd.NaT, size=np.nan, time_bin=None, confusion=None, independent=1.0):
+    counted = Tally(CLASSES, time_bin)
     counted.add(np.array(outcome), pd.DataFrame({"time": time, "size": size}, index=range(len(outcome))))
-    return counted
+    known = reference(np.diag([500] * 3) if confusion is None else confusion, independent)
+    return counted.table(categories, partial(corrected, known, ""))
 
 
 @pytest.mark.parametrize("count", [0, 1, 17, 40])
@@ -71,7 +74,7 @@ def test_intervals_cover_with_and_without_group_effects(accuracy, correlation, w
 def test_a_perfect_classifier_of_grouped_spectra_keeps_about_the_counted_interval():
     y, group = np.arange(540) % 3, np.arange(540) // 15
     independent = independent_shares(y, y, group, 3)
-    clay = tally([0] * 100 + [1] * 200 + [2] * 300, confusion=np.diag([180] * 3), independent=independent).table()
+    clay = composed([0] * 100 + [1] * 200 + [2] * 300, confusion=np.diag([180] * 3), independent=independent)
     assert 0.12 < clay["corrected_low"][0] < clay["fraction"][0] < clay["corrected_high"][0] < 0.21
     assert independent_shares(y, y, np.arange(540), 3).tolist() == pytest.approx([1, 1, 1])
 
@@ -91,15 +94,15 @@ def test_the_sentence_on_left_out_classes_names_no_rest_where_there_is_none():
 
 def test_grouped_training_spectra_widen_the_intervals_and_a_hopeless_model_gets_none():
     outcome, confusion = [0] * 3000 + [1] * 3000 + [2] * 1000, (1000 * RATES[:, :3]).astype(int)
-    single, grouped = (tally(outcome, confusion=confusion, independent=n).table().iloc[0] for n in (1, 0.1))
+    single, grouped = (composed(outcome, confusion=confusion, independent=n).iloc[0] for n in (1, 0.1))
     assert grouped.corrected_high - grouped.corrected_low > 2 * (single.corrected_high - single.corrected_low)
-    hopeless = tally(outcome, confusion=np.array([[50, 50, 0], [50, 50, 0], [0, 0, 100]])).table()
+    hopeless = composed(outcome, confusion=np.array([[50, 50, 0], [50, 50, 0], [0, 0, 100]]))
     assert hopeless["corrected"].isna().all()
     assert "confusions are too large" in hopeless["withheld"][0]
 
 
 def test_unknown_and_rejected_are_shares_and_categories_add_up():
-    table = tally([0] * 30 + [1] * 20 + [2] * 25 + [3] * 15 + [4] * 10).table({"clay": "dust", "feldspar": "dust"})
+    table = composed([0] * 30 + [1] * 20 + [2] * 25 + [3] * 15 + [4] * 10, {"clay": "dust", "feldspar": "dust"})
     assert table["name"].tolist() == ["dust", "soot", "unknown", "rejected"]
     assert table["fraction"].tolist() == [0.5, 0.25, 0.15, 0.1]
     np.testing.assert_allclose(table["corrected"], table["fraction"])
@@ -109,16 +112,18 @@ def test_unknown_and_rejected_are_shares_and_categories_add_up():
     ("class_counts", "expected"), [([480, 400, 400], [540, 450, 0]), ([2400, 2000, 2000], [480, 480, 0])]
 )
 def test_false_unknowns_go_back_to_their_classes_also_when_one_fold_gave_the_confusions(class_counts, expected):
-    trained = model(np.diag([400] * 3))
-    trained.reference.class_counts, trained.reference.familiar_unknown_share = np.array(class_counts), 1 / 16
-    counted = Tally(trained)
+    known = reference(np.diag([400] * 3))
+    known.class_counts, known.familiar_unknown_share = np.array(class_counts), 1 / 16
+    counted = Tally(CLASSES)
     counted.counts[:] = [450, 450, 0, 100, 0]
-    np.testing.assert_allclose(1000 * counted.table()["corrected"][:3], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        1000 * counted.table(None, partial(corrected, known, ""))["corrected"][:3], expected, atol=1e-6
+    )
 
 
 def test_a_gap_in_time_or_size_is_blank_not_zero():
     time = pd.to_datetime(["2020-01-01 12:59", "2020-01-01 10:00", "2020-01-01 10:30", None])
-    table = tally([0, 0, 2, 2], time=time, size=[0.5, 0.45, 1.2, np.nan], time_bin="1h").table()
+    table = composed([0, 0, 2, 2], time=time, size=[0.5, 0.45, 1.2, np.nan], time_bin="1h")
     clay = table[table["name"] == "clay"].set_index("by")
     assert clay.loc["time", "time_start"].dt.hour.tolist() == [10, 11, 12]
     np.testing.assert_array_equal(clay.loc["time", "fraction"], [0.5, np.nan, 1])

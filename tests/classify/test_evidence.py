@@ -1,6 +1,7 @@
 """Clusters of unknowns, the explanation of a call, the example file, and their charts."""
 
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,12 +9,15 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 
-from spms.classify.clusters import NO_CLUSTER, art2a, with_clusters
+from spms.classify.classified import collect
+from spms.classify.correction import corrected
 from spms.classify.example import example
 from spms.classify.explanation import Library, deciding_peaks
 from spms.classify.model import load_model
-from spms.classify.run import Classification, Settings
-from spms.classify.sample import collect
+from spms.classify.new_types import with_clusters
+from spms.classify.run import Classification, ClassifyOptions
+from spms.data.peaks import PeakAxis
+from spms.explore.clusters import NO_CLUSTER, art2a
 from spms.readers import ReadOptions
 from spms.report.charts import composition
 from spms.report.charts.mirror import mirrored
@@ -30,7 +34,7 @@ def dataset(audited):
 def pool(audited, dataset):
     """The example of a model of real data: its dataset's pool."""
     model = replace(load_model(audited, "demo", "logistic"), simulated=False)
-    return collect(Classification(model, [example(model, dataset)], ReadOptions(), Settings()), lambda n: None)
+    return collect(Classification(model, [example(model, dataset)], ReadOptions(), ClassifyOptions()), lambda n: None)
 
 
 def test_art2a_finds_planted_clusters_whatever_their_brightness():
@@ -91,13 +95,15 @@ def test_each_stack_reaches_one(pool, by):
 
 def test_withheld_fractions_are_not_drawn(pool):
     for reason, drawn in (("", 2), ("Drift.", 1)):
-        chart = composition.overall(pool.run.tally.table(withheld=reason).query("by == 'all'"))
+        chart = composition.overall(
+            pool.run.tally.table(None, partial(corrected, pool.run.model.reference, reason)).query("by == 'all'")
+        )
         (rows,) = chart.to_dict()["datasets"].values()
         assert len({row["estimate"] for row in rows}) == drawn
 
 
 @pytest.mark.parametrize("peaks", [("-46", "-62"), ("Ti", "Fe")])
 def test_the_other_spectrum_points_down(peaks):
-    chart = mirrored(spectrum_table([[3, 1], [1, 1]], peaks, ["mine", "theirs"]), peaks[:1])
+    chart = mirrored(spectrum_table([[3, 1], [1, 1]], PeakAxis(peaks), ["mine", "theirs"]), peaks[:1])
     (rows,) = chart.to_dict()["datasets"].values()
     assert [row["height"] for row in rows] == [0.75, 0.25, -0.5, -0.5]

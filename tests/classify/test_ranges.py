@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spms.classify.classified import collect
 from spms.classify.model import load_model
-from spms.classify.run import Classification, Settings
-from spms.classify.sample import collect
+from spms.classify.run import Classification, ClassifyOptions
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload, delimited
 from spms.workspace.database import Workspace
@@ -36,7 +36,7 @@ def model(tmp_path_factory):
 
 
 def classified(model, source, **options):
-    return collect(Classification(model, [source], ReadOptions(**options), Settings()), lambda n: None)
+    return collect(Classification(model, [source], ReadOptions(**options), ClassifyOptions()), lambda n: None)
 
 
 def cut(rows, value=0.0, peaks=HIGH, n=400):

@@ -10,10 +10,10 @@ from scipy.io import savemat
 
 import spms
 from spms.classify import results
+from spms.classify.classified import collect
 from spms.classify.frames import FileCheckWarning
 from spms.classify.model import Judgement, load_model
-from spms.classify.run import Classification, Settings
-from spms.classify.sample import collect
+from spms.classify.run import Classification, ClassifyOptions
 from spms.cli import main
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload, delimited, read_spectra
@@ -50,7 +50,7 @@ def holed():
 
 
 def sample_of(model, source, **options):
-    return collect(Classification(model, [source], ReadOptions(**options), Settings()), lambda n: None)
+    return collect(Classification(model, [source], ReadOptions(**options), ClassifyOptions()), lambda n: None)
 
 
 def saved(write):
@@ -165,7 +165,7 @@ def test_a_peak_list_that_is_cut_short_stops(lab, lost, fault, n):
 
 def test_a_gap_in_a_list_or_a_range_that_held_nothing_in_training_does_not_stop(model):
     assert len(sample_of(model, peak_list(new_spectra(60).drop(columns="-46"))).table) == 60
-    known, below = model.reference, np.array(model.peaks) != "-97"
+    known, below = model.reference, np.array(model.peaks.names) != "-97"
     known = replace(known, class_means=known.class_means * below, examples=known.examples * below)
     unused = replace(model, safeguards=replace(model.safeguards, reference=known))
     findings = sample_of(unused, peak_list(new_spectra(60).drop(columns="-97"))).run.findings
@@ -174,7 +174,7 @@ def test_a_gap_in_a_list_or_a_range_that_held_nothing_in_training_does_not_stop(
 
 def test_a_few_particles_that_may_lack_the_outer_peaks_by_chance_get_a_warning(model):
     known = model.reference
-    sparse = known.examples * ((np.array(model.peaks) != "-97") | (known.example_class == 0)[:, None])
+    sparse = known.examples * ((np.array(model.peaks.names) != "-97") | (known.example_class == 0)[:, None])
     model = replace(model, safeguards=replace(model.safeguards, reference=replace(known, examples=sparse)))
     findings = sample_of(model, peak_list(new_spectra(5).drop(columns="-97"))).run.findings
     assert "missing-peaks" in [finding.check for finding in findings]
@@ -184,7 +184,7 @@ def test_a_few_particles_that_may_lack_the_outer_peaks_by_chance_get_a_warning(m
 
 def test_a_faint_peak_that_decides_a_class_must_be_in_range_too(model):
     known = model.reference
-    faint = replace(known, class_means=known.class_means * (np.array(model.peaks) != "-16"))
+    faint = replace(known, class_means=known.class_means * (np.array(model.peaks.names) != "-16"))
     model = replace(model, safeguards=replace(model.safeguards, reference=faint))
     with pytest.raises(UserError, match="starts after m/z -16"):
         sample_of(model, peak_list(new_spectra(60).drop(columns="-16")))

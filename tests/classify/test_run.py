@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import spms
+from spms.classify.classified import collect
 from spms.classify.frames import FileCheckWarning
 from spms.classify.model import load_model
 from spms.classify.results import input_names
-from spms.classify.run import Classification, Settings, Stopped
-from spms.classify.sample import collect
+from spms.classify.run import Classification, ClassifyOptions, Stopped
 from spms.cli import main
 from spms.data.filter import Filter
 from spms.data.simulate import CLASSES, PEAKS, mixture
@@ -34,7 +34,7 @@ def air():
 
 def finished(model, *sources, accept=(), intensity_scale=1.0, **options):
     return collect(
-        Classification(model, sources, ReadOptions(**options), Settings(accept, intensity_scale)), lambda n: None
+        Classification(model, sources, ReadOptions(**options), ClassifyOptions(accept, intensity_scale)), lambda n: None
     )
 
 
@@ -80,7 +80,7 @@ def test_chunks_change_neither_rows_nor_composition(model, air, monkeypatch):
     file = Upload("air.csv", air.sample(frac=1, random_state=0).to_csv(index=False).encode())
     whole = finished(model, file)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 50_000)
-    assert len(list(Classification(model, [file], ReadOptions(), Settings()).batches())) > 5
+    assert len(list(Classification(model, [file], ReadOptions(), ClassifyOptions()).batches())) > 5
     parts = finished(model, file)
     pd.testing.assert_frame_equal(parts.table, whole.table, atol=2e-5)
     pd.testing.assert_frame_equal(parts.run.composition(), whole.run.composition())

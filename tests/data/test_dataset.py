@@ -7,6 +7,7 @@ from spms.cli import main
 from spms.data.dataset import refilter
 from spms.data.filter import Filter
 from spms.data.fingerprint import fingerprints
+from spms.data.peaks import PeakAxis
 from spms.stats.composition import unmix
 from tests.tables import PEAKS, dataset_of, few_peaks, particles
 
@@ -41,14 +42,14 @@ def test_fingerprints_survive_rescaling_rounding_reordering_and_renaming():
     x = rng.integers(1, 2000, (5000, 8)) * (rng.random((5000, 8)) < 0.6) * 1.0
     x = x[np.count_nonzero(x, axis=1) >= 2]
     saved = np.vectorize(lambda value: float(f"{value:.6g}"))(x * rng.uniform(1e-17, 3e-17, (len(x), 1)))
-    before = fingerprints(csr_array(x), PEAKS)
-    after = fingerprints(csr_array(saved[:, ::-1]), [peak.lstrip("-") for peak in reversed(PEAKS)])
+    before = fingerprints(csr_array(x), PeakAxis(PEAKS))
+    after = fingerprints(csr_array(saved[:, ::-1]), PeakAxis([peak.lstrip("-") for peak in reversed(PEAKS)]))
     assert (before == after).any(axis=1).all()
     assert len(np.unique(before[:, 0])) >= 0.999 * len(x)
 
 
 def test_a_lone_peak_keeps_its_height():
-    found = fingerprints(csr_array(np.array([[5.0, 0], [6, 0], [0, 5], [5, 0]])), ["Fe", "Ti"])[:, 0]
+    found = fingerprints(csr_array(np.array([[5.0, 0], [6, 0], [0, 5], [5, 0]])), PeakAxis(["Fe", "Ti"]))[:, 0]
     assert len(set(found)) == 3 and found[0] == found[3]
 
 
@@ -69,9 +70,9 @@ def test_a_class_too_small_to_split_is_named_and_set_aside():
 
 def test_the_ledger_sees_through_renamed_channels_but_tells_masses_apart():
     x = csr_array(np.array([[3.0, 7, 0], [0, 3, 7]]))
-    renamed = fingerprints(x, ["Al (g)", "48Ti", "Fe_fg"], anonymous=True)
-    assert (fingerprints(x, ["Al", "Ti", "Fe"], anonymous=True) == renamed).all()
-    assert np.not_equal(*fingerprints(x, ["-24", "-36", "-48"], anonymous=True)).all()
+    renamed = fingerprints(x, PeakAxis(["Al (g)", "48Ti", "Fe_fg"]), anonymous=True)
+    assert (fingerprints(x, PeakAxis(["Al", "Ti", "Fe"]), anonymous=True) == renamed).all()
+    assert np.not_equal(*fingerprints(x, PeakAxis(["-24", "-36", "-48"]), anonymous=True)).all()
 
 
 def test_a_class_of_one_peak_keeps_its_share_of_the_composition(trained, tmp_path):

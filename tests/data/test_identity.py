@@ -9,6 +9,7 @@ from benchmarks import copies
 from benchmarks.copies import DISGUISES, shares
 from spms.data.dataset import build
 from spms.data.filter import Filter
+from spms.data.peaks import PeakAxis
 from spms.data.simulate import PEAKS, draw
 from spms.protocol.development import development
 from spms.protocol.rounds import TEST, draw_folds
@@ -43,7 +44,7 @@ def test_disguised_copies_are_recognized_and_nothing_else(counts, title):
     dataset = dataset_of(pd.DataFrame(np.vstack([counts, copy[order]]), columns=PEAKS).assign(label="a"))
     original, second = np.split(dataset.particles["unit"].to_numpy(), 2)
     assert np.mean(original[order] == second) >= 0.99 and len(set(original)) == len(counts)
-    assert copies.found_in_ledger(counts, copy, PEAKS) >= 0.99
+    assert copies.found_in_ledger(counts, copy, PeakAxis(PEAKS)) >= 0.99
 
 
 @pytest.mark.parametrize("name", copies.SETS)

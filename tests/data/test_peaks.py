@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spms.data.peaks import align, in_order, mass, parse_mz
-from spms.data.spectra import Column, Spectra
+from spms.data.peaks import PeakAxis, parse_mz
+from spms.data.spectra import ColumnRole, Spectra, align
 from spms.errors import UserError
 
 
 def spectra(peaks, *rows, sparse=False):
-    columns = (Column("new.csv", peaks[0], "peak", ""),)
-    return Spectra(np.array(rows, float), tuple(peaks), pd.DataFrame(), pd.DataFrame(), columns, sparse=sparse)
+    columns = (ColumnRole("new.csv", peaks[0], "peak", ""),)
+    return Spectra(np.array(rows, float), PeakAxis(peaks), pd.DataFrame(), pd.DataFrame(), columns, sparse=sparse)
 
 
 @pytest.mark.parametrize(
@@ -30,27 +30,44 @@ def test_other_names_are_no_mz(name):
 
 
 def test_order_is_by_mass_and_then_by_name():
-    assert in_order(["f_10", "+3", "-10", "f_2", "-2", "Fe"]) == ("-2", "-10", "+3", "Fe", "f_2", "f_10")
-    assert [mass(peak) for peak in ("-46", "+46", "46", "Fe")] == [46, 46, 46, None]
+    assert PeakAxis(["f_10", "+3", "-10", "f_2", "-2", "Fe", "-2"]).in_order().names == (
+        "-2",
+        "-10",
+        "+3",
+        "Fe",
+        "f_2",
+        "f_10",
+    )
+
+
+def test_an_axis_knows_mz_and_polarity_and_is_a_value():
+    axis = PeakAxis(["-62", "+46", "46", "56Fe", "-46", "-x"])
+    np.testing.assert_array_equal(axis.mz, [62, 46, 46, np.nan, 46, np.nan])
+    assert axis.polarity.tolist() == [-1, 1, 0, 0, -1, 0]
+    assert (axis.side(-1).tolist(), axis.side(0).tolist()) == ([4, 0], [2])
+    assert axis.columns(["56Fe", "-97"]).tolist() == [3, -1]
+    assert len({axis, PeakAxis(axis.names), axis.in_order()}) == 2
+    with pytest.raises(ValueError, match="read-only"):
+        axis.mz[0] = 1
 
 
 def test_align_goes_by_name_and_measures_what_is_lost():
-    aligned = align(spectra(["62", "46", "97"], [1, 2, 1], [0, 0, 0]), ["-46", "-62"], missing_as_zero=False)
+    aligned = align(spectra(["62", "46", "97"], [1, 2, 1], [0, 0, 0]), PeakAxis(["-46", "-62"]), missing_as_zero=False)
     assert aligned.x.tolist() == [[2, 1], [0, 0]]
     assert (aligned.missing, aligned.extra, aligned.lost.tolist()) == ((), ("97",), [0.25, 0])
 
 
 def test_signed_peaks_match_a_model_without_signs():
-    assert align(spectra(["-62", "-46"], [1, 2]), ["46", "62"], missing_as_zero=False).x.tolist() == [[2, 1]]
+    assert align(spectra(["-62", "-46"], [1, 2]), PeakAxis(["46", "62"]), missing_as_zero=False).x.tolist() == [[2, 1]]
 
 
 def test_channels_match_exactly_before_they_match_in_another_case():
-    aligned = align(spectra(["CO", "FE", "Co"], [1, 2, 3]), ["Co", "Fe"], missing_as_zero=False)
+    aligned = align(spectra(["CO", "FE", "Co"], [1, 2, 3]), PeakAxis(["Co", "Fe"]), missing_as_zero=False)
     assert (aligned.x.tolist(), aligned.extra) == ([[3, 2]], ("CO",))
 
 
 def test_missing_columns_are_refused_in_a_table_and_zero_in_a_peak_list():
-    model = ["-46", "-62"]
+    model = PeakAxis(["-46", "-62"])
     with pytest.raises(UserError, match=r"new\.csv lacks.*-62.*--missing-as-zero"):
         align(spectra(["-46"], [5]), model, missing_as_zero=False)
     filled = align(spectra(["-46"], [5]), model, missing_as_zero=True)
@@ -69,4 +86,4 @@ def test_missing_columns_are_refused_in_a_table_and_zero_in_a_peak_list():
 )
 def test_peaks_that_cannot_match_are_refused(peaks, model, message):
     with pytest.raises(UserError, match=message):
-        align(spectra(peaks, [1, 2]), model, missing_as_zero=True)
+        align(spectra(peaks, [1, 2]), PeakAxis(model), missing_as_zero=True)

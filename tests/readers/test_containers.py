@@ -29,7 +29,7 @@ def test_every_layout_and_container_gives_the_same_spectra(x):
     for name, data in files_of(x).items():
         bare = name.startswith("bare")
         spectra = read_spectra([Upload(name, data)], ReadOptions(first_mz=-12 if bare else None))
-        assert spectra.peaks == ("-12", "-13", "-14", "-15"), name
+        assert spectra.peaks.names == ("-12", "-13", "-14", "-15"), name
         assert spectra.x.tobytes() == x.tobytes(), name
         assert spectra.particles["label"].tolist() == ([""] * len(x) if bare else labels_of(x)), name
 

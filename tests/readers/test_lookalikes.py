@@ -30,7 +30,7 @@ def with_header(header):
     ],
 )
 def test_which_columns_are_peaks(header, peaks):
-    assert with_header(f"label,{header}").peaks == peaks
+    assert with_header(f"label,{header}").peaks.names == peaks
 
 
 @pytest.mark.parametrize("header", ["23,46,62,23,46,62", "23,46,62,23.1,46.1,62.1", "X46,X62,X46.1,X62.1"])
@@ -51,7 +51,7 @@ def test_a_row_of_standard_deviations_is_no_particle():
 
 def test_gases_beside_a_peak_list_are_metadata():
     spectra = read("particle,O3,NO2,m/z,area\n1,30,9,-46,5\n1,30,9,-62,7\n")
-    assert (spectra.peaks, spectra.x.tolist()) == (("-46", "-62"), [[5, 7]])
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("-46", "-62"), [[5, 7]])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spms.data.peaks import PeakAxis
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload, delimited, iter_spectra, read_spectra
 
@@ -25,7 +26,7 @@ def read(*texts, unlabeled=(), **options):
 
 def test_a_clean_file():
     spectra = read(CLEAN)
-    assert (spectra.peaks, spectra.x.tolist(), spectra.notes) == (("-46", "-62", "-97"), X, ())
+    assert (spectra.peaks.names, spectra.x.tolist(), spectra.notes) == (("-46", "-62", "-97"), X, ())
     assert spectra.particles.iloc[0].tolist() == ["007", "sea salt", pd.Timestamp("2010-07-19 12:13:18"), 0.5]
     assert spectra.particles["label"].tolist() == ["sea salt", "soot", ""]
     assert spectra.metadata.iloc[2].tolist() == ["009", "", "2010-07-20T02:00:00", "2"]
@@ -72,7 +73,7 @@ HABITS = {
 @pytest.mark.parametrize("habit", HABITS)
 def test_habits_give_the_clean_result(habit):
     spectra = read(HABITS[habit])
-    assert (spectra.peaks, spectra.x.tolist()) == (("-46", "-62", "-97"), X)
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("-46", "-62", "-97"), X)
     pd.testing.assert_frame_equal(spectra.particles, read(CLEAN).particles)
 
 
@@ -140,7 +141,7 @@ def test_counted_and_zoned_times(cell):
 def test_metadata_never_becomes_a_peak(peaks, expected):
     about = ["", "Unnamed: 0", "index", "laser_energy", "LaserPower", "Dva (nm)", "day", "run", "p_1", "simulated"]
     spectra = read(",".join([*about, peaks]) + "\n" + "500," * len(about) + "1,2,3\n")
-    assert spectra.peaks == expected
+    assert spectra.peaks.names == expected
     assert spectra.particles[["particle_id", "size"]].iloc[0].tolist() == ["a.csv:1", 0.5]
 
 
@@ -151,25 +152,25 @@ def test_the_output_of_classify_has_no_peaks():
 
 def test_the_user_overrules_the_roles():
     text = "kind,a_1,a_2,46,62,97\nx,1,2,3,4,5\n"
-    assert read(text, peaks="a_*").peaks == read(text, peaks=r"^a_\d").peaks == ("a_1", "a_2")
+    assert read(text, peaks="a_*").peaks.names == read(text, peaks=r"^a_\d").peaks.names == ("a_1", "a_2")
     spectra = read(text, label="Kind", ignore=("mz62",), keep=("97", "absent"), polarity="negative")
-    assert (spectra.peaks, spectra.particles["label"][0]) == (("-46",), "x")
+    assert (spectra.peaks.names, spectra.particles["label"][0]) == (("-46",), "x")
     assert list(spectra.metadata) == ["kind", "a_1", "a_2", "62", "97"]
-    assert read("size2,Fe,Al\n1,2,3\n", expect=("size2", "Fe")).peaks == ("Al", "Fe", "size2")
+    assert read("size2,Fe,Al\n1,2,3\n", expect=PeakAxis(["size2", "Fe"])).peaks.names == ("Al", "Fe", "size2")
     with pytest.raises(UserError, match=r"no column 'class' \(--label\)"):
         read(text, label="class")
 
 
 def test_a_matrix_without_a_header():
     spectra = read("Exported today\n 1  2.5\t3\n0 0 7\n", first_mz=-12)
-    assert (spectra.peaks, spectra.x.tolist()) == (("-12", "-13", "-14"), [[1, 2.5, 3], [0, 0, 7]])
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("-12", "-13", "-14"), [[1, 2.5, 3], [0, 0, 7]])
     indexed = read("".join(f"{n},0,7\n" for n in range(6)), first_mz=1)
-    assert (indexed.peaks, indexed.x.tolist()) == (("1", "2"), [[0, 7]] * 6)
+    assert (indexed.peaks.names, indexed.x.tolist()) == (("1", "2"), [[0, 7]] * 6)
 
 
 def test_a_header_of_numbers_alone():
     spectra = read("46,62,97\n0,5,1\n3,0,0\n")
-    assert (spectra.peaks, spectra.x.tolist()) == (("46", "62", "97"), [[0, 5, 1], [3, 0, 0]])
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("46", "62", "97"), [[0, 5, 1], [3, 0, 0]])
 
 
 @pytest.mark.parametrize("last", ["15,10", "Total,10"])
@@ -188,7 +189,7 @@ def test_files_are_matched_by_name():
         unlabeled=["-62,label,-46\n8,soot,7\n"],
         label="label",
     )
-    assert (spectra.peaks, spectra.x.tolist()) == (("-46", "-62"), [[1, 2], [3, 4], [5, 6], [7, 8]])
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("-46", "-62"), [[1, 2], [3, 4], [5, 6], [7, 8]])
     assert spectra.particles["label"].tolist() == ["Sea salt"] * 3 + [""]
     assert spectra.particles["particle_id"].tolist() == ["a.csv:1", "b.csv:1", "b.csv:2", "c.csv:1"]
     assert spectra.metadata["Run"].tolist() == ["1", "2", "2", ""]
@@ -206,14 +207,14 @@ def test_files_with_other_peaks():
 def test_a_peak_list_is_binned_and_summed():
     text = "particle,label,m/z,area,polarity\nb,soot,45.9,1,-\na,dust,23,4,+\nb,,46.2,2,-\n,,62,5,-\nc,dust,,,\n"
     spectra = read(text)
-    assert (spectra.peaks, spectra.x.tolist()) == (("-46", "-62", "+23"), [[3, 5, 0], [0, 0, 4], [0, 0, 0]])
+    assert (spectra.peaks.names, spectra.x.tolist()) == (("-46", "-62", "+23"), [[3, 5, 0], [0, 0, 4], [0, 0, 0]])
     assert spectra.metadata.to_dict("list") == {"particle": list("bac"), "label": ["soot", "dust", "dust"]}
     assert spectra.sparse
 
 
 def test_a_peak_list_can_be_recalibrated():
     spectra = read("id,mz,area\n1,46.55,1\n1,62.74,2\n", mass_scale=1 / 1.012)
-    assert spectra.peaks == ("46", "62")
+    assert spectra.peaks.names == ("46", "62")
     assert "multiplied the masses by 0.988" in spectra.notes[0]
 
 

@@ -10,6 +10,7 @@ from streamlit.testing.v1 import AppTest
 from benchmarks.kills import wait_until
 from spms.data.dataset import build
 from spms.data.filter import Filter
+from spms.data.peaks import PeakAxis
 from spms.paths import ROOT
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
@@ -220,10 +221,10 @@ def test_an_average_counts_a_bright_particle_once():
 
 
 def test_sticks_name_their_ions_and_keep_polarities_apart():
-    table = spectrum_table([3, 1], ["-62", "+39"], "particle")
+    table = spectrum_table([3, 1], PeakAxis(["-62", "+39"]), "particle")
     assert table["mz"].tolist() == [-62, 39]
     assert sticks(table).data["note"].tolist() == ["NO₃⁻\n62", "K⁺\n39"]
-    channels = sticks(spectrum_table([[1, 0], [0, 0]], ["Ti", "Fe"], ["rutile", "blank"])).to_dict()
+    channels = sticks(spectrum_table([[1, 0], [0, 0]], PeakAxis(["Ti", "Fe"]), ["rutile", "blank"])).to_dict()
     assert channels["vconcat"][0]["layer"][0]["encoding"]["x"]["scale"]["domain"] == ["Ti", "Fe"]
 
 

@@ -120,5 +120,7 @@ def _pool_distance(bench: Bench) -> Tables:
     shares = data.x / data.x.sum(axis=1, keepdims=True)
     peaks = {"labeled_share": shares[~pooled].mean(0, np.float64), "pool_share": shares[pooled].mean(0, np.float64)}
     return {
-        "study_pool": pd.DataFrame({"peak": bench.dataset.peaks, **peaks, "auc": roc_auc_score(pooled[rows], odds)})
+        "study_pool": pd.DataFrame(
+            {"peak": bench.dataset.peaks.names, **peaks, "auc": roc_auc_score(pooled[rows], odds)}
+        )
     }

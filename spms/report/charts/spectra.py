@@ -8,29 +8,27 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spms.data.ions import candidate_ions
-from spms.data.peaks import mass, sign
+from spms.data.peaks import NEGATIVE, POSITIVE, PeakAxis
 from spms.report.charts.style import WIDE, Chart, tip
 
 _STICK = "#3B8BC2"  # reads on white and on black
 _AXIS_WIDTH = 70  # pixels
 _MAX_LABELS = 12
+_IONS = {frozenset([NEGATIVE]): " of negative ions", frozenset([POSITIVE]): " of positive ions"}
 
 
-def spectrum_table(x: ArrayLike, peaks: Sequence[str], names: Sequence[str] | str) -> pd.DataFrame:
+def spectrum_table(x: ArrayLike, peaks: PeakAxis, names: Sequence[str] | str) -> pd.DataFrame:
     """One row for each spectrum and peak. `x` is one dense spectrum or several, and `names` says what each is.
 
     `mz` is empty for a named channel, and negative for negative ions only where both polarities occur.
     """
     rows = np.atleast_2d(np.asarray(x, dtype=np.float64))  # (n_spectra, n_peaks)
     total = rows.sum(axis=1, keepdims=True)
-    mz = np.array([mass(peak) for peak in peaks], dtype=np.float64)
-    signs = np.array([sign(peak) for peak in peaks])
-    if {"-", "+"} <= set(signs):
-        mz[signs == "-"] *= -1
+    mz = np.where(peaks.is_dual & (peaks.polarity == NEGATIVE), -peaks.mz, peaks.mz)
     return pd.DataFrame(
         {
             "spectrum": np.repeat([names] if isinstance(names, str) else list(names), len(peaks)),
-            "peak": np.tile(peaks, len(rows)),
+            "peak": np.tile(peaks.names, len(rows)),
             "mz": np.tile(mz, len(rows)),
             "ions": np.tile([candidate_ions(peak) for peak in peaks], len(rows)),
             "intensity": rows.ravel(),
@@ -51,7 +49,7 @@ def sticks(table: pd.DataFrame, width: int = WIDE) -> Chart:
 def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.LayerChart:
     on_mz = bool(rows["mz"].notna().all())
     if on_mz:
-        polarity = {"-": " of negative ions", "+": " of positive ions"}.get("".join({*map(sign, rows["peak"])}), "")
+        polarity = _IONS.get(PeakAxis(rows["peak"]).polarities, "")
         domain = [min(0, rows["mz"].min() * 1.03), rows["mz"].max() * 1.02 + 1]
         x = alt.X("mz:Q", title=f"m/z{polarity}").scale(domain=domain, nice=False).axis(format="d", grid=False)
     else:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from spms.classify.explanation import average
 from spms.data.dataset import Dataset
+from spms.explore.clusters import average
 from spms.protocol.shown import Changed
 from spms.report.catalog import Figure
 from spms.report.charts.spectra import spectrum_table, sticks

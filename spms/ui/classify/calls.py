@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from spms.classify.explanation import Library, average, deciding_peaks
-from spms.classify.sample import Sample
+from spms.classify.classified import Classified
+from spms.classify.explanation import Library, deciding_peaks
+from spms.explore.clusters import average
 from spms.protocol.rounds import sealed
 from spms.report.catalog import Figure
 from spms.report.charts.mirror import mirrored
@@ -17,7 +18,7 @@ from spms.ui.text import plain
 _MAX_ROWS = 50_000
 
 
-def particles_tab(classifier: Classifier, sample: Sample) -> None:
+def particles_tab(classifier: Classifier, sample: Classified) -> None:
     names = [*classifier.model.classes, "(unknown)", "(rejected)"]
     counts = np.bincount(sample.outcome)
     only = st.selectbox(
@@ -59,7 +60,7 @@ def particles_tab(classifier: Classifier, sample: Sample) -> None:
     _evidence(classifier, sample, int(rows[next((row for row, _ in picked.selection.cells), 0)]))
 
 
-def _evidence(classifier: Classifier, sample: Sample, row: int) -> None:
+def _evidence(classifier: Classifier, sample: Classified, row: int) -> None:
     view, model, dataset = classifier.view, classifier.model, classifier.dataset
     call, name = sample.table.iloc[row], f"Particle {sample.particles['particle_id'].iloc[row]}"
     spectrum = sample.x[[row]].toarray()[0]

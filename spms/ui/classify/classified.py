@@ -7,9 +7,9 @@ from pathlib import PurePath
 import pandas as pd
 import streamlit as st
 
+from spms.classify.classified import Classified, collect
 from spms.classify.example import example, has_example
-from spms.classify.run import Classification, Settings, Stopped
-from spms.classify.sample import Sample, collect
+from spms.classify.run import Classification, ClassifyOptions, Stopped
 from spms.classify.sentences import check_sentence, composition_sentence, detection_sentence
 from spms.data.export import table_bytes
 from spms.errors import UserError
@@ -45,7 +45,7 @@ def example_file(classifier: Classifier) -> list[Upload]:
     return [file]
 
 
-def classified(classifier: Classifier, files: list[Upload], identity: tuple[str, ...]) -> Sample:
+def classified(classifier: Classifier, files: list[Upload], identity: tuple[str, ...]) -> Classified:
     """The finished run. A finding that stops it stops the page too, until the user overrides it for these files."""
     with st.expander("Change how the files are read"):
         options = column_options(format_options(), [], key="classify")
@@ -55,12 +55,12 @@ def classified(classifier: Classifier, files: list[Upload], identity: tuple[str,
         )  # fmt: skip
     inputs = (identity, classifier.key, options, scale)
     accepted: list[str] = remembered("accepted", inputs, list)
-    settings = Settings(tuple(accepted), scale)
+    settings = ClassifyOptions(tuple(accepted), scale)
     try:
         result = remembered("sample", (inputs, settings), partial(_run, classifier, files, options, settings))
     except UserError as error:
         raise UserError(str(error).replace("pass --missing-as-zero", _AS_ZERO)) from error
-    if isinstance(result, Sample):
+    if isinstance(result, Classified):
         return result
     for finding in result.findings:
         st.error(f"**No labels are shown.** {plain(finding.message)}", icon=":material/block:")
@@ -69,7 +69,7 @@ def classified(classifier: Classifier, files: list[Upload], identity: tuple[str,
     st.stop()
 
 
-def show_results(classifier: Classifier, sample: Sample) -> None:
+def show_results(classifier: Classifier, sample: Classified) -> None:
     view = replace(classifier.view, simulated=classifier.view.simulated or sample.simulated)
     if findings := sample.run.findings:
         alert = st.info if all(finding.resembles for finding in findings) else st.warning
@@ -100,7 +100,9 @@ def show_results(classifier: Classifier, sample: Sample) -> None:
                 draw(replace(classifier, view=view), sample)
 
 
-def _run(classifier: Classifier, files: list[Upload], options: ReadOptions, settings: Settings) -> Sample | Stopped:
+def _run(
+    classifier: Classifier, files: list[Upload], options: ReadOptions, settings: ClassifyOptions
+) -> Classified | Stopped:
     # Lines stand in for spectra, whose number is known only at the end; the bar slows down if there are more.
     expected = max(1, sum(file.data.count(b"\n") for file in files))
     bar = st.progress(0.0, "Reading and checking")
@@ -113,7 +115,7 @@ def _run(classifier: Classifier, files: list[Upload], options: ReadOptions, sett
         bar.empty()
 
 
-def _checks_tab(classifier: Classifier, sample: Sample) -> None:
+def _checks_tab(classifier: Classifier, sample: Classified) -> None:
     show.bullets(line for report in sample.run.reports for line in (check_sentence(report), *report.notes))
     stretches = pd.concat([report.stretches for report in sample.run.reports], ignore_index=True)
     shares = {"unknown_share": "Unknown, %", "overlap": "Overlap, %"}

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from spms.classify.sample import Sample
+from spms.classify.classified import Classified
 from spms.report.charts.composition import overall, stacked
 from spms.report.files import csv_bytes, file_stem
 from spms.ui import show
@@ -35,7 +35,7 @@ _SHARES = {
 _TITLES = {"name": "Class", "particles": "Particles", "total": "In the bin", "time_start": "From", "time_end": "To"}
 
 
-def composition_tab(classifier: Classifier, sample: Sample) -> None:
+def composition_tab(classifier: Classifier, sample: Classified) -> None:
     view = classifier.view
     maps = category_maps(view.workspace, str(view.dataset))
     present = {

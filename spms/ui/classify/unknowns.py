@@ -3,10 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from spms.classify.clusters import FROM_CLUSTER, LEARNING_RATE, NO_CLUSTER, VIGILANCE, art2a, with_clusters
-from spms.classify.explanation import average
-from spms.classify.sample import Sample
+from spms.classify.classified import Classified
+from spms.classify.new_types import FROM_CLUSTER, with_clusters
 from spms.data.dataset import MIN_SPECTRA
+from spms.explore.clusters import LEARNING_RATE, NO_CLUSTER, VIGILANCE, art2a, average
 from spms.report.charts.spectra import spectrum_table, sticks
 from spms.ui import show
 from spms.ui.classify.classifier import Classifier
@@ -18,7 +18,7 @@ from spms.workspace.datasets import MAX_NAME, save_dataset
 _PAGE = 4  # clusters
 
 
-def unknowns_tab(classifier: Classifier, sample: Sample) -> None:
+def unknowns_tab(classifier: Classifier, sample: Classified) -> None:
     view, rows = classifier.view, sample.unknown
     if not len(rows):
         st.markdown("No spectrum is unknown.")

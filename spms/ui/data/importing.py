@@ -10,9 +10,8 @@ from streamlit.typing import UploadedFile
 
 from spms.data.dataset import AUTOMATIC, BLOCKS, FILES, NO_GROUP, build
 from spms.data.filter import Filter
-from spms.data.peaks import abridged
-from spms.data.spectra import Column, Spectra
-from spms.errors import UserError
+from spms.data.spectra import ColumnRole, Spectra
+from spms.errors import UserError, abridged
 from spms.readers import ReadOptions, read_spectra
 from spms.ui.data.dataset import cautions, save_as, summary
 from spms.ui.session.uploads import column_options, forget, format_options, identity, remembered, sources
@@ -115,7 +114,7 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
 
 
-def _roles(columns: Sequence[Column]) -> pd.DataFrame:
+def _roles(columns: Sequence[ColumnRole]) -> pd.DataFrame:
     """A row for each role and reason; the files are named where they differ."""
     table = pd.DataFrame(map(vars, columns), columns=["file", "name", "role", "reason"])
     n_files = table["file"].nunique()

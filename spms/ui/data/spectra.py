@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from spms.data.dataset import Dataset
 from spms.data.ions import candidate_ions
-from spms.data.peaks import mass
+from spms.data.peaks import PeakAxis
 from spms.report.catalog import Figure
 from spms.report.charts.spectra import spectrum_table, sticks
 from spms.ui import show
@@ -89,8 +89,9 @@ def _selection(dataset: Dataset, *, key: str) -> tuple[list[str], NDArray[np.boo
         format_func=lambda label: label or POOL, max_selections=_MAX_PANELS, select_all=False,
         placeholder="All particles together", key=f"{key}_classes", persist_state="session",
     )  # fmt: skip
+    titles = _peak_titles(dataset.peaks)
     peaks = right.multiselect(
-        "With these peaks", dataset.peaks, format_func=_peak_title, select_all=False, placeholder="Any peaks",
+        "With these peaks", titles, format_func=titles.__getitem__, select_all=False, placeholder="Any peaks",
         key=f"{key}_peaks", persist_state="session",
     )  # fmt: skip
     matching = particles["label"].isin(labels).to_numpy() if labels else np.ones(len(particles), dtype=bool)
@@ -99,7 +100,7 @@ def _selection(dataset: Dataset, *, key: str) -> tuple[list[str], NDArray[np.boo
         percent = share_box.slider("Least share of the signal in each of these peaks", 0, 100, 1, format="%d%%")
         least = percent / 100 * particles["signal"].to_numpy()
         for peak in peaks:
-            height = dataset.x @ (np.array(dataset.peaks) == peak).astype(np.float64)
+            height = dataset.x @ dataset.peaks.among([peak]).astype(np.float64)
             matching = matching & (height > 0) & (height >= least)
     with size_box:
         matching = matching & _size_range(particles["size"], key=f"{key}_size")
@@ -141,5 +142,6 @@ def _within(values: pd.Series, low: object, high: object) -> NDArray[np.bool_] |
     return (low is None or (values >= low).to_numpy()) & (high is None or (values <= high).to_numpy())
 
 
-def _peak_title(peak: str) -> str:
-    return peak if mass(peak) is None else f"m/z {peak} {candidate_ions(peak)}".strip()
+def _peak_titles(peaks: PeakAxis) -> dict[str, str]:
+    named = zip(peaks, peaks.is_channel, strict=True)
+    return {peak: peak if is_channel else f"m/z {peak} {candidate_ions(peak)}".strip() for peak, is_channel in named}

@@ -1,16 +1,15 @@
 """What a sample is made of, as fractions of detected particles: in all, by time and by size."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.model import Reference, TrainedModel
 from spms.errors import UserError
-from spms.stats.composition import interval, unmix, wilson
+from spms.stats.composition import wilson
 
 UNKNOWN, REJECTED = "unknown", "rejected"
 COLUMNS = [
@@ -22,9 +21,11 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
 # Each divides the next, so that counts can move to a wider bin without the rows.
 _WIDTHS = (1, 10, 60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, *(86_400 * days for days in (1, 7, 28, 364, 364_000)))
 _AUTOMATIC_BINS, _MAX_BINS = 60, 50_000
-_MIN_PARTICLES = 30  # in the average automatic bin, and for a correction
+_MIN_PARTICLES = 30  # in the average automatic bin
 _SIZE_BINS_PER_DECADE = 5
-_WIDEST_INTERVAL = 0.5
+
+# From the counts of each outcome, and (n_outcomes, n_shown) ones that merge them, to further columns.
+Correction = Callable[[NDArray[np.int64], NDArray[np.int64]], Mapping[str, Any]]
 
 
 def seconds(time_bin: str) -> int:
@@ -42,10 +43,10 @@ def is_particle(particles: pd.DataFrame) -> NDArray[np.bool_]:
 class Tally:
     """Counts of outcomes: each class, then unknown, then rejected."""
 
-    def __init__(self, model: TrainedModel, time_bin: str | None = None) -> None:
-        self._model, self._time_bin = model, time_bin
+    def __init__(self, classes: Sequence[str], time_bin: str | None = None) -> None:
+        self._classes, self._time_bin = classes, time_bin
         self._width = seconds(time_bin) if time_bin else _WIDTHS[0]
-        self.counts = np.zeros(len(model.classes) + 2, np.int64)
+        self.counts = np.zeros(len(classes) + 2, np.int64)
         self.others = 0  # rows that are no particles, such as totals, and so have no share
         self._by_time, self._by_size = _Bins(len(self.counts)), _Bins(len(self.counts))
 
@@ -68,14 +69,11 @@ class Tally:
             self._widen()
         self._by_time.add(moments // self._width, outcome[timed])
 
-    def table(self, categories: Mapping[str, str] | None = None, withheld: str = "") -> pd.DataFrame:
-        """A row for each bin and class or category. A bin without particles has blank fractions.
-
-        `withheld` is a reason to give no corrected fractions.
-        """
+    def table(self, categories: Mapping[str, str] | None = None, correct: Correction | None = None) -> pd.DataFrame:
+        """A row for each bin and class or category. A bin without particles has blank fractions."""
         while not self._time_bin and self._by_time.is_thin():
             self._widen()
-        names = [(categories or {}).get(name, name) for name in self._model.classes]
+        names = [(categories or {}).get(name, name) for name in self._classes]
         shown = list(dict.fromkeys(names))
         target = [*map(shown.index, names), len(shown), len(shown) + 1]
         merge = np.eye(len(shown) + 2, dtype=np.int64)[target]  # (n_outcomes, n_shown)
@@ -83,31 +81,16 @@ class Tally:
             {"name": [*shown, UNKNOWN, REJECTED], "status": ["ok"] * len(shown) + [UNKNOWN, REJECTED]}
         )
 
-        whole = _shares("all", self.counts[None] @ merge, labels).assign(**self._corrected(merge, withheld))
+        whole = _fractions("all", self.counts[None] @ merge, labels).assign(
+            **correct(self.counts, merge) if correct else {}
+        )
         keys, counts = self._by_time.filled()
         start, end = ((keys + step) * np.timedelta64(self._width, "s") + np.datetime64(0, "s") for step in (0, 1))
-        by_time = _shares("time", counts @ merge, labels, time_start=start, time_end=end)
+        by_time = _fractions("time", counts @ merge, labels, time_start=start, time_end=end)
         keys, counts = self._by_size.filled()
         low, high = (10 ** ((keys + step) / _SIZE_BINS_PER_DECADE) for step in (0, 1))
-        by_size = _shares("size", counts @ merge, labels, size_low=low, size_high=high)
+        by_size = _fractions("size", counts @ merge, labels, size_low=low, size_high=high)
         return pd.concat([whole, by_time, by_size], ignore_index=True).reindex(columns=COLUMNS)
-
-    def _corrected(self, merge: NDArray[np.int64], withheld: str) -> dict[str, Any]:
-        if not withheld and self.counts[:-2].sum() < _MIN_PARTICLES:
-            withheld = f"Fewer than {_MIN_PARTICLES} particles have a label."
-        if withheld:
-            return {"withheld": withheld}
-        reference = self._model.reference
-        estimate, draws = unmix(
-            self.counts[:-1],
-            np.c_[reference.confusion, _false_unknowns(reference)],
-            independent=reference.independent,
-            n_rejected=int(self.counts[-1]),
-        )
-        low, high = interval(estimate @ merge, draws @ merge)
-        if (high - low).max() > _WIDEST_INTERVAL:
-            return {"withheld": "The model's confusions are too large, or too poorly known, to be undone."}
-        return {"corrected": estimate @ merge, "corrected_low": low, "corrected_high": high, "withheld": ""}
 
     def _span(self, moments: NDArray[np.int64]) -> int:
         return int(np.ptp(np.r_[self._by_time.keys, moments.min() // self._width, moments.max() // self._width])) + 1
@@ -146,15 +129,7 @@ class _Bins:
         return keys, counts
 
 
-def _false_unknowns(reference: Reference) -> NDArray[Any]:
-    """For each class, the training spectra that were called unknown and so are not in its row of the confusions."""
-    labeled, share = reference.confusion.sum(axis=1), reference.familiar_unknown_share
-    if labeled.sum() < round((1 - share) * reference.class_counts.sum()):
-        return labeled * share / (1 - share)  # only some folds were predicted, so the classes' own rates are not known
-    return reference.class_counts - labeled
-
-
-def _shares(by: str, counts: NDArray[np.int64], labels: pd.DataFrame, **edges: NDArray[Any]) -> pd.DataFrame:
+def _fractions(by: str, counts: NDArray[np.int64], labels: pd.DataFrame, **edges: NDArray[Any]) -> pd.DataFrame:
     total = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape).ravel()
     fraction, low, high = wilson(counts.ravel(), total)
     rows = labels.iloc[np.tile(np.arange(len(labels)), len(counts))]

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from spms.classify.composition import Tally
 from spms.classify.run import Classification
+from spms.explore.composition import Tally
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Classified:
     run: Classification
     table: pd.DataFrame
     x: csr_array  # (n_rows, n_peaks), on the model's peaks
@@ -34,12 +34,12 @@ class Sample:
         return "simulated" in self.inputs and bool(self.inputs["simulated"].eq("yes").any())
 
     def composition(self, categories: Mapping[str, str] | None, time_bin: str | None) -> pd.DataFrame:
-        tally = Tally(self.run.model, time_bin)
+        tally = Tally(self.run.model.classes, time_bin)
         tally.add(self.outcome, self.particles)
         return self.run.composition(categories, tally)
 
 
-def collect(run: Classification, progress: Callable[[int], object]) -> Sample:
+def collect(run: Classification, progress: Callable[[int], object]) -> Classified:
     """Finish the run. `progress` is told the number of spectra so far."""
     tables, x, particles, outcome = [], [], [], []
     with closing(run.batches()) as batches:
@@ -50,4 +50,4 @@ def collect(run: Classification, progress: Callable[[int], object]) -> Sample:
             outcome.append(batch.outcome)
             progress(sum(map(len, outcome)))
     table, described = (pd.concat(frames, ignore_index=True) for frames in (tables, particles))
-    return Sample(run, table, vstack(x, format="csr"), described, np.concatenate(outcome))
+    return Classified(run, table, vstack(x, format="csr"), described, np.concatenate(outcome))

@@ -1,0 +1,1 @@
+"""Clusters and composition, for any spectra and any names of their particles."""
