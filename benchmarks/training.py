@@ -29,6 +29,7 @@ from torch.utils.data import DataLoader, TensorDataset
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # runs from a checkout, with nothing installed
 
 from spms.data.simulate import draw
+from spms.methods.mean_teacher import MeanTeacher
 from spms.models.base import POOL
 from spms.models.networks import network_inputs
 from spms.neural.device import detect, environment
@@ -39,6 +40,7 @@ from spms.stats.metrics import confusion, macro_f1
 
 N_SEEDS = 10
 TRANSFORM = "sqrt"
+METHOD = MeanTeacher(consistency_loss="kl", confidence_threshold=0.5)
 RECIPE = Recipe(
     epochs=12,
     learning_rate=0.0022,
@@ -46,9 +48,8 @@ RECIPE = Recipe(
     noise=0.2,
     noise_kind="additive",
     ema_decay=0.974,
-    consistency_loss="kl",
+    objective=METHOD,
     consistency_weight=1.37,
-    confidence_threshold=0.5,
 )
 
 
@@ -110,7 +111,7 @@ def textbook(x: Tensor, y: Tensor, recipe: Recipe, seed: int, device: torch.devi
             logits = student(batch + recipe.noise * torch.randn_like(batch))
             with torch.no_grad():
                 target = teacher(batch + recipe.noise * torch.randn_like(batch)).softmax(1)
-            gate = target.amax(1) >= recipe.confidence_threshold
+            gate = target.amax(1) >= METHOD.confidence_threshold
             divergence = functional.kl_div(logits.log_softmax(1), target, reduction="none").sum(1)
             loss = functional.cross_entropy(logits[: len(labels)], labels.to(device))
             loss = loss + recipe.weight_at(epoch) * (divergence * gate).mean()
@@ -145,7 +146,8 @@ def fit_members(problem: Problem, recipe: Recipe, n_members: int, precision: str
         model = MeanTeacherClassifier(
             peak_transform=TRANSFORM, n_members=n_members, precision=precision, random_state=0
         )
-        model.set_params(**{name: value for name, value in asdict(recipe).items() if name in model.get_params()})
+        settings = asdict(recipe) | asdict(METHOD)
+        model.set_params(**{name: value for name, value in settings.items() if name in model.get_params()})
         return model.fit(problem.x, problem.y).members_
     labeled, pool = np.flatnonzero(problem.y != POOL), np.flatnonzero(problem.y == POOL)
     runs = [Run(seed, labeled, pool=pool) for seed in range(n_members)]

@@ -1,6 +1,5 @@
 """Mean Teacher as a scikit-learn classifier, over the training function that the audit uses."""
 
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +9,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from spms.methods.mean_teacher import MeanTeacher
 from spms.models.base import POOL
-from spms.models.networks import fitting_ramp, network_inputs, predict_members
+from spms.models.networks import fitting_ramp, network_inputs, predict_members, recipe_of
 from spms.neural.device import detect
 from spms.neural.parallel import train_on_all_cores
-from spms.neural.recipe import Recipe, Run
+from spms.neural.recipe import COUNT, Recipe, Run, check
 
 _MARKS = (POOL, str(POOL))  # numpy turns -1 into "-1" in a list that also holds strings
 
@@ -145,12 +145,11 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[numbers]
 
     def _recipe(self) -> Recipe:
-        if not (isinstance(self.n_members, int | np.integer) and self.n_members >= 1):
-            raise ValueError(f"n_members must be an integer of at least 1, got {self.n_members!r}")
+        check(self, n_members=COUNT)
         parameters = self.get_params() | {"hidden": tuple(np.atleast_1d(self.hidden).tolist())}
         if self.ramp_epochs is None:
             parameters["ramp_epochs"] = fitting_ramp(self.epochs)
-        return Recipe(**{field.name: parameters[field.name] for field in fields(Recipe) if field.name in parameters})
+        return recipe_of(parameters, MeanTeacher() if self.consistency_loss or self.consistency_weight else None)
 
     def _validated(self, X: ArrayLike, **arguments: Any) -> Any:
         return validate_data(self, X, dtype=[np.float64, np.float32], **arguments)

@@ -17,10 +17,10 @@ class Model:
 ENSEMBLE = "ensemble"
 
 MODELS = {
-    "mean_teacher": Model("Mean Teacher", "#009E73", "networks:MeanTeacher", network=True),
+    "mean_teacher": Model("Mean Teacher", "#009E73", "networks:SemiSupervised", network=True),
     "control": Model("Control", "#E69F00", "networks:Control", network=True),
     "twin": Model("Twin", "#D55E00", "networks:Control", network=True),
-    "no_pool": Model("No-pool Mean Teacher", "#EE6677", "networks:MeanTeacher", network=True),
+    "no_pool": Model("No-pool Mean Teacher", "#EE6677", "networks:SemiSupervised", network=True),
     "plain": Model("Plain network", "#56B4E9", "networks:Plain", network=True),
     "autoencoder": Model("Autoencoder", "#CC79A7", "autoencoder:Autoencoder", network=True),
     "xgboost": Model("XGBoost", "#0072B2", "boosting:Boosting"),

@@ -1,16 +1,17 @@
 """A stacked denoising autoencoder, pretrained on labeled and unlabeled spectra and then fine-tuned."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spms.methods.space import Config, Range, Space
 from spms.models.base import Budget
-from spms.models.networks import Plain, recipe_of
+from spms.models.networks import Plain
 from spms.neural.device import detect
 from spms.neural.pretrain import pretrain
-from spms.neural.recipe import Run
+from spms.neural.recipe import FRACTION, POSITIVE, Run, check
 
 _PRETRAIN_BATCH = 256
 
@@ -33,8 +34,10 @@ class Autoencoder(Plain):
         }
 
     def _prepare(self, run: Run, x: NDArray[np.float32], config: Config, budget: Budget) -> Run:
+        config = self.default(budget) | config
+        check(SimpleNamespace(**config), corruption=FRACTION, pretrain_learning_rate=POSITIVE, pretrain_share=POSITIVE)
         pretraining = replace(
-            recipe_of(config, budget),
+            self.recipe(config, budget),
             epochs=max(1, round(config["pretrain_share"] * budget.epochs)),
             batch_size=_PRETRAIN_BATCH,
             learning_rate=config["pretrain_learning_rate"],

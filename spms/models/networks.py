@@ -1,20 +1,22 @@
-"""The plain network and the study's two arms: three search spaces over one training function."""
+"""The plain network and a method's two arms: three search spaces over one training function."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from spms.methods import DEFAULT_METHOD, METHODS, Method
 from spms.methods.space import Choice, Config, Range, Space
 from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.transforms import TRANSFORMS, transform
 from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import detect, environment
 from spms.neural.predict import probabilities
-from spms.neural.recipe import LOSSES, NOISE_KINDS, Recipe, Run
+from spms.neural.recipe import NOISE_KINDS, Recipe, Run
 from spms.neural.train import train
 
 SHARED = ("transform", "hidden", "dropout", "weight_decay")  # tuned on the plain network, copied to both arms
@@ -23,7 +25,6 @@ _STUDY_RAMP = 35  # epochs
 _SHORTEST_RAMP, _LONGEST_RAMP = 5, 50
 _RAMP_SHARE = 0.95  # of training, at most, so that every trial also trains at its full weight
 _STUDY_EPOCHS = 40  # the fewest in which the study's ramp is kept as it is
-_MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
 _CHUNK = 2**14  # rows transformed at once in predict
 
 
@@ -49,12 +50,13 @@ def predict_members(
     return proba
 
 
-def recipe_of(config: Config, budget: Budget) -> Recipe:
-    """Any field of Recipe may be a key of the configuration."""
-    values: Config = {"epochs": budget.epochs, "min_steps": budget.min_steps}
-    values |= {field.name: config[field.name] for field in fields(Recipe) if field.name in config}
-    values["hidden"] = tuple(int(width) for width in config["hidden"].split("-"))
-    return Recipe(**values)
+def recipe_of(settings: Config, method: Method | None) -> Recipe:
+    """From the settings that are fields of `Recipe` or of the method."""
+
+    def among(kind: Method | type[Recipe]) -> Config:
+        return {field.name: settings[field.name] for field in fields(kind) if field.name in settings}
+
+    return Recipe(**among(Recipe), objective=method and replace(method, **among(method)))
 
 
 def fitting_ramp(n_epochs: int, ramp: int = _STUDY_RAMP) -> int:
@@ -67,6 +69,7 @@ class Plain(Family):
 
     checkpointed = True
     stacked = True
+    method: Method | None = None
 
     def space(self, budget: Budget) -> Space:
         return {
@@ -91,11 +94,21 @@ class Plain(Family):
     def hardware(self) -> dict[str, str]:
         return environment()
 
+    def recipe(self, config: Config, budget: Budget) -> Recipe:
+        """A configuration may set any key of the default and any field of `Recipe`, and nothing else."""
+        default = {"epochs": budget.epochs, "min_steps": budget.min_steps} | self.default(budget)
+        known = {*default, *(field.name for field in fields(Recipe))} - {"objective"}
+        if unknown := sorted(set(config) - known):
+            raise ValueError(f"unknown setting {', '.join(unknown)}; this network has {', '.join(sorted(known))}")
+        settings = default | config
+        if not re.fullmatch(r"\d+(-\d+)*", hidden := str(settings["hidden"])):
+            raise ValueError(f"hidden must be widths as in '256-128', got {hidden!r}")
+        return recipe_of(settings | {"hidden": tuple(map(int, hidden.split("-")))}, self.method)
+
     def train(
         self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
     ) -> Iterable[Fitted]:
-        x = network_inputs(data.x, config["transform"])
-        recipe = recipe_of(config, budget)
+        recipe, x = self.recipe(config, budget), network_inputs(data.x, config["transform"])
         runs = []
         for member in members:
             split = member.split
@@ -114,7 +127,12 @@ class Plain(Family):
 
 
 class Control(Plain):
-    """Mean Teacher's whole recipe, with a consistency weight of zero."""
+    """A method's whole recipe, with its term switched off."""
+
+    method: Method
+
+    def __init__(self, method: str = DEFAULT_METHOD) -> None:
+        self.method = METHODS[method]
 
     def space(self, budget: Budget) -> Space:
         return {
@@ -127,37 +145,38 @@ class Control(Plain):
         }
 
     def default(self, budget: Budget) -> Config:
-        return super().default(budget) | {
+        return self._switched_on(budget) | self.method.off
+
+    def _switched_on(self, budget: Budget) -> Config:
+        shared = {
             "batch_size": 256,
             "ema_decay": 0.974,
             "noise": 0.2,
             "noise_kind": "dropout",
             "unlabeled_fraction": 0.5,
-            "consistency_weight": 0.0,
-            "consistency_loss": "kl",
-            "confidence_threshold": 0.5,
+            "consistency_weight": 1.0,
             "ramp_epochs": fitting_ramp(budget.epochs),
         }
+        return super().default(budget) | shared | asdict(self.method) | self.method.recipe
 
 
-class MeanTeacher(Control):
+class SemiSupervised(Control):
+    """The control, with the method's term switched on and its settings searched too."""
+
     def space(self, budget: Budget) -> Space:
         shortest, longest = (fitting_ramp(budget.epochs, ramp) for ramp in (_SHORTEST_RAMP, _LONGEST_RAMP))
-        return super().space(budget) | {
-            "consistency_weight": Range(0.25, 10.0, log=True),
-            "consistency_loss": Choice(LOSSES),
-            "confidence_threshold": Range(0.0, 0.95),
-            "ramp_epochs": Range(shortest, longest, integer=True),
-        }
+        return super().space(budget) | self.method.space | {"ramp_epochs": Range(shortest, longest, integer=True)}
 
     def default(self, budget: Budget) -> Config:
-        return super().default(budget) | {"consistency_weight": 1.37}
+        return self._switched_on(budget)
+
+    def scarce(self, budget: Budget) -> Config:
+        """For a few labels a class. It is fixed beforehand, since choosing settings would take more labels."""
+        longer = {"ramp_epochs": 0.3 * budget.epochs, "min_steps": round(2.5 * budget.min_steps)}
+        return self.default(budget) | longer | self.method.scarce
 
     def resolve(self, config: Config) -> Config:
-        """The weight's range is KL's; squared error gets the same range, moved up."""
-        if config["consistency_loss"] == "mse":
-            return config | {"consistency_weight": config["consistency_weight"] * _MSE_WEIGHT}
-        return config
+        return self.method.resolve(config)
 
 
 def _fitted(record: Checkpoints) -> Fitted:

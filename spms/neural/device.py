@@ -56,4 +56,4 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so only native instructions count."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -14,7 +14,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cp
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """a @ b + bias, member by member; `bias` is (n_members, 1, n_columns)."""
-    if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32:
+    if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel():
         # bmm sends float32 to MKL, which runs at half of oneDNN's speed on AMD processors.
         linear = torch.ops.mkldnn._linear_pointwise.default
         products = [

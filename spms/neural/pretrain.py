@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spms.neural.backward import Optimizer
+from spms.neural.backward import Student, learning
 from spms.neural.device import Hardware
 from spms.neural.graphs import graphed
-from spms.neural.network import Saved, Stack, initial_weights
+from spms.neural.network import Stack, initial_weights
 from spms.neural.recipe import Recipe, Run, Weights
 from spms.neural.sampling import Noise, shuffled
 
 _CHUNK = 4096  # rows encoded at once
 
 
-@torch.inference_mode()
+@learning()
 def pretrain(x: NDArray[np.float32], run: Run, recipe: Recipe, hardware: Hardware) -> Weights:
     """Hidden layers for `Run.initial`, from the run's training and pool rows. No label is read.
 
@@ -31,8 +31,8 @@ def pretrain(x: NDArray[np.float32], run: Run, recipe: Recipe, hardware: Hardwar
         stage = Run(int(run.random(f"pretrain {layer}").integers(2**63)), np.arange(len(codes)))
         d_in = codes.shape[1]
         stack = Stack([initial_weights((d_in, width, d_in), stage)], hardware)
-        optimizer = Optimizer(stack, recipe.learning_rate, recipe.weight_decay)
-        step = graphed(partial(_rebuild, optimizer), hardware.device)
+        student = Student(stack, recipe.learning_rate, recipe.weight_decay)
+        step = graphed(partial(_rebuild, student), hardware.device)
         noise = Noise([stage], recipe, d_in, hardware)
         order = shuffled(stage.train, n_steps * recipe.batch_size, stage.random("rows"))
         for rows in torch.from_numpy(order).to(hardware.device).view(n_steps, 1, -1):
@@ -45,10 +45,7 @@ def pretrain(x: NDArray[np.float32], run: Run, recipe: Recipe, hardware: Hardwar
     return encoder
 
 
-def _rebuild(optimizer: Optimizer, noisy: Tensor, clean: Tensor) -> Tensor:
-    """One step toward rebuilding the clean rows. Returns the error."""
-    tape: list[Saved] = []
-    error = optimizer.stack.forward(noisy, tape=tape) - clean.mT
-    optimizer.backward(tape, error * (2 / error.numel()))
-    optimizer.step()
-    return error
+def _rebuild(student: Student, noisy: Tensor, clean: Tensor) -> Tensor:
+    loss = torch.nn.functional.mse_loss(student.logits(noisy), clean.mT.float())
+    student.descend(loss)
+    return loss.detach()

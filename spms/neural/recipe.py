@@ -1,21 +1,41 @@
 """What to train, on which rows, and the schedules that follow from it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spms.neural.objective import Objective
+
 NOISE_KINDS = ("additive", "multiplicative", "dropout")
-LOSSES = ("kl", "mse")
 
 Weights = dict[str, NDArray[Any]]  # one member's float32 parameters, by "<layer>.<name>"
+Rule = tuple[Callable[[Any], bool], str]  # a test of a setting's value, and what it demands
+
+COUNT: Rule = (lambda value: isinstance(value, Integral) and int(value) >= 1, "an integer of at least 1")
+POSITIVE: Rule = (lambda value: isinstance(value, Real) and 0 < float(value) < math.inf, "positive")
+NOT_NEGATIVE: Rule = (lambda value: value == 0 or POSITIVE[0](value), "finite and at least 0")
+FRACTION: Rule = (lambda value: NOT_NEGATIVE[0](value) and value < 1, "in [0, 1)")
+PROBABILITY: Rule = (lambda value: NOT_NEGATIVE[0](value) and value <= 1, "in [0, 1]")
+
+
+def one_of(*options: object) -> Rule:
+    return lambda value: value in options, f"one of {options}"
+
+
+def check(settings: object, **rules: Rule) -> None:
+    for name, (holds, demand) in rules.items():
+        if not holds(value := getattr(settings, name)):
+            raise ValueError(f"{name} must be {demand}, got {value!r}")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a stack trains. The defaults switch every part of Mean Teacher off, leaving a plain network."""
+    """How a stack trains. The defaults switch off all that the methods add, leaving a plain network."""
 
     epochs: int
     min_steps: int = 1  # floor on an epoch's steps
@@ -29,34 +49,20 @@ class Recipe:
     noise: float = 0.0
     noise_kind: str = "additive"
     ema_decay: float = 0.0
-    consistency_loss: str | None = None  # None: the teacher is never asked, so nothing is measured either
-    consistency_weight: float = 0.0
+    objective: Objective | None = None
+    consistency_weight: float = 0.0  # of the objective's term, beside the cross-entropy
     ramp_epochs: float = 0
-    confidence_threshold: float = 0.0
     use_pool: bool = True  # False fills the unlabeled part of a batch with training rows, as an empty pool does
 
     def __post_init__(self) -> None:
-        rules: dict[str, tuple[bool, str]] = {
-            "hidden": (len(self.hidden) > 0 and min(self.hidden) > 1, "one or more widths of at least 2"),
-            "learning_rate": (self.learning_rate > 0, "positive"),
-            "noise_kind": (self.noise_kind in NOISE_KINDS, f"one of {NOISE_KINDS}"),
-            "consistency_loss": (
-                self.consistency_loss in LOSSES or (self.consistency_loss is None and not self.consistency_weight),
-                f"one of {LOSSES}",
-            ),
-            "confidence_threshold": (0 <= self.confidence_threshold <= 1, "in [0, 1]"),
-        }
-        for name in ("epochs", "min_steps", "batch_size"):
-            value = getattr(self, name)
-            rules[name] = (isinstance(value, int | np.integer) and int(value) >= 1, "an integer of at least 1")
-        for name in ("weight_decay", "noise", "consistency_weight", "ramp_epochs"):
-            rules[name] = (0 <= getattr(self, name) < math.inf, "finite and at least 0")
-        shares = ["dropout", "unlabeled_fraction", "ema_decay"] + ["noise"] * (self.noise_kind == "dropout")
-        for name in shares:
-            rules[name] = (0 <= getattr(self, name) < 1, "in [0, 1)")
-        for name, (holds, rule) in rules.items():
-            if not holds:
-                raise ValueError(f"{name} must be {rule}, got {getattr(self, name)!r}")
+        check(self, epochs=COUNT, min_steps=COUNT, batch_size=COUNT, learning_rate=POSITIVE, weight_decay=NOT_NEGATIVE)
+        check(self, hidden=(lambda widths: min(widths, default=0) > 1, "one or more widths of at least 2"))
+        check(self, dropout=FRACTION, unlabeled_fraction=FRACTION, ema_decay=FRACTION, ramp_epochs=NOT_NEGATIVE)
+        check(self, noise_kind=one_of(*NOISE_KINDS), noise=FRACTION if self.noise_kind == "dropout" else NOT_NEGATIVE)
+        check(self, balanced=one_of(False, True), use_pool=one_of(False, True))
+        check(
+            self, consistency_weight=NOT_NEGATIVE if self.objective else (lambda value: value == 0, "0 without a loss")
+        )
 
     @property
     def n_labeled(self) -> int:
@@ -71,6 +77,14 @@ class Recipe:
     def decay_at(self, step: int) -> float:
         """The teacher's decay after a step, counted from zero. Early on it is the mean of all students."""
         return min(1 - 1 / (step + 1), self.ema_decay)
+
+
+def draw_noise(kind: str, level: float, random: np.random.Generator, size: int) -> NDArray[np.floating]:
+    """Summands for "additive", else factors. Every kind leaves a peak's expected height as it is."""
+    if kind == "dropout":
+        return (random.random(size, np.float32) >= level) / np.float32(1 - level)
+    normal = level * random.standard_normal(size, np.float32)
+    return normal if kind == "additive" else np.exp(normal - level**2 / 2)
 
 
 def no_rows() -> NDArray[np.intp]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from spms.neural.device import Hardware
 from spms.neural.kernels import BITS
-from spms.neural.recipe import Recipe, Run
+from spms.neural.recipe import Recipe, Run, draw_noise
 
 _N_OFFSETS = 2**16
 
@@ -40,24 +41,27 @@ class Batches:
             (run.pool if recipe.use_pool and len(run.pool) else run.train, run.random("unlabeled rows")) for run in runs
         ]
         self._n_steps = max(recipe.min_steps, math.ceil(max(len(run.train) for run in runs) / recipe.n_labeled))
-        self._class_shares = np.ones((len(runs), y.max() + 1), np.float32) / recipe.n_labeled
+        self._class_weights = np.ones((len(runs), y.max() + 1), np.float32) / recipe.n_labeled
         if recipe.balanced:
-            for shares, run in zip(self._class_shares, runs, strict=True):
+            for weights, run in zip(self._class_weights, runs, strict=True):
                 classes, counts = np.unique(y[run.train], return_counts=True)
-                shares[classes] *= counts.mean() / counts
+                weights[classes] *= counts.mean() / counts
 
     def epoch(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Spectra (n_members, batch_size, n_peaks), labels and their shares (n_members, 1, n_labeled)."""
+        """Spectra (n_members, batch_size, n_peaks), and labels and their weights, both (n_members, 1, n_labeled).
+
+        A row's weight is its class's over n_labeled, which makes a weighted sum a mean over the labeled rows.
+        """
         labeled = self._draw(self._labeled, self._recipe.n_labeled)
         unlabeled = self._draw(self._unlabeled, self._recipe.batch_size - self._recipe.n_labeled)
         classes = self._y[labeled]
-        class_shares = np.take_along_axis(self._class_shares[None], classes, axis=2)
-        rows, labels, shares = (
+        row_weights = np.take_along_axis(self._class_weights[None], classes, axis=2)
+        rows, labels, weights = (
             torch.from_numpy(array).to(self._x.device)
-            for array in (np.concatenate([labeled, unlabeled], axis=2), classes, class_shares)
+            for array in (np.concatenate([labeled, unlabeled], axis=2), classes, row_weights)
         )
         spectra = (torch.embedding(self._x, step) for step in rows)
-        return zip(spectra, labels[:, :, None], shares[:, :, None], strict=True)
+        return zip(spectra, labels[:, :, None], weights[:, :, None], strict=True)
 
     def _draw(self, sources: list[tuple[NDArray[np.intp], np.random.Generator]], size: int) -> NDArray[np.intp]:
         """Row numbers, (n_steps, n_members, size)."""
@@ -103,9 +107,12 @@ class Noise:
     def __init__(self, runs: Sequence[Run], recipe: Recipe, n_peaks: int, hardware: Hardware) -> None:
         self._recipe = recipe
         n_rows, dtype, device = recipe.batch_size, hardware.dtype, hardware.device
-        self._inputs = None
+        self._inputs = self._objective = None
         if recipe.noise:
-            self._inputs = Bank(runs, "noise", (n_rows, n_peaks), self._draw_noise, dtype, device)
+            draw = partial(draw_noise, recipe.noise_kind, recipe.noise)
+            self._inputs = Bank(runs, "noise", (n_rows, n_peaks), draw, dtype, device)
+        if recipe.objective:
+            self._objective = Bank(runs, "objective", (n_rows, n_peaks), recipe.objective.draw, dtype, device)
         self._masks = [
             Bank(runs, f"dropout {layer}", (n_rows, width), self._draw_mask, BITS[dtype], device)
             for layer, width in enumerate(recipe.hidden if recipe.dropout else ())
@@ -117,17 +124,13 @@ class Noise:
         noise = self._inputs.take()
         return x + noise if self._recipe.noise_kind == "additive" else x * noise
 
+    def for_objective(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """`Step.noisy` and `Step.random`. Without an objective nothing reads them, and nothing is drawn."""
+        return (self.perturb(x), self._objective.take()) if self._objective else (x, x)
+
     def masks(self) -> list[Tensor]:
         """For `Dropout`; none at a rate of zero."""
         return [bank.take() for bank in self._masks]
-
-    def _draw_noise(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
-        """Every kind leaves a peak's expected height as it is."""
-        level, kind = self._recipe.noise, self._recipe.noise_kind
-        if kind == "dropout":
-            return (random.random(size, np.float32) >= level) / np.float32(1 - level)
-        normal = level * random.standard_normal(size, np.float32)
-        return normal if kind == "additive" else np.exp(normal - level**2 / 2)
 
     def _draw_mask(self, random: np.random.Generator, size: int) -> NDArray[np.int8]:
         return -(random.random(size, np.float32) >= self._recipe.dropout).astype(np.int8)

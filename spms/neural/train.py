@@ -1,6 +1,7 @@
-"""The one training function. Mean Teacher, its control and the plain network differ only in their Recipe."""
+"""The one training function. A method, its control and the plain network differ only in their Recipe."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 from threading import Event
 
@@ -9,53 +10,57 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spms.neural.backward import Optimizer
+from spms.neural.backward import Student, learning
 from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import Hardware, detect
 from spms.neural.graphs import graphed
-from spms.neural.losses import consistency, cross_entropy
-from spms.neural.network import Dropout, Saved, Stack, initial_weights
+from spms.neural.network import Dropout, Stack, initial_weights
+from spms.neural.objective import Step
 from spms.neural.recipe import Recipe, Run, Weights
 from spms.neural.sampling import Batches, Noise
 
 CURVES = ("cross_entropy", "consistency", "gate_fraction")
+_WATCH_EVERY = 4  # steps; a term of weight zero changes no weight, so it is computed only for its curves
 
 
-def mean_teacher(
+def epochs(
     start: Sequence[Weights], batches: Batches, noise: Noise, recipe: Recipe, hardware: Hardware
 ) -> Iterator[tuple[Stack, Tensor]]:
     """Yield the teacher and the means of CURVES, (3, n_members), after each epoch. Reads nothing back."""
-    student, teacher = Stack(start, hardware), Stack(start, hardware)
-    optimizer = Optimizer(student, recipe.learning_rate, recipe.weight_decay)
+    student = Student(Stack(start, hardware), recipe.learning_rate, recipe.weight_decay)
+    teacher, unlabeled = Stack(start, hardware), slice(recipe.n_labeled, None)
+    networks = (
+        lambda x: student.logits(x).log_softmax(1).mT,
+        lambda x: student.logits(x, frozen=True).log_softmax(1).mT,
+        lambda x: teacher.forward(x.detach()).log_softmax(1).mT,
+    )
 
-    def step(x: Tensor, x_teacher: Tensor, labels: Tensor, shares: Tensor, weight: Tensor, *masks: Tensor) -> Tensor:
-        tape: list[Saved] = []
-        dropout = Dropout(masks, 1 / (1 - recipe.dropout)) if masks else None
-        log_p = student.forward(x, dropout, tape).log_softmax(1)
-        error, d_logits = cross_entropy(log_p, labels, shares)
-        disagreement = passed = torch.zeros_like(error)
-        if recipe.consistency_loss:  # both arms come here; the control's weight is zero
-            log_q = teacher.forward(x_teacher).log_softmax(1)
-            disagreement, passed, gradient = consistency(
-                log_p, log_q, recipe.consistency_loss, recipe.confidence_threshold
-            )
-            d_logits.addcmul_(gradient, weight)
-        optimizer.backward(tape, d_logits)
-        optimizer.step()
-        return torch.stack([error, disagreement, passed])
+    def step(with_term: bool, *inputs: Tensor) -> Tensor:
+        x, x_student, noisy, random, labels, row_weights, weight, *masks = inputs
+        log_p = student.logits(x_student, Dropout(masks, 1 / (1 - recipe.dropout)) if masks else None).log_softmax(1)
+        cross_entropy = -(log_p.gather(1, labels) * row_weights).sum((1, 2))  # (n_members,), as is the term
+        term = passed = torch.zeros_like(cross_entropy)
+        if recipe.objective and with_term:
+            losses, counts = recipe.objective.loss(Step(x, unlabeled, noisy, random, log_p.mT, *networks))
+            gate = counts / max(1, counts.shape[1])  # a batch may have no unlabeled row
+            term, passed = (losses * gate).sum(1), gate.sum(1)
+        student.descend((cross_entropy + weight * term if recipe.consistency_weight else cross_entropy).sum())
+        return torch.stack([cross_entropy.detach(), term.detach(), passed])
 
-    run_step, steps = graphed(step, hardware.device), count()
+    run_step = {with_term: graphed(partial(step, with_term), hardware.device) for with_term in (False, True)}
+    every, steps = 1 if recipe.consistency_weight or not recipe.objective else _WATCH_EVERY, count()
     for epoch in range(recipe.epochs):
         weight = torch.full((), recipe.weight_at(epoch), dtype=torch.float32, device=hardware.device)
         measured = []
-        for x, labels, shares in batches.epoch():  # x: (n_members, batch_size, n_peaks), labeled rows first
-            views = noise.perturb(x), noise.perturb(x) if recipe.consistency_loss else x
-            measured.append(run_step(*views, labels, shares, weight, *noise.masks()))
-            teacher.follow(student, recipe.decay_at(next(steps)))
-        yield teacher, torch.stack(measured).mean(0)
+        for index, (x, labels, row_weights) in enumerate(batches.epoch()):
+            views = x, noise.perturb(x), *noise.for_objective(x)  # drawn in every step, so both arms draw alike
+            measured.append(run_step[index % every == 0](*views, labels, row_weights, weight, *noise.masks()))
+            teacher.follow(student.stack, recipe.decay_at(next(steps)))
+        by_step = torch.stack(measured)
+        yield teacher, torch.cat([by_step[:, :1].mean(0), by_step[::every, 1:].mean(0)])
 
 
-@torch.inference_mode()
+@learning()
 def train(
     x: NDArray[np.float32],
     y: NDArray[np.int64],
@@ -79,7 +84,7 @@ def train(
         records.append(Checkpoints(weights, x[run.validation], y[run.validation], hardware.device))
         start.append(weights | run.initial)
     batches, noise = Batches(x, y, runs, recipe, hardware), Noise(runs, recipe, x.shape[1], hardware)
-    for epoch, (teacher, means) in enumerate(mean_teacher(start, batches, noise, recipe, hardware)):
+    for epoch, (teacher, means) in enumerate(epochs(start, batches, noise, recipe, hardware)):
         teachers = teacher.master.on_host()
         for member, (record, values) in enumerate(zip(records, means.T.tolist(), strict=True)):
             if not record.stopped:

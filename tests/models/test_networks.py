@@ -8,7 +8,7 @@ import torch
 from spms.methods.space import Choice
 from spms.models import family
 from spms.models.base import POOL, Budget, Development
-from spms.models.networks import SHARED, network_inputs, recipe_of
+from spms.models.networks import SHARED, network_inputs
 from spms.models.transforms import TRANSFORMS
 
 NETWORKS = ("plain", "control", "mean_teacher", "autoencoder")
@@ -63,7 +63,9 @@ def test_the_default_lies_in_the_space_and_every_end_of_the_space_is_valid(model
         ends = values.options if isinstance(values, Choice) else (values.low, values.high)
         assert default[name] in ends if isinstance(values, Choice) else ends[0] <= default[name] <= ends[1]
         for value in ends:
-            assert recipe_of(family(model).resolve(default | {name: value}), budget).ramp_epochs < budget.epochs
+            assert (
+                family(model).recipe(family(model).resolve(default | {name: value}), budget).ramp_epochs < budget.epochs
+            )
 
 
 def test_the_arms_share_their_ranges_and_start_from_the_study():
@@ -132,7 +134,8 @@ def test_without_a_fold_the_final_teacher_is_kept(data):
 
 @pytest.mark.parametrize("model", ["mean_teacher", "autoencoder"])
 def test_a_diverging_fit_says_so_and_returns_finite_probabilities(model, data):
-    fitted = fit(model, data, learning_rate=1e30, pretrain_learning_rate=1e30)
+    rates = {name: 1e30 for name in family(model).default(SMOKE) if name.endswith("learning_rate")}
+    fitted = fit(model, data, **rates)
     assert "diverged" in fitted.note
     assert fitted.history["val_macro_f1"] == [0]
     assert np.isfinite(fitted.proba).all()

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from spms.methods import METHODS
+from spms.methods.mean_teacher import MeanTeacher
 from spms.neural.recipe import Recipe, Run
 from spms.neural.train import train
 
@@ -20,10 +22,9 @@ class Toy:
         unlabeled_fraction=0.5,
         noise=0.3,
         ema_decay=0.8,
-        consistency_loss="kl",
+        objective=MeanTeacher("kl", 0.4),
         consistency_weight=2.0,
         ramp_epochs=2,
-        confidence_threshold=0.4,
     )
 
     def __init__(self):
@@ -35,9 +36,20 @@ class Toy:
     def run(self, seed=0, **changes):
         return replace(Run(seed, np.arange(90), np.arange(90, 150), np.arange(150, 300)), **changes)
 
-    def train(self, runs=None, *, hardware=None, bar=(), **changes):
+    def train(self, runs=None, *, hardware=None, prune_below=(), **changes):
         recipe = replace(self.recipe, **changes)
-        return train(self.x, self.y, 3, runs or [self.run()], recipe, hardware=hardware, bar=bar)
+        return train(self.x, self.y, 3, runs or [self.run()], recipe, hardware=hardware, prune_below=prune_below)
+
+
+OBJECTIVES = METHODS | {
+    "mean_teacher_mse": MeanTeacher("mse"),
+    "fixmatch": replace(METHODS["fixmatch"], confidence_threshold=0.5),  # so short a fit never grows sure
+}
+
+
+@pytest.fixture(params=OBJECTIVES)
+def objective(request):
+    return OBJECTIVES[request.param]
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import torch
 from spms.neural import pretrain, train
 from spms.neural.device import PRECISIONS, detect
 from spms.neural.predict import probabilities
-from spms.neural.recipe import LOSSES
 
 NO_ROWS = np.arange(0)
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -35,12 +34,12 @@ def test_it_repeats_exactly(toy, precision):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("kind", [*LOSSES, None])
-def test_a_graph_gives_the_bits_of_the_steps_that_it_stands_for(toy, monkeypatch, kind, precision):
+@pytest.mark.parametrize("weight", [0.0, 2.0])
+def test_a_graph_gives_the_bits_of_the_steps_that_it_stands_for(toy, monkeypatch, objective, weight, precision):
     runs, hardware = [toy.run(0), toy.run(1)], detect("cuda", precision)
 
     def trained():
-        records = toy.train(runs, hardware=hardware, consistency_loss=kind, consistency_weight=2.0 if kind else 0)
+        records = toy.train(runs, hardware=hardware, objective=objective, consistency_weight=weight)
         encoder = pretrain.pretrain(toy.x, runs[0], toy.recipe, hardware)
         return list(map(bits, records)), [value.tobytes() for value in encoder.values()]
 

@@ -16,7 +16,7 @@ RECIPE = Recipe(epochs=1, batch_size=16, unlabeled_fraction=0.5)
 
 
 def epoch(run=RUN, **changes):
-    """Row numbers, labels and shares, each (n_steps, n_rows)."""
+    """Row numbers, labels and weights, each (n_steps, n_rows)."""
     steps = Batches(ROWS, Y, [run], replace(RECIPE, **changes), EXACT).epoch()
     return [torch.stack(part).flatten(1).numpy() for part in zip(*steps, strict=True)]
 
@@ -35,9 +35,9 @@ def test_without_a_pool_training_rows_take_its_place_and_the_labeled_draws_stay(
         assert np.array_equal(rows[:, :8], epoch()[0][:, :8])
 
 
-def test_balanced_classes_carry_equal_shares_of_the_same_total():
-    _, labels, shares = epoch(balanced=True)
-    assert [shares[labels == label].sum() for label in (0, 1)] == pytest.approx([2.5, 2.5])
+def test_balanced_classes_carry_equal_weights_of_the_same_total():
+    _, labels, weights = epoch(balanced=True)
+    assert [weights[labels == label].sum() for label in (0, 1)] == pytest.approx([2.5, 2.5])
 
 
 @pytest.mark.parametrize(

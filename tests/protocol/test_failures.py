@@ -10,7 +10,7 @@ from spms.classify.model import load_model
 from spms.cli import main
 from spms.errors import UserError
 from spms.models.forest import Forest
-from spms.models.networks import MeanTeacher
+from spms.models.networks import SemiSupervised
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import freeze
@@ -29,7 +29,7 @@ def scored(workspace):
 
 
 def test_a_model_that_never_trains_is_left_out_of_the_plan(workspace, trained, monkeypatch):
-    monkeypatch.setattr(MeanTeacher, "fit", overflow)
+    monkeypatch.setattr(SemiSupervised, "fit", overflow)
     add(workspace, "a", particles())
     Audit(workspace, "a").run(Tuning.of("smoke", ["twin", "control", "logistic"]))
     assert scored(workspace) == {"control", "logistic"}
@@ -69,7 +69,7 @@ def test_a_study_goes_on_without_an_arm_that_fails(workspace, trained, monkeypat
     assert len(workspace.rows("FROM label_budgets")) == 5
     assert "XGBoost (5 a class) could not be trained" in workspace.rows("SELECT notes FROM studies")[0][0]
 
-    monkeypatch.setattr(MeanTeacher, "fit", overflow)
+    monkeypatch.setattr(SemiSupervised, "fit", overflow)
     with pytest.raises(UserError, match="Nothing is left to compare"):
         Audit(workspace, "a").study("labels", "quick")
 
@@ -90,7 +90,7 @@ def test_every_page_draws_after_mean_teacher_failed_in_the_read(workspace, train
     add(workspace, "a", particles())
     audit = Audit(workspace, "a")
     freeze(workspace, audit.tune(Tuning.of("smoke", ["mean_teacher", "control", "plain"])))
-    monkeypatch.setattr(MeanTeacher, "fit", overflow)
+    monkeypatch.setattr(SemiSupervised, "fit", overflow)
     audit.read()
     told = {stem for stem in PAGES if "Mean Teacher could not be trained" in text(opened(stem))}
     assert told == {"overview", "comparison", "tuning", "protocol"}

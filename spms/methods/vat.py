@@ -1,0 +1,68 @@
+"""Virtual adversarial training (Miyato et al. 2018): the answer should survive the small change that moves it most.
+
+One power iteration finds that change, as in the paper. Departures: its finite difference has a step of a tenth of a
+spectrum's length, not 1e-6, which bfloat16 would round away; the weight is ramped up; and there is no entropy term.
+"""
+# ruff: noqa: RUF012
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from spms.methods.base import Curve, Method, weighted
+from spms.methods.space import Config, Range
+from spms.neural.objective import Step
+from spms.neural.recipe import POSITIVE, check
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+XI = 0.1  # the step of the finite difference, in the unit of `radius`
+
+
+@dataclass(frozen=True)
+class Vat(Method):
+    radius: float = 0.2  # the paper's epsilon, as a share of a transformed spectrum's length
+
+    def __post_init__(self) -> None:
+        check(self, radius=POSITIVE)
+
+    def loss(self, step: Step) -> "tuple[Tensor, Tensor]":
+        import torch
+
+        log_q = step.frozen(step.x)
+        q = log_q.exp()
+
+        def divergence(log_p: "Tensor") -> "Tensor":
+            return (q * (log_q - log_p)).sum(-1)
+
+        def moved(direction: "Tensor", distance: float) -> "Tensor":
+            length = torch.linalg.vector_norm(direction, dim=-1, keepdim=True).clamp(min=1e-30)
+            return step.x + direction * (distance * math.sqrt(step.x.shape[-1]) / length)
+
+        probe = moved(step.random, XI).requires_grad_()
+        (steepest,) = torch.autograd.grad(divergence(step.frozen(probe)).sum(), probe)
+        loss = divergence(step.student(moved(steepest, self.radius)))
+        return loss, torch.ones_like(loss)
+
+    space = {"consistency_weight": Range(0.1, 5.0, log=True), "radius": Range(0.02, 0.5, log=True)}
+
+    title = "VAT"
+    help = "A network that also learns to keep its answer to an unlabeled spectrum under the worst small change to it."
+    term = "adversarial loss"
+    idea = "adversarial smoothing"
+    idle = "the size of the change and the ramp"
+    settings = {
+        "consistency_weight": "Adversarial weight",
+        "ema_decay": "Moving average's decay",
+        "radius": "Size of the adversarial change",
+    }
+    curves = {
+        "consistency": Curve("Adversarial loss", "How far the worst small change to a spectrum moves the answer.")
+    }
+
+    def describe(self, config: Config) -> str:
+        return (
+            f"a virtual adversarial loss (KL divergence under a change of {config['radius']:.0%} of a transformed "
+            f"spectrum's length, found by one power iteration) {weighted(config)}"
+        )
