@@ -22,10 +22,11 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
 
+from spms.jobs.queue import cancel_job, start_job
 from spms.ui.shell import PAGES
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names
-from spms.workspace.jobs import cancel_job, list_jobs, start_job
+from spms.workspace.jobs import list_jobs
 
 PATIENCE = 180  # seconds
 LAPTOP: ViewportSize = {"width": 1366, "height": 768}

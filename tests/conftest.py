@@ -23,7 +23,7 @@ def no_real_workspace(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def own_main_module(monkeypatch):
-    """Streamlit's AppTest leaves its script as `__main__`, which every spawned worker would then run."""
+    """Streamlit's AppTest leaves its script as `__main__`, where a later test would find it."""
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 

@@ -8,13 +8,13 @@ from spms.jobs.workers import Workers
 
 def in_this_process(tasks):
     class Listing(Workers):
-        def submit(self, task):
+        async def run(self, function, task, *arguments, **options):
             tasks.append(task)
-            return super().submit(task)
+            return await super().run(function, task, *arguments, **options)
 
     @contextmanager
-    def start(data, placement):
+    def start(data, placement, data_bytes):
         with ThreadPoolExecutor(1) as executor:
-            yield Listing(executor, lambda: 1, data)
+            yield Listing(placement, executor, lambda: 1, data)
 
     return start

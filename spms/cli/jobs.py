@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def run_job(workspace: Workspace, arguments: Namespace, kind: str, **job_arguments: Any) -> None:
     """Run a job in this process, on the same queue as the dashboard's."""
-    from spms.jobs.work import find_job, work
+    from spms.jobs.queue import work
     from spms.jobs.workers import Placement
 
     for warning in load_dataset(workspace, arguments.name).warnings():
@@ -25,7 +25,7 @@ def run_job(workspace: Workspace, arguments: Namespace, kind: str, **job_argumen
     for other in list_jobs(workspace):
         if other.active:
             log.info("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
-    job = find_job(workspace, add_job(workspace, kind, arguments.name, job_arguments))
+    job = add_job(workspace, kind, arguments.name, job_arguments)
     layout = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
     with tqdm(total=1.0, bar_format=layout, leave=False) as bar, logging_redirect_tqdm():
 

@@ -1,1 +1,1 @@
-"""The queue's processes: local workers and Dask, for any long work."""
+"""The queue, local workers and Dask, for any long work."""

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from spms.errors import UserError
-from spms.models.base import Development
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -19,7 +18,7 @@ _PATIENCE = 3  # seconds for an answer that the job can do without; a frozen sch
 
 
 @contextmanager
-def connected(address: str, data: Development) -> Iterator[tuple["Client", "Future[Development]"]]:
+def connected(address: str, data: object) -> Iterator[tuple["Client", "Future[object]"]]:
     """The client, and a handle on the cluster's copy of the data."""
     try:
         from distributed import Client
@@ -64,7 +63,7 @@ def _briefly(request: Callable[[], object]) -> None:
     """Ask the scheduler for something that the job can do without. Dask's public calls have no time limit."""
 
     def ask() -> None:
-        with suppress(Exception):  # a lost scheduler is reported by the fits
+        with suppress(Exception):  # a lost scheduler is reported by the work itself
             request()
 
     asking = threading.Thread(target=ask, daemon=True)
@@ -72,5 +71,5 @@ def _briefly(request: Callable[[], object]) -> None:
     asking.join(_PATIENCE)
 
 
-def _identity(data: Development) -> Development:
+def _identity(data: object) -> object:
     return data

@@ -7,9 +7,10 @@ Listener = Callable[[str, float, float | None], None]  # (step, fraction done, s
 
 
 class Progress:
-    """Counts fits by model. A model's remaining fits are taken to last as long as its finished ones."""
+    """Counts pieces of work by kind. A kind's remaining pieces are taken to last as long as its finished ones."""
 
     def __init__(self, listener: Listener = lambda *_: None) -> None:
+        self.unit = "pieces"  # what the job calls them
         self._listener = listener
         self._expected: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
@@ -18,20 +19,20 @@ class Progress:
         self._step = ""
         self._left: float | None = None
 
-    def expect(self, fits: dict[str, int]) -> None:
-        self._expected.update(fits)
+    def expect(self, pieces: dict[str, int]) -> None:
+        self._expected.update(pieces)
 
     def step(self, name: str) -> None:
         self._step = name
         self._tell()
 
-    def skip(self, model: str, n_fits: int) -> None:
-        """Fits that were found finished."""
-        self._expected[model] -= n_fits
+    def skip(self, kind: str, n_pieces: int) -> None:
+        """Pieces that were found finished."""
+        self._expected[kind] -= n_pieces
 
-    def advance(self, model: str, n_fits: int, seconds: float, n_workers: int) -> None:
-        self._done[model] += n_fits
-        self._seconds[model] += seconds
+    def advance(self, kind: str, n_pieces: int, seconds: float, n_workers: int) -> None:
+        self._done[kind] += n_pieces
+        self._seconds[kind] += seconds
         spent = sum(self._seconds.values())
         pace = {name: self._seconds[name] / n for name, n in self._done.items() if n}
         typical = spent / max(1, self._done.total())
@@ -41,5 +42,5 @@ class Progress:
         self._tell()
 
     def _tell(self) -> None:
-        count = f": {min(self._done.total(), self._expected.total())} of {self._expected.total()} fits"
+        count = f": {min(self._done.total(), self._expected.total())} of {self._expected.total()} {self.unit}"
         self._listener(self._step + (count if self._expected.total() > 0 else ""), self._fraction, self._left)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spms.errors import UserError
-from spms.jobs.machine import cuda_device
+from spms.gpu import cuda_device
 
 if sys.platform == "darwin":
     import torch  # noqa: F401 (it brings a second libomp, and crashes if XGBoost's was loaded first: dmlc/xgboost#11500)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from spms.errors import UserError
-from spms.neural import MIN_GPU_BYTES
+from spms.gpu import MIN_GPU_BYTES
 
 PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 

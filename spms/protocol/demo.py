@@ -7,12 +7,13 @@ from spms.data.chemistry import CATEGORIES
 from spms.data.dataset import NO_GROUP, build
 from spms.data.filter import Filter
 from spms.data.simulate import simulate
+from spms.jobs.queue import start_job
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import list_rounds
 from spms.readers import read_spectra
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, save_categories, save_dataset
-from spms.workspace.jobs import has_had_jobs, list_jobs, start_job
+from spms.workspace.jobs import has_had_jobs, list_jobs
 
 if TYPE_CHECKING:
     from spms.protocol.audit import Audit

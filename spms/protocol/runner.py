@@ -11,17 +11,19 @@ from typing import Self
 import numpy as np
 
 from spms.data.fingerprint import digest
-from spms.errors import UserError
 from spms.jobs.progress import Progress
 from spms.jobs.workers import Placement, Workers, start_workers
 from spms.methods.space import Config
 from spms.models import trained_as
 from spms.models.base import Budget, Development, Member
+from spms.protocol.environment import software
 from spms.protocol.plan import PlannedFit
-from spms.protocol.tasks import FitFailed, Outcome, Task, stacks
+from spms.protocol.tasks import Outcome, Task, run_checked, stacks, uses_gpu
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
 from spms.workspace.fits import StoredFit, finished, load_probas, save_fits
+
+_DATA_COPIES = 4  # that a fit may hold
 
 
 class Runner:
@@ -32,6 +34,7 @@ class Runner:
     ) -> None:
         self.workspace, self.dataset_id, self.data, self.progress = workspace, dataset_id, data, progress
         self._placement = placement
+        progress.unit = "fits"
         # A dataset owns its fits, and they go with it.
         self._data_key = digest(dataset_id, data.x, data.y, data.fold, data.bundle)
         self._finished = finished(workspace, dataset_id)
@@ -76,14 +79,7 @@ class Runner:
     async def compute(self, task: Task) -> Outcome:
         """Train, whether or not the task is stored, and store nothing."""
         workers = self._workers
-        try:
-            outcome = await asyncio.wrap_future(workers.submit(task))
-        except (FitFailed, UserError):
-            raise
-        except (Exception, asyncio.CancelledError) as error:  # Dask cancels the tasks of a lost scheduler
-            if (running := asyncio.current_task()) and running.cancelling():
-                raise
-            raise _lost(error, self._placement) from error
+        outcome = await workers.run(run_checked, task, software(), uses_gpu=lambda: uses_gpu(task.model))
         self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size())
         return outcome
 
@@ -99,15 +95,4 @@ class Runner:
     @cached_property
     def _workers(self) -> Workers:
         """Started on first need, so that a job with nothing left to train starts none."""
-        return self._exits.enter_context(start_workers(self.data, self._placement))
-
-
-def _lost(error: BaseException, placement: Placement) -> UserError:
-    cause, advice = f"The workers were lost ({type(error).__name__}: {error})", ""
-    if not placement.scheduler:
-        advice = " If memory ran out, add a smaller --workers."
-    elif isinstance(error, asyncio.CancelledError | OSError):
-        cause = f"The scheduler at {placement.scheduler} was lost"
-    else:
-        advice = " The scheduler and every worker need the same spms as this machine, and memory for a fit."
-    return UserError(f"{cause}. Finished fits are kept, and the same command resumes.{advice}")
+        return self._exits.enter_context(start_workers(self.data, self._placement, _DATA_COPIES * self.data.x.nbytes))

@@ -40,11 +40,17 @@ class Shown:
         return cls(dataset, dataset_id, len(rounds) + 1, UNOPENED, None)
 
     @classmethod
-    def by(cls, job: Job) -> Self | None:
-        """What the dashboard showed to whoever asked for the job. The command line and the demo show nothing."""
-        if not (stored := job.arguments.get("shown")):
+    def stored(cls, record: dict[str, Any] | None) -> Self | None:
+        """From a job's arguments. The command line and the demo show nothing."""
+        if not record:
             return None
-        return cls(**stored | {"tuning": stored["tuning"] and Tuning.stored(**stored["tuning"])})
+        shown = cls(**record)
+        return replace(shown, tuning=record["tuning"] and Tuning.stored(**record["tuning"]))
+
+    @classmethod
+    def by(cls, job: Job) -> Self | None:
+        """What the dashboard showed to whoever asked for the job."""
+        return cls.stored(job.arguments.get("shown"))
 
     def require_dataset(self, workspace: Workspace) -> Self:
         """The dataset as it stands now. Raises Changed if it is gone."""
@@ -69,12 +75,16 @@ class Shown:
             raise Changed(f"round {self.number} of “{self.dataset}” has come to need a fresh test fold")
 
     def change_for(self, job: Job, now: Self) -> str | None:
-        """What forbids the job. Its own progress, before it was stopped, is no change."""
-        if job.kind == "tune" and (now.number, now.state) == (self.number, "sealed"):
-            if now.tuning in (None, Tuning.of(**own_arguments(job))):
-                return None
-            return replace(self, state="sealed")._change(now)
+        """What forbids the job."""
+        if job.kind == "tune":
+            return self.change_for_tuning(Tuning.of(**own_arguments(job)), now)
         return self._change(now) if job.kind in ROUND_JOBS else None
+
+    def change_for_tuning(self, tuning: Tuning, now: Self) -> str | None:
+        """The tuning's own progress, before it was stopped, is no change."""
+        if (now.number, now.state) != (self.number, "sealed"):
+            return self._change(now)
+        return None if now.tuning in (None, tuning) else replace(self, state="sealed")._change(now)
 
     def _change(self, now: Self) -> str | None:
         which = f"round {self.number} of “{self.dataset}”"

@@ -17,7 +17,7 @@ from spms.errors import UserError
 from spms.methods.space import Config
 from spms.models import MODELS, family
 from spms.models.base import Budget, Development, Fitted, Member
-from spms.protocol.environment import environment, releases
+from spms.protocol.environment import check_software, environment, releases
 from spms.stats.metrics import confusion, present_macro_f1
 
 # With probabilities that are not numbers, these are all that a configuration can bring upon itself.
@@ -64,6 +64,11 @@ def uses_gpu(model: str) -> bool:
     with _sorting_errors(model):
         hardware = family(model).hardware()
     return any(name.endswith("device") and not value.startswith("cpu") for name, value in hardware.items())
+
+
+def run_checked(data: Development, task: Task, jobs_software: dict[str, str]) -> Outcome:
+    check_software(jobs_software)
+    return run_task(data, task)
 
 
 def run_task(data: Development, task: Task) -> Outcome:

@@ -1,1 +1,1 @@
-"""The DuckDB file, the arrays and models beside it, and background jobs."""
+"""The DuckDB file, the arrays and models beside it, and all SQL that touches them."""

@@ -8,10 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from copy import copy
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import duckdb
 import pandas as pd
@@ -83,6 +84,17 @@ class Workspace:
 
     def __hash__(self) -> int:
         return hash(self.root)
+
+    def guarded(self, guard: Callable[[], None]) -> Self:
+        """The same workspace, with one more guard."""
+
+        def both() -> None:
+            self._guard()
+            guard()
+
+        other = copy(self)
+        other._guard = both
+        return other
 
     def check_writable(self) -> None:
         self._guard()

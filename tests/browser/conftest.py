@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.pages import LAPTOP, PATIENCE, dashboard, find_chromium
-from spms.workspace.jobs import cancel_job, list_jobs
+from spms.jobs.queue import cancel_job
+from spms.workspace.jobs import list_jobs
 
 expect.set_options(timeout=1000 * PATIENCE)
 

@@ -1,10 +1,12 @@
 """What a job sends to a Dask cluster, and what it accepts from one."""
 
+import asyncio
 import logging
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -19,7 +21,7 @@ from spms.models.base import Development
 from spms.protocol import environment
 from spms.protocol.audit import Audit
 from spms.protocol.plan import PRESETS, Tuning
-from spms.protocol.tasks import Task
+from spms.protocol.tasks import Task, run_task
 from tests.tables import add, particles
 
 BUDGET = PRESETS["smoke"].budget
@@ -44,15 +46,15 @@ def placement(client, n_workers):
 
 def test_a_job_says_that_it_waits_and_counts_workers_that_join(client, caplog):
     caplog.set_level(logging.INFO, "spms")
-    with start_workers(DATA, placement(client, 0)) as workers:
+    with start_workers(DATA, placement(client, 0), 0) as workers, ThreadPoolExecutor(1) as caller:
         assert "has no workers yet" in caplog.text
-        waiting = workers.submit(TASK)
+        waiting = caller.submit(asyncio.run, workers.run(run_task, TASK))
         placement(client, 2)
         assert len(waiting.result(timeout=120).fits) == 1 and workers.size() == 2
 
 
 def test_an_idle_worker_keeps_its_copy_of_the_data(client):
-    with start_workers(DATA, placement(client, 2)) as workers:
+    with start_workers(DATA, placement(client, 2), 0) as workers:
         for address in client.nthreads():
             workers.data.client.submit(getattr, workers.data, "n_classes", workers=[address], pure=False).result()
         time.sleep(4.5)  # two rounds of Dask's memory manager

@@ -1,17 +1,23 @@
 """How many workers a machine affords, and which device they use."""
 
+import asyncio
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from spms import gpu
 from spms.errors import UserError
 from spms.jobs import machine, workers
+from spms.jobs.progress import Progress
 from spms.models import family, xgboost_runtime
 from spms.models.base import Budget, Development
 from spms.neural.device import detect
+from spms.protocol.runner import Runner
 from spms.protocol.tasks import Task
+from spms.workspace.database import Workspace
 
 GB = 10**9
 
@@ -28,7 +34,7 @@ def large(monkeypatch, tmp_path):
 
 def card(monkeypatch, capability, gigabytes):
     monkeypatch.delenv("SPMS_DEVICE", raising=False)
-    monkeypatch.setattr(machine, "_card_bytes", lambda _: gigabytes * GB)
+    monkeypatch.setattr(gpu, "card_bytes", lambda _: gigabytes * GB)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "sm_120", "compute_120"])
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
@@ -56,14 +62,16 @@ def pool_sizes(monkeypatch, n_workers):
     """For each model, the number of processes in the pool that is given its fits."""
 
     def pool(size, *_):
-        return SimpleNamespace(submit=lambda *_: size, shutdown=lambda **_: None)
+        done = Future()
+        done.set_result(SimpleNamespace(seconds=0, size=size))
+        return SimpleNamespace(submit=lambda *_: done, shutdown=lambda **_: None)
 
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", pool)
+    monkeypatch.setattr(workers, "_Pool", pool)
     monkeypatch.setattr(xgboost_runtime, "_tried", lambda _: "cuda:0")
     data = Development(*[np.zeros(1)] * 4, 2)
-    with workers.start_workers(data, workers.Placement(n_workers)) as started:
-        models = ("plain", "xgboost", "ensemble", "forest", "svm")
-        return [started.submit(Task(model, {}, (), Budget(1, 1, 1, 1))) for model in models]
+    with Runner(Workspace(), "", data, Progress(), workers.Placement(n_workers)) as runner:
+        tasks = [Task(model, {}, (), Budget(1, 1, 1, 1)) for model in ("plain", "xgboost", "ensemble", "forest", "svm")]
+        return [asyncio.run(runner.compute(task)).size for task in tasks]
 
 
 @pytest.mark.parametrize("n_workers", [None, 16])
@@ -80,7 +88,7 @@ def test_every_core_works_and_the_gpu_takes_what_fits_in_it(large, monkeypatch, 
 
 def test_fewer_workers_share_a_gpu_on_large_data(monkeypatch):
     card(monkeypatch, (8, 6), 16)
-    assert [machine.gpu_workers(size) for size in (0, GB // 4, 10 * GB)] == [9, 5, 1]
+    assert [machine.gpu_workers(size) for size in (0, GB, 40 * GB)] == [9, 5, 1]
 
 
 def test_a_display_card_is_left_alone_and_caps_nothing(large, monkeypatch):
@@ -97,7 +105,7 @@ def test_a_card_too_old_for_torch_is_left_alone(monkeypatch, capability, device)
 
 
 def test_a_gpu_that_is_asked_for_and_absent_is_never_recorded(monkeypatch):
-    monkeypatch.setattr(machine, "_card_bytes", lambda _: 0)
+    monkeypatch.setattr(gpu, "card_bytes", lambda _: 0)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setenv("SPMS_DEVICE", "cuda")
     assert family("xgboost").hardware() == {"xgboost device": "cpu"}

@@ -1,8 +1,8 @@
 """Wherever fits run, and however often they are killed, an audit gives the same numbers."""
 
+import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -11,12 +11,12 @@ from distributed import Client
 from benchmarks import kills
 from benchmarks.kills import numbers
 from spms.errors import UserError
-from spms.jobs.work import find_job, work
+from spms.jobs.queue import cancel_job, resume_job, start_job, work
 from spms.jobs.workers import Placement
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.workspace.database import Workspace
-from spms.workspace.jobs import add_job, cancel_job, list_jobs, resume_job, start_job
+from spms.workspace.jobs import add_job, list_jobs
 from tests.tables import add, particles
 
 MODELS = "control,xgboost,logistic"
@@ -112,7 +112,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(workspace, uninte
 
 def test_a_job_cancelled_while_it_starts_does_nothing(workspace):
     add(workspace, "a", particles())
-    job = find_job(workspace, add_job(workspace, "tune", "a", {"preset": "smoke"}))
+    job = add_job(workspace, "tune", "a", {"preset": "smoke"})
     workspace.execute("UPDATE store.jobs SET state = 'cancelled', ended_at = now()")
     with pytest.raises(UserError, match="cancelled"):
         work(workspace, job, Placement())
@@ -121,7 +121,8 @@ def test_a_job_cancelled_while_it_starts_does_nothing(workspace):
 
 def test_workers_that_die_as_they_start_end_the_job_with_a_message(workspace, tmp_path, monkeypatch):
     add(workspace, "a", particles(5000))  # more than a pipe holds
-    (script := tmp_path / "dies.py").write_text("raise SystemExit(1)", encoding="utf-8")
-    monkeypatch.setitem(sys.modules, "__main__", SimpleNamespace(__file__=str(script), __spec__=None))
+    dying = "import os, sys\nif '--multiprocessing-fork' in sys.orig_argv: os._exit(1)"
+    (tmp_path / "sitecustomize.py").write_text(dying, encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with pytest.raises(UserError, match="The workers were lost"):
         Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic"]))

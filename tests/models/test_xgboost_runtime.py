@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import xgboost
 
-from spms.jobs import machine
+from spms import gpu
 from spms.models import boosting, family, xgboost_runtime
 from spms.models.base import Budget, Development
 
@@ -17,7 +17,7 @@ BUDGET = Budget(epochs=1, min_steps=1, boosting_rounds=4, trees=1)
 ROWS = np.arange(200)
 DATA = Development(np.random.default_rng(0).random((200, 8), np.float32), ROWS % 3, ROWS % 5, ROWS, 3)
 
-without_gpu = pytest.mark.skipif(machine.cuda_device() is not None, reason="this machine has a GPU")
+without_gpu = pytest.mark.skipif(gpu.cuda_device() is not None, reason="this machine has a GPU")
 
 
 def fit():
@@ -32,7 +32,7 @@ def python(code, **variables):
 @pytest.fixture
 def card(monkeypatch):
     """The driver shows a card of 16 GB."""
-    monkeypatch.setattr(machine, "_card_bytes", lambda _: 16 * 10**9)
+    monkeypatch.setattr(gpu, "card_bytes", lambda _: 16 * 10**9)
     monkeypatch.delenv("SPMS_DEVICE", raising=False)
     xgboost_runtime._tried.cache_clear()
     yield
@@ -77,7 +77,7 @@ def test_a_fit_that_loses_its_gpu_is_refused(monkeypatch):
         fit()
 
 
-@pytest.mark.skipif(machine.cuda_device() is None, reason="needs a GPU")
+@pytest.mark.skipif(gpu.cuda_device() is None, reason="needs a GPU")
 def test_on_a_real_gpu_a_fit_repeats_on_the_recorded_device():
     np.testing.assert_array_equal(fit().proba, fit().proba)  # a fit checks its device against the record
 

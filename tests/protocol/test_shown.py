@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pytest
 
-from spms.jobs.work import find_job, work
+from spms.jobs.queue import work
 from spms.jobs.workers import Placement
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
@@ -29,7 +29,7 @@ def look(workspace):
 
 
 def run(workspace, kind, **arguments):
-    work(workspace, find_job(workspace, add_job(workspace, kind, "a", arguments)), Placement())
+    work(workspace, add_job(workspace, kind, "a", arguments), Placement())
 
 
 def test_a_queued_tuning_replaces_no_other_and_opens_no_further_round(workspace, audit):

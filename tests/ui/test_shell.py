@@ -11,6 +11,8 @@ from benchmarks.kills import wait_until
 from spms.data.dataset import build
 from spms.data.filter import Filter
 from spms.data.peaks import PeakAxis
+from spms.jobs import queue
+from spms.jobs.queue import cancel_job
 from spms.paths import ROOT
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
@@ -21,11 +23,10 @@ from spms.report.charts.spectra import spectrum_table, sticks
 from spms.ui.data.spectra import averages
 from spms.ui.shell import PAGES
 from spms.ui.text import duration
-from spms.workspace import jobs
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset, save_dataset
 from spms.workspace.deleting import delete
-from spms.workspace.jobs import add_job, cancel_job, list_jobs
+from spms.workspace.jobs import add_job, list_jobs
 
 
 def imported(table):
@@ -125,7 +126,7 @@ def test_a_frozen_round_offers_only_its_read(workspace):
 
 
 def test_resume_keeps_to_the_job_that_was_shown(workspace, monkeypatch):
-    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))  # without a process
+    monkeypatch.setattr(queue, "start_job", lambda *args, **arguments: add_job(*args, arguments))  # without a process
     save_dataset(workspace, "lab", dataset())
     asked = {"preset": "smoke", "models": ["logistic"], "trials": 0}
     cancel_job(workspace, add_job(workspace, "tune", "lab", asked))
@@ -154,7 +155,7 @@ def test_a_smoke_round_is_called_so_and_is_not_shown_in_place_of_a_proper_one(wo
 
 
 def test_the_tuning_dialog_says_when_another_import_has_spent_the_fold(workspace, trained, monkeypatch):
-    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
+    monkeypatch.setattr(queue, "start_job", lambda *args, **arguments: add_job(*args, arguments))
     tuning = Tuning.of("smoke", ["logistic"], 0)
     for name in ("lab", "again"):
         save_dataset(workspace, name, dataset(210))
@@ -178,7 +179,7 @@ def test_an_earlier_releases_draft_points_to_a_button_that_is_there(workspace, t
 
 
 def test_a_proper_round_is_frozen_with_its_outlook_and_its_read_can_be_resumed(workspace, trained, monkeypatch):
-    monkeypatch.setattr(jobs, "start_job", lambda *args, **arguments: add_job(*args, arguments))
+    monkeypatch.setattr(queue, "start_job", lambda *args, **arguments: add_job(*args, arguments))
     save_dataset(workspace, "lab", dataset(210))
     Audit(workspace, "lab").tune(Tuning.of("quick", ["logistic"], 0))
     app = labeled(opened("data").button, "Freeze and read").click().run()

@@ -11,6 +11,8 @@ import numpy as np
 
 from spms import classify_spectra
 from spms.classify.model import import_model, load_model, model_bytes
+from spms.jobs.queue import running
+from spms.jobs.workers import Placement
 from spms.models import ensemble
 from spms.models.networks import Plain
 from spms.protocol import runner
@@ -20,7 +22,7 @@ from spms.protocol.rounds import list_rounds
 from spms.protocol.studies import STUDIES
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import save_categories
-from spms.workspace.jobs import add_job, running
+from spms.workspace.jobs import add_job
 from tests.tables import add, particles
 from tests.workers import in_this_process
 
@@ -73,7 +75,7 @@ def write(folder):
         patch.object(Plain, "default", lambda *args: default(*args) | narrow),
         patch.object(Plain, "space", lambda *args: {k: v for k, v in space(*args).items() if k != "hidden"}),
         patch.object(ensemble, "_schedule", lambda *args: schedule(*args) | narrow),
-        running(workspace, add_job(workspace, "audit", "lab", {"round": 1})),
+        running(workspace, add_job(workspace, "audit", "lab", {"round": 1}), Placement()),
     ):
         audit = Audit(workspace, "lab")
         audit.run(Tuning.of("smoke"))

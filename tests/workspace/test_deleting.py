@@ -5,6 +5,7 @@ import pytest
 from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.errors import UserError
+from spms.jobs.queue import cancel_job
 from spms.protocol.audit import Audit
 from spms.protocol.demo import start_demo
 from spms.protocol.plan import Tuning
@@ -12,7 +13,7 @@ from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, sea
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, load_dataset, save_dataset
 from spms.workspace.deleting import delete
-from spms.workspace.jobs import add_job, cancel_job, list_jobs
+from spms.workspace.jobs import add_job, list_jobs
 from spms.workspace.models import imported_models
 from tests.tables import add, particles
 from tests.workspace.formats import FOLDER, unpacked

@@ -9,12 +9,13 @@ import streamlit as st
 
 from spms.access import OPERATOR
 from spms.errors import UserError
+from spms.jobs import queue
 from spms.protocol.rounds import Round
 from spms.protocol.shown import ROUND_JOBS, Shown
 from spms.ui.session.visitor import Visitor
 from spms.ui.text import plain
-from spms.workspace import jobs
 from spms.workspace.database import Workspace
+from spms.workspace.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class View:
     simulated: bool
     rounds: list[Round]
     round: Round | None
-    jobs: list[jobs.Job]  # of the whole workspace, oldest first
+    jobs: list[Job]  # of the whole workspace, oldest first
 
     @property
     def working(self) -> bool:
@@ -81,7 +82,7 @@ class View:
         shown = self.shown
         with self.workspace.locked(write=True):
             (shown.require_round if kind in ROUND_JOBS else shown.require_dataset)(self.workspace)
-            return jobs.start_job(self.workspace, kind, shown.dataset, **{"shown": asdict(shown)} | arguments)
+            return queue.start_job(self.workspace, kind, shown.dataset, **{"shown": asdict(shown)} | arguments)
 
     def _stop(self, state: str, step: str) -> NoReturn:
         if self.working:

@@ -5,12 +5,13 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from spms.jobs.queue import cancel_job, resume_job
 from spms.protocol.shown import Changed, Shown, deleted, own_arguments
 from spms.protocol.studies import STUDIES
 from spms.ui.actions import action_button, dialog_is_open
 from spms.ui.session.view import View, errors_inline
 from spms.ui.text import duration, plain
-from spms.workspace.jobs import Job, cancel_job, list_jobs, resume_job
+from spms.workspace.jobs import Job, list_jobs
 from spms.workspace.revision import Revision, revision
 
 _POLL_SECONDS = 4
