@@ -129,9 +129,9 @@ FROM store.shown_study_results ORDER BY dataset, study, position;
 
 CREATE OR REPLACE VIEW label_budgets AS
 SELECT dataset, labels_per_class, difference, low, high, verdict, setting = 'All labels' AS all_labels, labels,
-       worth, worth_low, worth_high, note, simulated, smoke
+       worth, worth_low, worth_high, note, simulated, smoke, model
 FROM store.shown_study_results
-WHERE study = 'labels' AND model = 'mean_teacher' AND difference IS NOT NULL ORDER BY dataset, position;
+WHERE study = 'labels' AND difference IS NOT NULL ORDER BY dataset, position;
 
 CREATE OR REPLACE VIEW similarity AS
 SELECT dataset, setting, similarity, accuracy, particles, simulated

@@ -106,6 +106,16 @@ class Fitted:
     proba: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # of the scored rows
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """Of members that trained together."""
+
+    fits: list[Fitted]
+    scores: list[float]  # each one's macro-F1 on its scored rows; NaN where it has none
+    seconds: float
+    environment: dict[str, str]
+
+
 class Family(ABC):
     """A kind of model. Fits run on one thread, and are a pure function of their arguments."""
 

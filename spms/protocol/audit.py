@@ -8,9 +8,11 @@ from importlib import import_module
 from spms.errors import UserError
 from spms.jobs.progress import Progress
 from spms.jobs.workers import Placement
+from spms.models import Lineup, describe, without_pool
 from spms.models.base import POOL, Development
+from spms.models.user import UserEstimator, make_estimator
 from spms.protocol.development import development, development_rows, intensity_unit
-from spms.protocol.plan import PRESETS, Tuning
+from spms.protocol.plan import PRESETS, Tuning, check_method
 from spms.protocol.read import read_fold
 from spms.protocol.replay import replay_arms
 from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
@@ -20,6 +22,7 @@ from spms.protocol.studies.folds import study_folds
 from spms.protocol.tune import Tuner, reporting_members
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset
+from spms.workspace.rounds import thaw
 from spms.workspace.studies import save_study
 
 log = logging.getLogger(__name__)
@@ -34,8 +37,9 @@ class Audit:
 
     def tune(self, tuning: Tuning) -> Round:
         """Tune the unread round, sealing one if there is none. No test fold is spent."""
+        lineup = _lineup(tuning)
         current = open_round(self.workspace, self.name)
-        with self._runner(current) as runner:
+        with self._runner(current, lineup) as runner:
             return self._tune(runner, current, tuning)
 
     def read(self) -> Round:
@@ -46,17 +50,29 @@ class Audit:
         if current.state == "read":
             return current
         assert current.plan is not None
+        current.plan.tuning.require_estimators({})
         self.progress.expect({model: len(planned.members) for model, planned in current.plan.models.items()})
-        with self._runner(current) as runner:
+        with self._runner(current, Lineup(current.plan.tuning.method)) as runner:
             return self._read(runner, current)
 
     def run(self, tuning: Tuning) -> Round:
         """Tune, freeze and read the unread round, sealing one if there is none. A frozen plan stands."""
+        lineup = _lineup(tuning)
         current = open_round(self.workspace, self.name)
         if current.state == "frozen":
-            return self.read()
-        self.progress.expect({model: len(reporting_members(model)) for model in tuning.models_for(current.n_pool)})
-        with self._runner(current) as runner:
+            assert current.tuning is not None
+            if (current.tuning.method, current.tuning.estimators) != (tuning.method, tuning.estimators):
+                current.tuning.require_estimators(tuning.estimators)
+                title = describe(current.tuning.method).title
+                raise UserError(f"Round {current.number} has a frozen plan for {title}. Finish its read first.")
+            if not tuning.estimators:
+                return self.read()
+            # Their code may have changed since the freeze. Nothing has met the fold, so the plan is made again.
+            thaw(self.workspace, current.id, {})
+            return self.run(current.tuning)
+        planned = tuning.models_for(current.n_pool)
+        self.progress.expect({model: len(reporting_members(lineup, model)) for model in planned})
+        with self._runner(current, lineup) as runner:
             current = self._tune(runner, current, tuning)
             assert current.plan is not None
             log.info("Freezing the plan of round %d. %s", current.number, current.plan.outlook())
@@ -68,18 +84,20 @@ class Audit:
         current = read_round(self.workspace, self.name, number)
         assert current.plan is not None
         self.progress.step(f"Replaying round {current.number}")
-        with self._runner(current) as runner:
+        with self._runner(current, Lineup(current.plan.tuning.method)) as runner:
             asyncio.run(replay_arms(runner, current, current.plan))
         return current
 
-    def study(self, study: str, preset: str, column: str | None = None) -> None:
+    def study(self, study: str, preset: str, column: str | None = None, method: str | None = None) -> None:
         """Run an exploratory study. It spends no test fold, and sees none."""
+        lineup = Lineup(check_method(method))
         dataset, current, folds, notes = study_folds(self.workspace, self.name)
         rows, data = development_rows(dataset, folds), development(dataset, folds)
         budget = PRESETS[preset].at_size(int((data.y != POOL).sum())).budget
-        bench = Bench(dataset, current.plan if current else None, rows, data, budget, self._runner_on, column, notes)
         self.progress.step("Training")
-        tables = import_module(f"spms.protocol.studies.{study}").run(bench)
+        with self._runner_on(data.without_folds(), lineup) as runner:
+            bench = Bench(dataset, current.plan if current else None, rows, data, budget, runner, column, notes)
+            tables = import_module(f"spms.protocol.studies.{study}").run(bench)
         about: dict[str, object] = {
             "round": current.number if current else None,
             "preset": preset,
@@ -87,14 +105,15 @@ class Audit:
         }
         save_study(self.workspace, dataset_id(self.workspace, self.name), study, tables, about=about)
 
-    def _runner(self, current: Round) -> Runner:
+    def _runner(self, current: Round, lineup: Lineup) -> Runner:
         dataset = load_dataset(self.workspace, self.name)
         if current.outdated and current.state != "sealed":
             dataset = dataset.as_first_audited()
-        return self._runner_on(development(dataset, stored_folds(self.workspace, current)))
+        return self._runner_on(development(dataset, stored_folds(self.workspace, current)), lineup)
 
-    def _runner_on(self, data: Development) -> Runner:
-        return Runner(self.workspace, dataset_id(self.workspace, self.name), data, self.progress, self.placement)
+    def _runner_on(self, data: Development, lineup: Lineup) -> Runner:
+        identity = dataset_id(self.workspace, self.name)
+        return Runner(self.workspace, identity, data, self.progress, self.placement, lineup)
 
     def _tune(self, runner: Runner, current: Round, tuning: Tuning) -> Round:
         tuner = Tuner(runner, current, tuning)
@@ -110,3 +129,12 @@ class Audit:
         self.progress.step(f"Training the frozen plan of round {current.number}")
         asyncio.run(read_fold(runner, current, current.plan))
         return read_round(self.workspace, self.name, current.number)
+
+
+def _lineup(tuning: Tuning) -> Lineup:
+    """An estimator that cannot be made is refused before a fold is sealed, or an earlier tuning is replaced."""
+    estimators: dict[str, UserEstimator] = {}
+    for name, factory in tuning.estimators.items():
+        own = UserEstimator(make_estimator(factory), factory, use_pool=True)
+        estimators |= {name: own, without_pool(name): replace(own, use_pool=False)}
+    return Lineup(tuning.method, estimators)

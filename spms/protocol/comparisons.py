@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from spms.protocol.plan import EMPTY_POOL, METHOD, Plan
+from spms.protocol.plan import EMPTY_POOL, Plan
 from spms.protocol.rounds import Round, fold_rows
 from spms.stats.intervals import Resampled, bootstrap, paired_interval, verdict
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
+from spms.workspace.reads import predicted_classes
 
-_USE_THE_POOL = (METHOD, "self_training_svm", "autoencoder")
+_USE_THE_POOL = ("self_training_svm", "autoencoder")
 
 
 def judged(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataFrame:
@@ -18,7 +19,7 @@ def judged(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataF
             continue
         difference = paired_interval(resampled[model], resampled[baseline])
         outcome, note = verdict(difference, plan.margin)
-        if not n_pool and model in _USE_THE_POOL:
+        if not n_pool and model in (plan.tuning.method, *_USE_THE_POOL):
             note = f"{note} {EMPTY_POOL}".strip()
         rows.append((position, model, baseline, difference.value, difference.low, difference.high, outcome, note))
     columns = ["position", "model", "baseline", "difference", "low", "high", "verdict", "note"]
@@ -29,10 +30,9 @@ def judged_again(workspace: Workspace, current: Round) -> pd.DataFrame:
     """A read round's comparisons as they would be made now, from its stored predictions."""
     assert current.plan is not None
     dataset, rows = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
-    sql = "SELECT model, predicted FROM store.predictions WHERE round_id = ? ORDER BY seed, row"
     predicted = {
         str(model): pd.Index(dataset.classes).get_indexer(calls["predicted"]).reshape(-1, len(rows))
-        for model, calls in workspace.query(sql, current.id).groupby("model")
+        for model, calls in predicted_classes(workspace, current.id).groupby("model")
     }
     resampled = bootstrap(dataset.y[rows], list(predicted.values()), dataset.bundles[rows])
     return judged(current.plan, dict(zip(predicted, resampled, strict=True)), current.n_pool)

@@ -12,19 +12,20 @@ from threadpoolctl import threadpool_limits
 from spms.data.dataset import FINGERPRINTS
 from spms.data.fingerprint import digest
 from spms.methods.space import Config
-from spms.models import ENSEMBLE, family
-from spms.models.base import N_FOLDS, POOL, Budget, Development, Fitted, Member
+from spms.models import ENSEMBLE
+from spms.models.base import N_FOLDS, POOL, Budget, Development, Fitted, Member, Outcome
 from spms.models.safeguards import Calibrator
 from spms.protocol.environment import environment
 from spms.protocol.plan import DEVELOPMENT_SEEDS, Plan
 from spms.protocol.rounds import TEST, Round, stored_folds
 from spms.protocol.runner import Runner
-from spms.protocol.tasks import FitFailed, Outcome, Task, scores_of
+from spms.protocol.tasks import FitFailed, Task, scores_of
 from spms.stats.conformal import has_enough
 from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
-from spms.workspace.fits import StoredFit, load_probas, save_fits
+from spms.workspace.fits import StoredFit, save_fits
 from spms.workspace.models import save_safeguards
+from spms.workspace.tuning import selected_keys
 
 _CALIBRATION_ROWS = 3000  # a checkpointed model is fitted again on as many inner folds as it takes to reach these
 _CALIBRATION_SEED = 200
@@ -39,27 +40,29 @@ async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) ->
     keys = [[record.key for record in records] for records in parts]
     start = time.perf_counter()
     with threadpool_limits(1):
-        config, probas = weigh(runner.data, [_probas(runner, part) for part in keys])
+        config, probas = weigh(runner.data, [runner.probas(part) for part in keys])
     fits = [Fitted({}, proba=proba) for proba in probas]
     outcome = Outcome(fits, scores_of(runner.data, members, fits), time.perf_counter() - start, environment())
     task = Task(ENSEMBLE, config, tuple(members), budget)
-    return config, save_fits(runner.workspace, runner.dataset_id, digest(str(keys), task.identity()), task, outcome)
+    return config, save_fits(runner.workspace, runner.dataset_id, digest(str(keys), task.identity()), members, outcome)
 
 
-async def fit_safeguards(runner: Runner, current: Round, plan: Plan) -> dict[str, str]:
+async def fit_safeguards(runner: Runner, current: Round, plan: Plan, models: list[str]) -> dict[str, str]:
     """Store what `classify` needs beside each model's weights, from the development set alone.
 
     Returns the models for which that failed, and why.
     """
+    if not models:
+        return {}
     workspace, data = runner.workspace, runner.data
     dataset, folds = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
     fingerprints = dataset.particles[FINGERPRINTS].to_numpy(np.uint64)[folds.loc[folds["fold"] != TEST, "row"]]
-    found = await asyncio.gather(*(_honest_fits(runner, current, plan, model) for model in plan.models))
-    keys = dict(zip(plan.models, found, strict=True))
+    found = await asyncio.gather(*(_honest_fits(runner, current, plan, model) for model in models))
+    keys = dict(zip(models, found, strict=True))
     with threadpool_limits(1):
         calibrator = Calibrator(data, fingerprints)
         safeguards = {
-            model: calibrator.fit(*joined(data, _probas(runner, fits)[:N_FOLDS]), calibrated=model == ENSEMBLE)
+            model: calibrator.fit(*joined(data, runner.probas(fits)[:N_FOLDS]), calibrated=model == ENSEMBLE)
             for model, fits in keys.items()
             if isinstance(fits, list)
         }
@@ -78,11 +81,10 @@ async def _honest_fits(runner: Runner, current: Round, plan: Plan, model: str) -
 
     Those that replace them end as the reporting fits do, so that they can stand in for them.
     """
-    if not family(model).checkpointed:
-        query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
-        keys: list[str] = runner.workspace.rows(query, current.id, model)[0][0]
+    if not runner.lineup.family(model).checkpointed:
+        keys = selected_keys(runner.workspace, current.id, model)
         with suppress(Damaged):
-            _probas(runner, keys)
+            runner.probas(keys)
             return keys
         return await _trained_again(runner, plan, model)
     n_folds = min(N_FOLDS, math.ceil(_CALIBRATION_ROWS * N_FOLDS / current.n_development))
@@ -110,7 +112,3 @@ async def _trained_again(runner: Runner, plan: Plan, model: str) -> list[str] | 
         return [record.key for record in await runner.fit(model, plan.models[model].config, members, plan.budget)]
     except FitFailed as error:
         return error
-
-
-def _probas(runner: Runner, keys: list[str]) -> list[NDArray[np.float32]]:
-    return [proba for key in keys for proba in load_probas(runner.workspace, key)]

@@ -2,19 +2,21 @@
 
 import json
 import math
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Self
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from spms.errors import UserError
+from spms.methods import DEFAULT_METHOD, METHODS
 from spms.methods.space import Config
-from spms.models import ENSEMBLE, MODELS
+from spms.models import CONTROL, ENSEMBLE, MODELS, NO_POOL, TWIN, describe, without_pool
 from spms.models.base import Budget
 
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
 DEVELOPMENT_SEEDS = (100, 101)
-METHOD, CONTROL, TWIN, NO_POOL = "mean_teacher", "control", "twin", "no_pool"
+METHOD = DEFAULT_METHOD
 ARMS = (METHOD, CONTROL)
 VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; they always come with it
     TWIN: {"consistency_weight": 0.0},
@@ -22,10 +24,11 @@ VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; th
 }
 MATCHED = (ARMS, ("self_training_svm", "svm"))  # a method and its control, which are searched together
 UNSEARCHED = (*VARIANTS, ENSEMBLE)  # made from other fits, with no trials of their own
-COMPARISONS = (ARMS, *((METHOD, variant) for variant in VARIANTS), (CONTROL, "plain"), *MATCHED[1:])
 REVISION = 2  # of the protocol. In 1, matched models were searched apart, and checkpoints cost an inner fold
 EMPTY_POOL = "The pool is empty, so no unlabeled data was tested."
 FITTED_ONCE = "Deterministic, so fitted once."
+_SELF_TRAINING = ("self_training_svm", "svm")
+_NAME, _FACTORY = re.compile(r"[^\W\d_][\w-]{0,39}"), re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 _STUDY_SIZE = 20_000  # labeled development spectra, up to which a preset applies as it stands
 
 
@@ -50,42 +53,128 @@ PRESETS = {
 }
 
 
+class Pairing(NamedTuple):
+    """A model that learns from the pool, and those of its baselines that a round holds."""
+
+    model: str
+    control: str | None  # tuned like it, with its term switched off
+    twin: str | None  # its own selected settings, with its term switched off
+    no_pool: str | None  # its own selected settings, without the pool
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        return tuple(name for name in self[1:] if name)
+
+
 @dataclass(frozen=True)
 class Tuning:
     preset: str
     models: tuple[str, ...]
     trials: int  # for every model; zero keeps the untuned recipes
+    method: str = "mean_teacher"  # of the control and the twin too. Records that name none had this one
+    estimators: dict[str, str] = field(default_factory=dict, hash=False)  # a user's, as "module:factory" by name
+
+    @classmethod
+    def of(
+        cls,
+        preset: str | None = None,
+        models: Iterable[str] | None = None,
+        trials: int | None = None,
+        method: str | None = None,
+        estimators: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Check a request, and fill in the defaults: the quick preset, its trials, one method and every other model."""
+        preset, estimators = preset or "quick", dict(estimators or {})
+        if preset not in PRESETS:
+            raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+        if trials is not None and trials < 0:
+            raise UserError(f"The number of trials cannot be negative, got {trials}.")
+        _check_estimators(estimators)
+        own = [each for name in estimators for each in (name, without_pool(name))]
+        asked = {*(set(MODELS) - set(METHODS) if models is None else models), *own}
+        unknown = sorted(asked - {*MODELS, *own})
+        if unknown or not asked:
+            problem = f"There is no model {unknown[0]!r}" if unknown else "No model was chosen"
+            raise UserError(f"{problem}. Choose from: {', '.join([*estimators, *MODELS])}.")
+        named = [name for name in METHODS if name in asked]
+        method = check_method(method or next(iter(named), None))
+        if others := [name for name in named if name != method]:
+            raise UserError(f"A round audits one method, but {method} and {others[0]} were both asked for.")
+        if method not in {*asked, DEFAULT_METHOD}:
+            asked |= {method, CONTROL}
+        if asked & {method, TWIN, NO_POOL}:
+            asked |= {method, TWIN, NO_POOL}
+        ordered = tuple(model for model in (*own, *MODELS) if model in asked)
+        return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials, method, estimators)
+
+    @classmethod
+    def stored(cls, models: Iterable[str], **others: Any) -> Self:
+        """A round's record as it stands. `of` would add models that it never had, and refuse those since renamed."""
+        return cls(models=tuple(models), **others)
 
     @property
     def smoke(self) -> bool:
         return self.preset == "smoke"
 
-    @classmethod
-    def of(cls, preset: str | None = None, models: Iterable[str] | None = None, trials: int | None = None) -> Self:
-        """Check a request, and fill in the defaults: the quick preset, its trials and every model."""
-        preset = preset or "quick"
-        if preset not in PRESETS:
-            raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
-        asked = set(MODELS if models is None else models)
-        unknown = sorted(asked - set(MODELS))
-        if unknown or not asked:
-            problem = f"There is no model {unknown[0]!r}" if unknown else "No model was chosen"
-            raise UserError(f"{problem}. Choose from: {', '.join(MODELS)}.")
-        if trials is not None and trials < 0:
-            raise UserError(f"The number of trials cannot be negative, got {trials}.")
-        if asked & {METHOD, *VARIANTS}:
-            asked |= {METHOD, *VARIANTS}
-        ordered = tuple(model for model in MODELS if model in asked)
-        return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials)
+    @property
+    def pairings(self) -> tuple[Pairing, ...]:
+        """The one that the round's headline is about comes first."""
+        found = [Pairing(name, None, None, without_pool(name)) for name in self.estimators]
+        if self.method in self.models:
+            held = (name if name in self.models else None for name in (CONTROL, TWIN, NO_POOL))
+            found.append(Pairing(self.method, *held))
+        return tuple(found)
 
-    @classmethod
-    def stored(cls, preset: str, models: Iterable[str], trials: int) -> Self:
-        """A round's record as it stands. `of` would add models that the round may never have had."""
-        return cls(preset, tuple(models), trials)
+    @property
+    def arms(self) -> tuple[str, str]:
+        return self.method, CONTROL
+
+    @property
+    def matched(self) -> tuple[tuple[str, str], ...]:
+        """Each model that is searched together with its control, and that control."""
+        return self.arms, _SELF_TRAINING
+
+    @property
+    def users_models(self) -> tuple[str, ...]:
+        """The user's estimators, with and without the pool. They are never tuned, and never stored."""
+        return tuple(each for name in self.estimators for each in (name, without_pool(name)))
+
+    @property
+    def unsearched(self) -> tuple[str, ...]:
+        """The models without trials of their own."""
+        return *self.users_models, TWIN, NO_POOL, ENSEMBLE
+
+    def require_estimators(self, named: Mapping[str, str]) -> None:
+        """Code runs only where the caller names it: a workspace may come from anyone, and a page names none."""
+        if self.estimators != named:
+            flags = " ".join(f"--model {name}={factory}" for name, factory in self.estimators.items())
+            raise UserError(
+                "The round was tuned with other estimators than those named now. Finish it with `spms audit`, "
+                f"{f'and {flags}' if flags else 'without --model'}, or with the same in Python."
+            )
 
     def models_for(self, n_pool: int) -> tuple[str, ...]:
-        """With an empty pool, Mean Teacher is already without it."""
-        return tuple(model for model in self.models if n_pool or model != NO_POOL)
+        """With an empty pool, every model is already without it."""
+        needless = () if n_pool else [pairing.no_pool for pairing in self.pairings]
+        return tuple(model for model in self.models if model not in needless)
+
+
+def check_method(method: str | None) -> str:
+    if method is not None and method not in METHODS:
+        raise UserError(f"There is no method {method!r}. Choose from: {', '.join(METHODS)}.")
+    return method or DEFAULT_METHOD
+
+
+def _check_estimators(estimators: dict[str, str]) -> None:
+    """Their form alone: no code is loaded here."""
+    taken = {each.casefold() for name, model in MODELS.items() for each in (name, model.title)}
+    for name, factory in estimators.items():
+        if not _NAME.fullmatch(name):
+            raise UserError(f"An estimator's name is a letter and up to 39 letters, digits, _ or -, got {name!r}.")
+        if name.casefold() in taken or name.endswith(without_pool("")):
+            raise UserError(f"The name {name!r} is kept for a model of spms. Give your estimator another.")
+        if not _FACTORY.fullmatch(factory):
+            raise UserError(f"An estimator is given as package.module:factory, got {factory!r}.")
 
 
 @dataclass(frozen=True)
@@ -100,7 +189,7 @@ class Planned:
 
     config: Config
     members: tuple[PlannedFit, ...]  # its reporting fits
-    trials: int  # none for those in UNSEARCHED
+    trials: int  # none for those in `Tuning.unsearched`
     dev_macro_f1: float
     length: int | None = None  # of a checkpointed model's reporting fits, in epochs or boosting rounds
 
@@ -129,7 +218,7 @@ class Plan:
         planned = self.models[model]
         if planned.length is None:
             return planned.config, self.budget
-        if MODELS[model].network:
+        if describe(model).network:
             return planned.config | {"epochs": planned.length}, self.budget
         return planned.config, replace(self.budget, boosting_rounds=planned.length)
 
@@ -162,7 +251,7 @@ class Plan:
         width = f"Expect a 95% interval of about ±{self.expected_half_width:.3f} macro-F1"
         if not self.comparisons:
             return f"{width} on a score."
-        model, baseline = (MODELS[name].title for name in self.comparisons[0])
+        model, baseline = (describe(name, self.tuning.method).title for name in self.comparisons[0])
         reach = "narrow enough" if self.expected_half_width < self.margin else "too wide"
         return (
             f"{width} on {model} minus {baseline}: {reach} to show that there is no practical effect "
@@ -170,17 +259,18 @@ class Plan:
         )
 
 
-def planned_comparisons(dev_scores: dict[str, float]) -> tuple[tuple[str, str], ...]:
+def planned_comparisons(tuning: Tuning, dev_scores: dict[str, float]) -> tuple[tuple[str, str], ...]:
     """The recorded comparisons that these models allow, the headline first."""
-    pairs = list(COMPARISONS)
-    if networks := [model for model in dev_scores if MODELS[model].network]:
+    pairs = [(pairing.model, baseline) for pairing in tuning.pairings for baseline in pairing.baselines]
+    pairs += [(CONTROL, "plain"), _SELF_TRAINING]
+    if networks := [model for model in dev_scores if describe(model).network]:
         pairs.append((max(networks, key=dev_scores.__getitem__), "xgboost"))
     pairs.append((ENSEMBLE, "xgboost"))
     return tuple(pair for pair in pairs if set(pair) <= set(dev_scores))
 
 
-def failures_text(failures: dict[str, str]) -> str:
+def failures_text(failures: dict[str, str], method: str = DEFAULT_METHOD) -> str:
     return " ".join(
-        f"{MODELS[model].title} could not be trained, and is left out: {error.rstrip('.')}."
+        f"{describe(model, method).title} could not be trained, and is left out: {error.rstrip('.')}."
         for model, error in failures.items()
     )

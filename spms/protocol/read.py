@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
-from spms.models import ENSEMBLE, family
+from spms.models import ENSEMBLE, MODELS
 from spms.protocol.comparisons import judged
 from spms.protocol.development import in_unit
 from spms.protocol.out_of_fold import fit_safeguards
@@ -19,39 +19,41 @@ from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.stats import calibration, metrics
 from spms.stats.intervals import bootstrap, score_interval
-from spms.workspace.database import insert, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, load_states
+from spms.workspace.reads import save_read
 from spms.workspace.rounds import thaw
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
     """No fit sees the fold, and nothing of it is stored before the last statement: stop this anywhere."""
-    workspace = runner.workspace
+    workspace, lineup = runner.workspace, runner.lineup
+    dataset, rows = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
+    x, y, particles = in_unit(dataset.x[rows], plan.intensity_unit), dataset.y[rows], dataset.particles.iloc[rows]
+    users = [model for model in plan.models if lineup.is_users(model)]
     # The ensemble is the longest task, so it starts first.
-    models = sorted(plan.models, key=lambda model: model != ENSEMBLE)
-    training = asyncio.gather(*(_train(runner, plan, model) for model in models))
-    trained, failed = await asyncio.gather(training, fit_safeguards(runner, current, plan))
+    models = sorted((model for model in plan.models if model in MODELS), key=lambda model: model != ENSEMBLE)
+    trained, failed, predicted_by_users = await asyncio.gather(
+        asyncio.gather(*(_train(runner, plan, model) for model in models)),
+        fit_safeguards(runner, current, plan, models),
+        asyncio.gather(*(_train_and_predict(runner, plan, model, x) for model in users)),
+    )
     records = {model: found for model, found in zip(models, trained, strict=True) if isinstance(found, list)}
     failed |= {model: str(found) for model, found in zip(models, trained, strict=True) if model not in records}
-    if len(failed) == len(models):
+    failed |= dict.fromkeys(plan.models.keys() - {*models, *users}, "This version of spms has no such model")
+    if len(failed) == len(plan.models):
         thaw(workspace, current.id, failed)
-        raise UserError(f"{failures_text(failed)} No model is left, so the test fold stays sealed. Tune again.")
+        lost = failures_text(failed, lineup.method)
+        raise UserError(f"{lost} No model is left, so the test fold stays sealed. Tune again.")
     current = replace(current, failures=current.failures | failed)
 
     runner.progress.step("Scoring the test fold")
-    dataset, rows = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
-    x, y, particles = (
-        in_unit(dataset.x[rows], plan.intensity_unit),
-        dataset.y[rows],
-        dataset.particles.iloc[rows],
-    )
-    probas = {}
+    probas = dict(zip(users, predicted_by_users, strict=True))
     for model, planned in current.trained.items():
-        states = [state for record in records[model] for state in load_states(workspace, record.key)]
-        kind = family(model)
-        with threadpool_limits(1):
-            probas[model] = np.stack([kind.predict(state, planned.config, x) for state in states])
+        if model in records:
+            states = [state for record in records[model] for state in load_states(workspace, record.key)]
+            with threadpool_limits(1):
+                probas[model] = np.stack([lineup.family(model).predict(state, planned.config, x) for state in states])
     predicted = [proba.argmax(axis=2) for proba in probas.values()]
     resampled = dict(zip(probas, bootstrap(y, predicted, dataset.bundles[rows]), strict=True))
 
@@ -60,14 +62,14 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         seeds = [member.seed for member in plan.models[model].members]
         interval = score_interval(resampled[model])
         notes = [
-            FITTED_ONCE if family(model).deterministic else "",
-            *dict.fromkeys(note for record in records[model] for note in record.notes),
+            FITTED_ONCE if lineup.family(model).deterministic else "",
+            *dict.fromkeys(note for record in records.get(model, []) for note in record.notes),
         ]
         score = {
             "low": interval.low,
             "high": interval.high,
             "note": " ".join(filter(None, notes)),
-            "fit_keys": [record.key for record in records[model]],
+            "fit_keys": [record.key for record in records.get(model, [])],
         }
         found = {
             "scores": pd.DataFrame([score]),
@@ -80,15 +82,7 @@ async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
         }
         tables += [(name, table.assign(model=model)) for name, table in found.items()]
 
-    with workspace.transaction() as connection:
-        first = connection.execute(
-            "UPDATE store.rounds SET state = 'read', read_at = ?, read_by = ?, failures = MAP(?, ?) "
-            "WHERE id = ? AND state = 'frozen'",
-            [now(), workspace.user, list(current.failures), list(current.failures.values()), current.id],
-        ).fetchall()
-        if first == [(1,)]:
-            for name, table in tables:
-                insert(connection, name, table, round_id=current.id)
+    save_read(workspace, current.id, tables, current.failures)
 
 
 async def _train(runner: Runner, plan: Plan, model: str) -> list[StoredFit] | FitFailed:
@@ -98,6 +92,15 @@ async def _train(runner: Runner, plan: Plan, model: str) -> list[StoredFit] | Fi
         return await runner.fit(model, config, runner.members(plan.models[model].members), budget, keep=True)
     except FitFailed as error:
         return error
+
+
+async def _train_and_predict(runner: Runner, plan: Plan, model: str, x: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A user's estimator cannot be stored, so its worker asks it about the fold's spectra, once it is fitted."""
+    planned = plan.models[model]
+    tasks = runner.tasks(model, planned.config, runner.members(planned.members), plan.budget, afterwards=x)
+    return np.stack(
+        [fit.proba for outcome in await asyncio.gather(*map(runner.compute, tasks)) for fit in outcome.fits]
+    )
 
 
 def _predictions(particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]) -> pd.DataFrame:

@@ -7,34 +7,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spms import __version__
 from spms.errors import UserError
+from spms.methods import METHODS
+from spms.models import describe
 from spms.protocol.environment import changes
-from spms.protocol.plan import ARMS, Plan, PlannedFit
+from spms.protocol.plan import Plan, PlannedFit
 from spms.protocol.rounds import Round
 from spms.protocol.runner import Runner
-from spms.protocol.tasks import Task, stacks
 from spms.protocol.tune import development_members
-from spms.workspace.database import insert, now
+from spms.workspace.reads import recorded_runs, save_replay
 
 
 async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
     """Store, for each run, whether its best score, best epoch and whole curve came out the same."""
+    arms = [model for model in plan.tuning.arms if model in plan.models]
+    trained_by = f"spms {plan.environment['spms']}"
+    if not arms:
+        title = describe(plan.tuning.method).title
+        raise UserError(f"Round {current.number} has neither {title} nor its control, so nothing to replay.")
+    if plan.tuning.method not in METHODS:
+        raise UserError(f"This version has no method {plan.tuning.method!r}. Only {trained_by} can replay the round.")
     tasks = [
-        Task(model, plan.models[model].config, stack, plan.budget)
-        for model in ARMS
-        if model in plan.models
-        for stack in stacks(model, runner.members(_selected_members(plan, model)))
+        task
+        for model in arms
+        for task in runner.tasks(model, plan.models[model].config, runner.members(_selected(plan, model)), plan.budget)
     ]
-    if not tasks:
-        raise UserError(f"Round {current.number} has neither Mean Teacher nor its control, so nothing to replay.")
     for task in tasks:
         runner.progress.expect({task.model: len(task.members)})
-    recorded = runner.workspace.rows(
-        "SELECT model, fold, seed, macro_f1, best_epoch, environment, list(val_macro_f1 ORDER BY epoch) "
-        "FROM store.selected_fits LEFT JOIN store.epochs USING (key, member) WHERE round_id = ? GROUP BY ALL",
-        current.id,
-    )
-    record = {(model, fold, seed): rest for model, fold, seed, *rest in recorded}
+    record = recorded_runs(runner.workspace, current.id)
 
     rows = []
     for task, outcome in zip(tasks, await asyncio.gather(*map(runner.compute, tasks)), strict=True):
@@ -56,12 +57,13 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
                     "environment_change": changes(json.loads(was_in), outcome.environment),
                 }
             )
-    with runner.workspace.transaction() as connection:
-        connection.execute("DELETE FROM store.replays WHERE round_id = ?", [current.id])
-        insert(connection, "replays", pd.DataFrame(rows), round_id=current.id, replayed_at=now())
+    runs = pd.DataFrame(rows)
+    if not runs["exact"].all() and plan.environment["spms"] != __version__:
+        runs["environment_change"] += f"; so only {trained_by}, which trained this round, can replay it bit for bit"
+    save_replay(runner.workspace, current.id, runs)
 
 
-def _selected_members(plan: Plan, model: str) -> list[PlannedFit]:
+def _selected(plan: Plan, model: str) -> list[PlannedFit]:
     """Where an untuned plan's reporting fits hold out a fold, they were also its first development fits."""
     members, planned = development_members(model), plan.models[model]
     if planned.holds_out and not plan.tuning.trials:

@@ -1,28 +1,30 @@
 """Runs a round's tasks side by side, and never one that is already stored."""
 
 import asyncio
+import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spms.data.fingerprint import digest
 from spms.jobs.progress import Progress
 from spms.jobs.workers import Placement, Workers, start_workers
 from spms.methods.space import Config
-from spms.models import trained_as
-from spms.models.base import Budget, Development, Member
+from spms.models import Lineup
+from spms.models.base import Budget, Development, Member, Outcome
 from spms.protocol.environment import software
 from spms.protocol.plan import PlannedFit
-from spms.protocol.tasks import Outcome, Task, run_checked, stacks, uses_gpu
+from spms.protocol.tasks import Task, run_checked, uses_gpu
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
 from spms.workspace.fits import StoredFit, finished, load_probas, save_fits
 
+_STACK = 5  # members
 _DATA_COPIES = 4  # that a fit may hold
 
 
@@ -30,13 +32,20 @@ class Runner:
     """Every step of a round is a pure function of stored fits, so to resume is simply to run again."""
 
     def __init__(
-        self, workspace: Workspace, dataset_id: str, data: Development, progress: Progress, placement: Placement
+        self,
+        workspace: Workspace,
+        dataset_id: str,
+        data: Development,
+        progress: Progress,
+        placement: Placement,
+        lineup: Lineup,
     ) -> None:
         self.workspace, self.dataset_id, self.data, self.progress = workspace, dataset_id, data, progress
-        self._placement = placement
+        self.lineup, self._placement = lineup, placement
         progress.unit = "fits"
         # A dataset owns its fits, and they go with it.
         self._data_key = digest(dataset_id, data.x, data.y, data.fold, data.bundle)
+        self._job_key = uuid.uuid4().hex  # for a user's estimator, whose code may change from one job to the next
         self._finished = finished(workspace, dataset_id)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = ExitStack()
@@ -58,8 +67,18 @@ class Runner:
         keep: bool = False,
     ) -> list[StoredFit]:
         """A record for each stack of members. Raises FitFailed."""
-        tasks = [Task(model, config, stack, budget, prune_below, keep) for stack in stacks(model, members)]
+        tasks = self.tasks(model, config, members, budget, prune_below=prune_below, keep=keep)
         return list(await asyncio.gather(*map(self._stored, tasks)))
+
+    def tasks(self, model: str, config: Config, members: list[Member], budget: Budget, **more: Any) -> list[Task]:
+        """Which members train together shapes the results, so it never depends on the workers at hand."""
+        size = _STACK if self.lineup.family(model).stacked else 1
+        stacks = (tuple(members[start : start + size]) for start in range(0, len(members), size))
+        return [Task(model, config, stack, budget, lineup=self.lineup, **more) for stack in stacks]
+
+    def probas(self, keys: Iterable[str]) -> list[NDArray[np.float32]]:
+        """Each member's probabilities on its scored rows."""
+        return [proba for key in keys for proba in load_probas(self.workspace, key)]
 
     def members(self, fits: Iterable[PlannedFit]) -> list[Member]:
         return [self.data.member(fit.fold, fit.seed) for fit in fits]
@@ -69,8 +88,7 @@ class Runner:
 
         Not the mean over folds: where whole runs are held out, a fold may have only a few of the classes.
         """
-        data = self.data
-        probas = (proba for record in records for proba in load_probas(self.workspace, record.key))
+        data, probas = self.data, self.probas(record.key for record in records)
         counts = {member.seed: np.zeros((data.n_classes, data.n_classes), np.int64) for member in members}
         for member, proba in zip(members, probas, strict=True):
             counts[member.seed] += confusion(data.y[member.split.scored], proba.argmax(axis=1), data.n_classes)
@@ -79,17 +97,18 @@ class Runner:
     async def compute(self, task: Task) -> Outcome:
         """Train, whether or not the task is stored, and store nothing."""
         workers = self._workers
-        outcome = await workers.run(run_checked, task, software(), uses_gpu=lambda: uses_gpu(task.model))
+        outcome = await workers.run(run_checked, task, software(), uses_gpu=lambda: uses_gpu(task))
         self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size())
         return outcome
 
     async def _stored(self, task: Task) -> StoredFit:
-        key = digest(self._data_key, replace(task, model=trained_as(task.model)).identity())
+        key = digest(self._data_key, task.identity(), self._job_key * self.lineup.is_users(task.model))
         async with self._turns[key]:  # an untuned control and its twin ask for the same fits at once
             if key in self._finished:
                 self.progress.skip(task.model, len(task.members))
             else:
-                self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task, await self.compute(task))
+                outcome = await self.compute(task)
+                self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task.members, outcome)
         return self._finished[key]
 
     @cached_property

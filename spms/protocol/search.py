@@ -14,13 +14,12 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState, create_trial
 
 from spms.methods.space import Choice, Config, Range, Space
-from spms.models import family
 from spms.models.base import Budget, Member
 from spms.protocol.plan import ASKS
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
-from spms.workspace.database import insert
-from spms.workspace.fits import validation_curve
+from spms.workspace.fits import validation_curves
+from spms.workspace.tuning import save_trial
 
 _RANDOM_TRIALS = 8  # at most this many before TPE takes over
 _EDGE = 0.05  # share of a range that counts as its edge
@@ -43,14 +42,8 @@ class Trial:
 class Search:
     def __init__(self, runner: Runner, round_id: str, model: str, budget: Budget, fixed: Config) -> None:
         """`fixed` holds settings that were chosen elsewhere."""
-        self.runner, self.round_id, self.model, self.budget, self.fixed = (
-            runner,
-            round_id,
-            model,
-            budget,
-            fixed,
-        )
-        self.family = family(model)
+        self.runner, self.round_id, self.model, self.budget = runner, round_id, model, budget
+        self.family = runner.lineup.family(model)
         self.space: Space = self.family.space(budget)
         self.first: Config = self.family.default(budget) | fixed
         self.trials: list[Trial] = []
@@ -131,9 +124,9 @@ class Search:
         else:
             state = "pruned" if any(record.pruned for record in records) else "complete"
             score = self.runner.score(members, records)
-            curve = validation_curve(self.runner.workspace, records[0].key) if self.family.checkpointed else []
+            curve = self._curve(records[0].key) if self.family.checkpointed else []
             seconds = sum(record.seconds for record in records)
-            trial = Trial(number, point, config, state, score, seconds, np.maximum.accumulate(curve).tolist())
+            trial = Trial(number, point, config, state, score, seconds, curve)
         row = {
             "trial": number,
             "state": trial.state,
@@ -142,9 +135,11 @@ class Search:
             "config": json.dumps(config),
             "error": trial.error,
         }
-        with self.runner.workspace.transaction() as connection:
-            insert(connection, "trials", pd.DataFrame([row]), round_id=self.round_id, model=self.model)
+        save_trial(self.runner.workspace, self.round_id, self.model, row)
         return trial
+
+    def _curve(self, key: str) -> list[float]:
+        return list(validation_curves(self.runner.workspace, [key]).query("member == 0")["val_macro_f1"].cummax())
 
     def _medians(self) -> tuple[float, ...]:
         """At each epoch, the median of the complete trials' best scores so far."""

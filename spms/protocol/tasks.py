@@ -2,21 +2,23 @@
 
 import json
 import re
+import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from spms.data.fingerprint import digest
 from spms.errors import UserError
 from spms.methods.space import Config
-from spms.models import MODELS, family
-from spms.models.base import Budget, Development, Fitted, Member
+from spms.models import Lineup, describe
+from spms.models.base import Budget, Development, Fitted, Member, Outcome
 from spms.protocol.environment import check_software, environment, releases
 from spms.stats.metrics import confusion, present_macro_f1
 
@@ -29,40 +31,29 @@ _MACHINE_FAULT = re.compile("out of memory|bad_alloc|can't allocate|cuda|cublas|
 class Task:
     model: str
     config: Config
-    members: tuple[Member, ...]
+    members: tuple[Member, ...]  # each with its rows
     budget: Budget
     prune_below: tuple[float, ...] = ()  # see Family.train
     keep: bool = False  # return the trained model too
+    lineup: Lineup = field(default_factory=Lineup)
+    # For a model that cannot be kept: spectra without labels, which it predicts once trained, in place of scored rows.
+    afterwards: NDArray[np.float32] | None = None
 
     def identity(self) -> str:
-        """All that the result depends on, besides the data."""
+        """All that the result depends on, besides the data. An untuned control and its twin have the same."""
         members = [(member.fold, member.seed, digest(*vars(member.split).values())) for member in self.members]
-        whole = vars(self) | {"members": members, "budget": asdict(self.budget), "software": releases()}
-        return json.dumps(whole, sort_keys=True)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    fits: list[Fitted]
-    scores: list[float]  # from `scores_of`
-    seconds: float
-    environment: dict[str, str]
+        asked = self.lineup.trained_as(self.model), self.config, members, asdict(self.budget), self.prune_below
+        return json.dumps([*asked, self.keep, releases()], sort_keys=True)
 
 
 class FitFailed(Exception):
     """The arithmetic of one configuration broke down on this data."""
 
 
-def stacks(model: str, members: list[Member]) -> list[tuple[Member, ...]]:
-    """Which members train together. That shapes the results, so it never depends on the workers at hand."""
-    size = 5 if family(model).stacked else 1
-    return [tuple(members[start : start + size]) for start in range(0, len(members), size)]
-
-
-def uses_gpu(model: str) -> bool:
+def uses_gpu(task: Task) -> bool:
     """Whether its fits take memory on this machine's GPU."""
-    with _sorting_errors(model):
-        hardware = family(model).hardware()
+    with _sorting_errors(task):
+        hardware = task.lineup.family(task.model).hardware()
     return any(name.endswith("device") and not value.startswith("cpu") for name, value in hardware.items())
 
 
@@ -77,22 +68,23 @@ def run_task(data: Development, task: Task) -> Outcome:
     The job goes on without a fit that failed. Any other error must stop it instead, since passing over a sound
     configuration would change the search, or spend a test fold without that model.
     """
-    with _sorting_errors(task.model):
-        kind = family(task.model)
+    with _sorting_errors(task):
+        kind = task.lineup.family(task.model)
         found = environment() | kind.hardware()
         # One thread: sums then run in one order on every machine size, and cores are not oversubscribed.
         # The limit is never lifted, since a Dask worker's other threads may be in the middle of a fit.
         threadpool_limits(1)
-        if MODELS[task.model].network:
-            import torch
-
+        if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
         start = time.perf_counter()
         fits = kind.fit(data, task.config, task.members, task.budget, task.prune_below)
+        scores = scores_of(data, task.members, fits)
+        if task.afterwards is not None:
+            fits = [replace(fit, proba=kind.predict(fit.state, task.config, task.afterwards)) for fit in fits]
         if not all(np.isfinite(fit.proba).all() for fit in fits):
             raise FitFailed("Training diverged: the probabilities are not numbers.")
     kept = fits if task.keep else [replace(fit, state={}) for fit in fits]
-    return Outcome(kept, scores_of(data, task.members, fits), time.perf_counter() - start, found)
+    return Outcome(kept, scores, time.perf_counter() - start, found)
 
 
 def scores_of(data: Development, members: Sequence[Member], fits: Sequence[Fitted]) -> list[float]:
@@ -105,14 +97,15 @@ def scores_of(data: Development, members: Sequence[Member], fits: Sequence[Fitte
 
 
 @contextmanager
-def _sorting_errors(model: str) -> Iterator[None]:
+def _sorting_errors(task: Task) -> Iterator[None]:
     try:
         yield
     except (FitFailed, UserError):
         raise
-    except _OWN_FAILURES as error:
-        raise FitFailed(f"{type(error).__name__}: {error}") from error
     except Exception as error:
+        users = task.lineup.is_users(task.model)  # the round is about it, so it is never left out
+        if isinstance(error, _OWN_FAILURES) and not users:
+            raise FitFailed(f"{type(error).__name__}: {error}") from error
         if isinstance(error, MemoryError | OSError) or _MACHINE_FAULT.search(_summary(error)):
             advice = (
                 "If memory ran out, resume on the command line with a smaller --workers; SPMS_DEVICE=cpu leaves a "
@@ -120,12 +113,13 @@ def _sorting_errors(model: str) -> Iterator[None]:
             )
         else:
             place = traceback.extract_tb(error.__traceback__)[-1]
-            advice = (
-                f"The error arose in {Path(place.filename).name}, line {place.lineno}. A library may be of a version "
-                "that spms does not work with; `make install` installs the tested ones."
-            )
+            advice = f"The error arose in {Path(place.filename).name}, line {place.lineno}."
+            if not users:
+                advice += " A library may be of a version that spms does not work with; `make install` installs the "
+                advice += "tested ones."
+        title = describe(task.model, task.lineup.method).title
         raise UserError(
-            f"A worker could not train {MODELS[model].title} ({type(error).__name__}: {_summary(error)}). "
+            f"A worker could not train {title} ({type(error).__name__}: {_summary(error)}). "
             f"Finished fits are kept, and no test fold was spent. {advice}"
         ) from error
 

@@ -9,21 +9,17 @@ import numpy as np
 import pandas as pd
 
 from spms.errors import UserError
+from spms.methods import METHODS
 from spms.methods.space import Config
-from spms.models import ENSEMBLE, MODELS, family
+from spms.models import ENSEMBLE, NO_POOL, TWIN, Lineup, describe
 from spms.models.base import N_FOLDS, POOL, Development
 from spms.protocol.environment import environment
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
-    ARMS,
     DEVELOPMENT_SEEDS,
     MARGIN,
-    MATCHED,
-    METHOD,
     PRESETS,
     REVISION,
-    UNSEARCHED,
-    VARIANTS,
     Plan,
     Planned,
     PlannedFit,
@@ -36,8 +32,8 @@ from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
 from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import MIN_GROUPS, expected_half_width
-from spms.workspace.database import insert
-from spms.workspace.fits import load_probas
+from spms.workspace import tuning as stored
+from spms.workspace.fits import validation_curves
 
 REPORTING_SEEDS = range(5)
 _TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra, and every class
@@ -53,13 +49,13 @@ class Finalist:
 
 def development_members(model: str) -> list[PlannedFit]:
     """The fits that rescore a finalist: five inner folds, with two seeds for a network."""
-    seeds = DEVELOPMENT_SEEDS if MODELS[model].network else DEVELOPMENT_SEEDS[:1]
+    seeds = DEVELOPMENT_SEEDS if describe(model).network else DEVELOPMENT_SEEDS[:1]
     return [PlannedFit(fold, seed) for seed in seeds for fold in range(N_FOLDS)]
 
 
-def reporting_members(model: str) -> list[PlannedFit]:
+def reporting_members(lineup: Lineup, model: str) -> list[PlannedFit]:
     """The fits that meet the test fold. Each trains on the whole development set, whatever its model."""
-    seeds = REPORTING_SEEDS[:1] if family(model).deterministic else REPORTING_SEEDS
+    seeds = REPORTING_SEEDS[:1] if lineup.family(model).deterministic else REPORTING_SEEDS
     return [PlannedFit(None, seed) for seed in seeds]
 
 
@@ -84,14 +80,14 @@ class Tuner:
         self.selected: dict[str, Finalist] = {}
         self.failures: dict[str, str] = {}  # the models of which nothing could be trained, and why
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
-        needs_plain = tuning.trials > 0 and bool(set(ARMS) & set(tuning.models))
-        self.models = [m for m in MODELS if m in self.planned or (m == "plain" and needs_plain)]
+        needs_plain = tuning.trials > 0 and bool(set(tuning.arms) & set(tuning.models))
+        self.models = list(dict.fromkeys([*self.planned, *["plain"] * needs_plain]))
 
     def expected_fits(self) -> dict[str, int]:
         n_finalists = max(1, min(self.preset.finalists, self.tuning.trials))
         return {
             model: len(development_members(model))
-            if model in VARIANTS
+            if model in self.tuning.unsearched
             else self.tuning.trials * self.n_trial_folds + n_finalists * len(development_members(model))
             for model in self.models
             if model != ENSEMBLE  # which announces its own
@@ -108,8 +104,8 @@ class Tuner:
         models = {
             model: Planned(
                 config=self.selected[model].config,
-                members=tuple(reporting_members(model)),
-                trials=0 if model in UNSEARCHED else self.tuning.trials,
+                members=tuple(reporting_members(self.runner.lineup, model)),
+                trials=0 if model in self.tuning.unsearched else self.tuning.trials,
                 dev_macro_f1=self.selected[model].score,
                 length=self._length(model),
             )
@@ -117,8 +113,10 @@ class Tuner:
             if model in self.selected
         }
         if not models:
-            raise UserError(f"No model could be trained. {failures_text(self.failures)}")
-        comparisons = planned_comparisons({model: planned.dev_macro_f1 for model, planned in models.items()})
+            raise UserError(f"No model could be trained. {failures_text(self.failures, self.tuning.method)}")
+        comparisons = planned_comparisons(
+            self.tuning, {model: planned.dev_macro_f1 for model, planned in models.items()}
+        )
         plan = Plan(
             tuning=self.tuning,
             budget=self.budget,
@@ -132,26 +130,31 @@ class Tuner:
             environment=environment(),
             revision=REVISION,
         )
-        self.runner.workspace.execute(
-            "UPDATE store.rounds SET plan = ?, failures = MAP(?, ?) WHERE id = ? AND state = 'sealed'",
-            plan.to_json(), list(self.failures), list(self.failures.values()), self.round.id,
-        )  # fmt: skip
+        stored.save_draft(self.runner.workspace, self.round.id, plan.to_json(), self.failures)
         return plan
 
     async def _tune(self, model: str, jobs: dict[str, asyncio.Task[None]]) -> None:
         if model == ENSEMBLE:
-            return await self._pool(self._search(model, {}))
-        if model in VARIANTS:
-            await jobs[METHOD]
-            if METHOD in self.failures:
-                self.failures[model] = f"It is made from {MODELS[METHOD].title}."
+            return await self._blend(self._search(model, {}))
+        if model in self.tuning.users_models:
+            return await self._select(self._search(model, {}))
+        if model in (TWIN, NO_POOL):
+            method = self.tuning.method
+            await jobs[method]
+            if method in self.failures:
+                self.failures[model] = f"It is made from {describe(method).title}."
                 return
-            return await self._select(self._search(model, self.selected[METHOD].config | VARIANTS[model]))
-        matched = [each for each in next((pair for pair in MATCHED if model in pair), [model]) if each in self.models]
+            change = METHODS[method].off if model == TWIN else {"use_pool": False}
+            return await self._select(self._search(model, self.selected[method].config | change))
+        matched = [
+            each
+            for each in next((pair for pair in self.tuning.matched if model in pair), [model])
+            if each in self.models
+        ]
         if model != matched[0]:  # a method's job tunes its control too
             return
         fixed: Config = {}
-        if model in ARMS and self.tuning.trials:
+        if model in self.tuning.arms and self.tuning.trials:
             from spms.models.networks import SHARED
 
             await jobs["plain"]
@@ -177,7 +180,7 @@ class Tuner:
         self.selected[model] = max(finalists, key=lambda finalist: finalist.score)
         self._record(search, finalists)
 
-    async def _pool(self, search: Search) -> None:
+    async def _blend(self, search: Search) -> None:
         members = self.runner.members(development_members(ENSEMBLE))
         try:
             config, record = await fit_ensemble(self.runner, members, self.budget)
@@ -194,11 +197,9 @@ class Tuner:
             records = await self.runner.fit(search.model, config, members, self.budget)
         except FitFailed as error:
             if trial:
-                self.runner.workspace.execute(
-                    "UPDATE store.trials SET state = 'failed', error = ? "
-                    "WHERE round_id = ? AND model = ? AND trial = ?",
-                    f"As a finalist: {error}", self.round.id, search.model, trial.number,
-                )  # fmt: skip
+                stored.fail_trial(
+                    self.runner.workspace, self.round.id, search.model, trial.number, f"As a finalist: {error}"
+                )
             return error
         return Finalist(trial, config, self.runner.score(members, records), [record.key for record in records])
 
@@ -216,17 +217,14 @@ class Tuner:
             for finalist in finalists
         )
         settings = search.settings(best.config, best.trial.point if best.trial else {})
-        with self.runner.workspace.transaction() as connection:
-            insert(connection, "finalists", rows, round_id=self.round.id, model=search.model)
-            insert(connection, "settings", settings, round_id=self.round.id, model=search.model)
+        stored.save_selection(self.runner.workspace, self.round.id, search.model, rows, settings)
 
     def _length(self, model: str) -> int | None:
         """How long a checkpointed model's reporting fits train, since they hold out nothing to stop by."""
-        if not family(model).checkpointed:
+        if not self.runner.lineup.family(model).checkpointed:
             return None
-        query = "SELECT key, member, epoch, val_macro_f1 FROM store.epochs WHERE list_contains(?, key)"
-        checkpoint = best_checkpoint(self.runner.workspace.query(query, self.selected[model].fit_keys))
-        if MODELS[model].network:
+        checkpoint = best_checkpoint(validation_curves(self.runner.workspace, self.selected[model].fit_keys))
+        if describe(model).network:
             return checkpoint
         return min(checkpoint * self.budget.rounds_per_checkpoint, self.budget.boosting_rounds)
 
@@ -242,7 +240,7 @@ class Tuner:
 
     def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
         """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""
-        probas = [proba for key in self.selected[model].fit_keys for proba in load_probas(self.runner.workspace, key)]
+        probas = self.runner.probas(self.selected[model].fit_keys)
         predicted = np.zeros((len(probas) // N_FOLDS, len(data.y)), dtype=np.int64)
         for index, proba in enumerate(probas):
             predicted[index // N_FOLDS, data.fold == index % N_FOLDS] = proba.argmax(axis=1)

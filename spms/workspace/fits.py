@@ -2,7 +2,7 @@
 
 import json
 from collections import UserDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +14,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from spms.drafts import write_whole
-from spms.models.base import State
-from spms.protocol.tasks import Outcome, Task
+from spms.models.base import Member, Outcome, State
 from spms.workspace.database import Damaged, Workspace, insert
 from spms.workspace.files import storing, verify
 
@@ -33,7 +32,9 @@ class StoredFit:
     notes: list[str]
 
 
-def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outcome: Outcome) -> StoredFit:
+def save_fits(
+    workspace: Workspace, dataset_id: str, key: str, members: Sequence[Member], outcome: Outcome
+) -> StoredFit:
     """The file first, whole or not at all; then the rows that make it count."""
     arrays = {}
     for member, fit in enumerate(outcome.fits):
@@ -42,8 +43,8 @@ def save_fits(workspace: Workspace, dataset_id: str, key: str, task: Task, outco
     fits = pd.DataFrame(
         {
             "member": range(len(outcome.fits)),
-            "fold": [member.fold for member in task.members],
-            "seed": [member.seed for member in task.members],
+            "fold": [member.fold for member in members],
+            "seed": [member.seed for member in members],
             "macro_f1": outcome.scores,
             "best_epoch": [None if fit.best_epoch is None else fit.best_epoch + 1 for fit in outcome.fits],
             "pruned": [fit.pruned for fit in outcome.fits],
@@ -93,10 +94,10 @@ def environments(workspace: Workspace, round_id: str) -> dict[str, str]:
     return {name: ", ".join(sorted(table[name].dropna().unique())) for name in table.columns}
 
 
-def validation_curve(workspace: Workspace, key: str) -> list[float]:
-    """The first member's validation macro-F1 at each epoch."""
-    rows = workspace.rows("SELECT val_macro_f1 FROM store.epochs WHERE key = ? AND member = 0 ORDER BY epoch", key)
-    return [score for (score,) in rows]
+def validation_curves(workspace: Workspace, keys: list[str]) -> pd.DataFrame:
+    """`key`, `member`, `epoch` and `val_macro_f1`, in that order."""
+    query = "SELECT key, member, epoch, val_macro_f1 FROM store.epochs WHERE list_contains(?, key) ORDER BY ALL"
+    return workspace.query(query, keys)
 
 
 def load_probas(workspace: Workspace, key: str) -> list[NDArray[np.float32]]:

@@ -12,7 +12,7 @@ from spms import gpu
 from spms.errors import UserError
 from spms.jobs import machine, workers
 from spms.jobs.progress import Progress
-from spms.models import family, xgboost_runtime
+from spms.models import Lineup, family, xgboost_runtime
 from spms.models.base import Budget, Development
 from spms.neural.device import detect
 from spms.protocol.runner import Runner
@@ -69,7 +69,7 @@ def pool_sizes(monkeypatch, n_workers):
     monkeypatch.setattr(workers, "_Pool", pool)
     monkeypatch.setattr(xgboost_runtime, "_tried", lambda _: "cuda:0")
     data = Development(*[np.zeros(1)] * 4, 2)
-    with Runner(Workspace(), "", data, Progress(), workers.Placement(n_workers)) as runner:
+    with Runner(Workspace(), "", data, Progress(), workers.Placement(n_workers), Lineup()) as runner:
         tasks = [Task(model, {}, (), Budget(1, 1, 1, 1)) for model in ("plain", "xgboost", "ensemble", "forest", "svm")]
         return [asyncio.run(runner.compute(task)).size for task in tasks]
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_the_values_of_a_sealed_fold_change_nothing_in_tuning(tmp_path, trained)
     add(altered, "a", table)
 
     assert stored_folds(altered, Audit(altered, "a").tune(tuning)).equals(folds)
-    seen = [digest(*vars(development(load_dataset(each, "a"), folds)).values()) for each in (honest, altered)]
+    seen = [digest(pickle.dumps(development(load_dataset(each, "a"), folds)).hex()) for each in (honest, altered)]
     assert seen[0] == seen[1]
     for query in (TUNED, CHOSEN, "FROM curves ORDER BY ALL"):
         assert altered.rows(query) == honest.rows(query) != []

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from spms.cli import main
-from spms.models import family
+from spms.models import Lineup, family
 from spms.protocol import tune
 from spms.protocol.audit import Audit
-from spms.protocol.plan import MATCHED, PRESETS, PlannedFit, Tuning
+from spms.protocol.plan import PRESETS, PlannedFit, Tuning
 from spms.protocol.rounds import list_rounds
 from spms.protocol.search import Search
 from spms.report.methods import methods_paragraph
@@ -29,7 +29,7 @@ def test_mean_teacher_always_brings_its_twin_and_itself_without_the_pool():
     assert Tuning.of(models=["control", "mean_teacher"]).models == ("mean_teacher", "control", "twin", "no_pool")
 
 
-@pytest.mark.parametrize("pair", MATCHED)
+@pytest.mark.parametrize("pair", Tuning.of().matched)
 def test_a_round_gives_matched_models_the_same_settings_in_each_trial(audited, pair):
     query = "SELECT config FROM trials WHERE model = ? ORDER BY trial"
     method, control = (pd.DataFrame(json.loads(text) for (text,) in audited.rows(query, model)) for model in pair)
@@ -38,8 +38,8 @@ def test_a_round_gives_matched_models_the_same_settings_in_each_trial(audited, p
 
 
 def test_under_tpe_the_arms_share_their_draws_steer_them_alike_and_are_not_pruned(workspace, monkeypatch):
-    monkeypatch.setattr("spms.protocol.search.validation_curve", lambda *_: [0.5])
-    monkeypatch.setattr("spms.protocol.search.insert", lambda *_, **__: None)
+    monkeypatch.setattr(Search, "_curve", lambda *_: [0.5])
+    monkeypatch.setattr("spms.protocol.search.save_trial", lambda *_, **__: None)
     shared = list(family("control").space(BUDGET))
 
     def draws(**likes):
@@ -49,7 +49,9 @@ def test_under_tpe_the_arms_share_their_draws_steer_them_alike_and_are_not_prune
             assert prune_below == ()
             return [StoredFit("key", [config["noise"] * likes[model]], False, 0.0, [])]
 
-        runner = SimpleNamespace(workspace=workspace, fit=fit, score=lambda _, records: records[0].scores[0])
+        runner = SimpleNamespace(
+            workspace=workspace, lineup=Lineup(), fit=fit, score=lambda _, records: records[0].scores[0]
+        )
         method, control = (Search(runner, "r", model, BUDGET, {}) for model in ("mean_teacher", "control"))
         asyncio.run(method.run(12, [object()], seed=1, beside=[control]))
         found = [pd.DataFrame(trial.config for trial in search.trials) for search in (method, control)]

@@ -15,13 +15,13 @@ FIRST = {"kind": "a", "rate": 0.01, "share": 0.5}
 
 
 @pytest.fixture
-def planted(workspace, monkeypatch):
+def planted(workspace):
     async def fit(model, config, members, budget, prune_below):
         return [StoredFit("key", [0.5 * (config["kind"] == "b") + config["rate"]], False, 0.0, [])]
 
     family = SimpleNamespace(space=lambda _: SPACE, default=lambda _: FIRST, resolve=dict, checkpointed=False)
-    monkeypatch.setattr(search, "family", lambda _: family)
-    runner = SimpleNamespace(workspace=workspace, fit=fit, score=lambda _, records: records[0].scores[0])
+    lineup = SimpleNamespace(family=lambda _: family)
+    runner = SimpleNamespace(workspace=workspace, lineup=lineup, fit=fit, score=lambda _, records: records[0].scores[0])
     return search.Search(runner, "r", "m", PRESETS["smoke"].budget, {})
 
 

@@ -1,7 +1,7 @@
 """What the studies share: a round's development set, fits on splits of it, and paired scores."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,15 +12,14 @@ from numpy.typing import NDArray
 from spms.data.dataset import Dataset
 from spms.errors import UserError
 from spms.methods.space import Config
-from spms.models import MODELS, family
+from spms.models import NO_POOL, describe, family
 from spms.models.base import POOL, Budget, Development, Member, Split
-from spms.protocol.plan import MARGIN, NO_POOL, VARIANTS, Plan
+from spms.protocol.plan import MARGIN, Plan
 from spms.protocol.runner import Runner
 from spms.protocol.studies import SCORES_ARE_ON
 from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import MIN_GROUPS, Resampled, bootstrap, paired_interval, score_interval, verdict
 from spms.stats.metrics import confusion, present_macro_f1
-from spms.workspace.fits import load_probas
 
 Tables = dict[str, pd.DataFrame]  # a study's rows for each table of the store
 Probas = list[NDArray[np.float32]]  # one for each holdout of an arm, on its scored rows
@@ -37,6 +36,7 @@ class Arm:
     baseline: "Arm | None" = None
     note: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # more values for its row of the results
+    trained_as: str | None = None  # where that is not the model that it is drawn as
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Bench:
     rows: NDArray[np.intp]  # where each row of `data` lies in the dataset; the labeled ones come first
     data: Development
     budget: Budget
-    runner: Callable[[Development], Runner]
+    runner: Runner
     column: str | None = None  # the one that the user asked to hold out
     notes: list[str] = field(default_factory=list)  # what must be said beside the results
 
@@ -62,36 +62,39 @@ class Bench:
         """A column of the dataset, for the rows of `data`."""
         return values.to_numpy()[self.rows]
 
-    def mean_teacher(self) -> Config:
-        """The round's selected Mean Teacher, its ramp fitted to the budget; without one, the untuned recipe."""
-        plan = self.plan
-        if not plan or "mean_teacher" not in plan.models or not plan.tuning.trials or plan.tuning.smoke:
-            self.notes.append("Mean Teacher has its untuned settings.")
-            return family("mean_teacher").default(self.budget)
-        self.notes.append("Mean Teacher has the settings that tuning selected on these same spectra.")
-        config = plan.models["mean_teacher"].config
+    @property
+    def method(self) -> str:
+        return self.runner.lineup.method
+
+    def selected(self) -> Config:
+        """The method's settings in the round, its ramp fitted to the budget; without any, the untuned recipe."""
+        plan, title = self.plan, describe(self.method).title
+        if not plan or self.method not in plan.models or not plan.tuning.trials or plan.tuning.smoke:
+            self.notes.append(f"{title} has its untuned settings.")
+            return family(self.method).default(self.budget)
+        self.notes.append(f"{title} has the settings that tuning selected on these same spectra.")
+        config = plan.models[self.method].config
         return config | {"ramp_epochs": config["ramp_epochs"] * self.budget.epochs / plan.budget.epochs}
 
     def train(self, arms: Sequence[Arm]) -> dict[Arm, Probas]:
         """The arms' predictions. One that fails is named in the notes and left out."""
 
-        async def fit(runner: Runner, arm: Arm) -> Probas | FitFailed:
+        async def fit(arm: Arm) -> Probas | FitFailed:
             members = [Member(holdout, seed) for seed, holdout in enumerate(arm.holdouts)]
             try:
-                records = await runner.fit(arm.model, arm.config, members, self.budget)
+                records = await self.runner.fit(arm.trained_as or arm.model, arm.config, members, self.budget)
             except FitFailed as error:
                 return error
-            return [proba for record in records for proba in load_probas(runner.workspace, record.key)]
+            return self.runner.probas(record.key for record in records)
 
-        async def fit_all(runner: Runner) -> list[Probas | FitFailed]:
-            return await asyncio.gather(*(fit(runner, arm) for arm in arms))
+        async def fit_all() -> list[Probas | FitFailed]:
+            return await asyncio.gather(*map(fit, arms))
 
-        with self.runner(self.data.without_folds()) as runner:
-            for arm in arms:
-                runner.progress.expect({arm.model: len(arm.holdouts)})
-            outcomes = dict(zip(arms, asyncio.run(fit_all(runner)), strict=True))
+        for arm in arms:
+            self.runner.progress.expect({arm.trained_as or arm.model: len(arm.holdouts)})
+        outcomes = dict(zip(arms, asyncio.run(fit_all()), strict=True))
         failures = [
-            f"{MODELS[arm.model].title} ({arm.setting}) could not be trained: {outcome}"
+            f"{describe(arm.model, self.method).title} ({arm.setting}) could not be trained: {outcome}"
             for arm, outcome in outcomes.items()
             if isinstance(outcome, FitFailed)
         ]
@@ -123,8 +126,8 @@ def resample(y: NDArray[Any], fits: NDArray[Any], groups: NDArray[Any]) -> Resam
 
 
 def with_and_without_pool(arm: Arm) -> list[Arm]:
-    """Mean Teacher, and as its baseline the same without the pool. The twin would also lose consistency on labels."""
-    baseline = replace(arm, model=NO_POOL, config=arm.config | VARIANTS[NO_POOL], note="")
+    """The method, and as its baseline the same without the pool. The twin would also lose its term on labels."""
+    baseline = replace(arm, model=NO_POOL, config=arm.config | {"use_pool": False}, note="")
     return [replace(arm, baseline=baseline), baseline]
 
 

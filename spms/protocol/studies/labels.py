@@ -1,4 +1,4 @@
-"""When would the pool start to help? Mean Teacher with and without it, as labels are hidden."""
+"""When would the pool start to help? The method with and without it, as labels are hidden."""
 
 from dataclasses import replace
 
@@ -6,33 +6,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.methods.space import Config
-from spms.models import family
-from spms.models.base import N_FOLDS, Budget, Development, Split
-from spms.protocol.plan import EMPTY_POOL, METHOD, NO_POOL
+from spms.models import NO_POOL, family
+from spms.models.base import N_FOLDS, Development, Split
+from spms.models.networks import SemiSupervised
+from spms.protocol.plan import EMPTY_POOL
 from spms.protocol.studies.bench import Arm, Bench, Tables, results, with_and_without_pool
 
 BUDGETS = (5, 10, 20, 50, 200)  # labels a class
 ALL = "All labels"
 
 
-def scarce_recipe(budget: Budget) -> Config:
-    """Fixed beforehand and trained to its end, since choosing settings or a checkpoint would take more labels."""
-    return family("mean_teacher").default(budget) | {
-        "learning_rate": 0.002,
-        "noise_kind": "dropout",
-        "noise": 0.3,
-        "ema_decay": 0.99,
-        "consistency_loss": "mse",
-        "consistency_weight": 3.0,
-        "confidence_threshold": 0.0,
-        "ramp_epochs": 0.3 * budget.epochs,
-        "min_steps": round(2.5 * budget.min_steps),
-    }
-
-
 def run(bench: Bench) -> Tables:
-    data, config = bench.data, scarce_recipe(bench.budget)
+    data, config = bench.data, SemiSupervised(bench.method).scarce(bench.budget)
     # Trees must be able to split five spectra from the rest.
     trees = family("xgboost").default(bench.budget) | {"transform": "sqrt", "min_child_weight": 0.05}
     largest = max(int(np.bincount(data.y[data.split(fold).train]).max()) for fold in range(N_FOLDS))
@@ -40,9 +25,9 @@ def run(bench: Bench) -> Tables:
     for n in [*(n for n in BUDGETS if n < largest), largest]:
         holdouts = [_keeping(n, data, fold) for fold in range(N_FOLDS)]
         columns = {"labels_per_class": n, "labels": round(np.mean([len(holdout.train) for holdout in holdouts]))}
-        teacher = Arm(ALL if n == largest else f"{n} a class", METHOD, config, holdouts, columns=columns)
-        arms += with_and_without_pool(replace(teacher, note="" if len(holdouts[0].pool) else EMPTY_POOL))
-        arms.append(replace(teacher, model="xgboost", config=trees))
+        arm = Arm(ALL if n == largest else f"{n} a class", bench.method, config, holdouts, columns=columns)
+        arms += with_and_without_pool(replace(arm, note="" if len(holdouts[0].pool) else EMPTY_POOL))
+        arms.append(replace(arm, model="xgboost", config=trees))
     table = results(bench.score(arms))
     return {"study_results": table.join(worth(table))}
 

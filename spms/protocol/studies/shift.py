@@ -14,7 +14,6 @@ from spms.data.split import assign_folds
 from spms.errors import UserError
 from spms.models.base import POOL, Development, Split
 from spms.models.transforms import transform
-from spms.protocol.plan import METHOD
 from spms.protocol.studies import SCORES_ARE_ON
 from spms.protocol.studies.bench import Arm, Bench, Tables, resample, results, with_and_without_pool
 from spms.stats.intervals import MIN_GROUPS, mean_of_groups
@@ -75,9 +74,9 @@ def _targets(bench: Bench, name: str, values: NDArray[Any]) -> dict[str, Split]:
 
 
 def _compare(bench: Bench, targets: dict[str, Split]) -> pd.DataFrame:
-    data, config, scores = bench.data, bench.mean_teacher(), {}
-    teachers = [Arm(setting, METHOD, config, [holdout] * N_SEEDS) for setting, holdout in targets.items()]
-    for arm, probas in bench.train([arm for each in teachers for arm in with_and_without_pool(each)]).items():
+    data, config, scores = bench.data, bench.selected(), {}
+    with_pool = [Arm(setting, bench.method, config, [holdout] * N_SEEDS) for setting, holdout in targets.items()]
+    for arm, probas in bench.train([arm for each in with_pool for arm in with_and_without_pool(each)]).items():
         rows = arm.holdouts[0].scored
         groups = data.bundle[rows]
         if (groups == groups[0]).all():  # the target is that group, and its interval is for more of its particles
@@ -87,7 +86,7 @@ def _compare(bench: Bench, targets: dict[str, Split]) -> pd.DataFrame:
     if len(pairs) > 1:
         bench.notes.append("A target's interval holds for that target alone, and that of their mean for new targets.")
         means = map(mean_of_groups, zip(*pairs, strict=True))
-        scores = dict(zip(with_and_without_pool(Arm(ALL_TARGETS, METHOD, {}, [])), means, strict=True)) | scores
+        scores = dict(zip(with_and_without_pool(Arm(ALL_TARGETS, bench.method, {}, [])), means, strict=True)) | scores
     return results(scores)
 
 
