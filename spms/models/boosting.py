@@ -1,30 +1,28 @@
 """Gradient-boosted trees, by XGBoost."""
 
 import json
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load, save
 from scipy.sparse import csr_matrix
-from threadpoolctl import threadpool_limits
+from scipy.special import softmax
 
 from spms.errors import UserError
-from spms.methods.space import Choice, Config, Range, Space
-from spms.models.base import Budget, Development, Family, Fitted, Member, State
+from spms.methods.space import Choice, Config, Range
+from spms.models.base import Budget, Development, Fitted, Member, State
+from spms.models.classic import Classic, Settings, tuned
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
-from spms.models.trees import DAMAGED, pack, unpack
+from spms.models.trees import DAMAGED, Router, check_nodes, pack
 from spms.models.xgboost_runtime import device, device_of, xgboost
 from spms.stats.metrics import can_choose, confusion, present_macro_f1
 
 MAX_ROUND_ROWS = 16_000
 _N_BINS = 32
-_MAX_NODES = 4096  # of a loaded tree; XGBoost recurses through it
 _PATIENCE = 3  # checkpoints
-_PASSED_ON = ("learning_rate", "max_depth", "min_child_weight", "subsample", "colsample_bytree", "reg_lambda")
 # Our name and type for each of XGBoost's per-node arrays. At a leaf, the threshold holds the leaf's value.
 _NODE_ARRAYS = {
     "left_children": ("left", np.int32),
@@ -35,59 +33,55 @@ _NODE_ARRAYS = {
 }
 
 
-class Boosting(Family):
+@dataclass(frozen=True)
+class BoostingSettings(Settings):
+    """All but the first and the last are XGBoost's own."""
+
+    transform: str = tuned("raw", Choice(TRANSFORMS))
+    learning_rate: float = tuned(None, Range(0.05, 0.6, log=True))  # its default follows from the rounds
+    max_depth: int = tuned(6, Range(3, 8, integer=True))
+    min_child_weight: float = tuned(0.5, Range(0.05, 10.0, log=True))
+    subsample: float = tuned(0.8, Range(0.5, 1.0))
+    colsample_bytree: float = tuned(0.3, Range(0.1, 0.8, log=True))
+    reg_lambda: float = tuned(1.0, Range(0.1, 20.0, log=True))
+    balance: float = tuned(0.75, Range(0.0, 1.0))
+
+
+class Boosting(Classic[BoostingSettings]):
+    settings = BoostingSettings
     checkpointed = True
 
-    def space(self, budget: Budget) -> Space:
-        return {
-            "transform": Choice(TRANSFORMS),
-            "learning_rate": Range(0.05, 0.6, log=True),
-            "max_depth": Range(3, 8, integer=True),
-            "min_child_weight": Range(0.05, 10.0, log=True),
-            "subsample": Range(0.5, 1.0),
-            "colsample_bytree": Range(0.1, 0.8, log=True),
-            "reg_lambda": Range(0.1, 20.0, log=True),
-            "balance": Range(0.0, 1.0),
-        }
-
     def default(self, budget: Budget) -> Config:
-        return {
-            "transform": "raw",
-            "learning_rate": round(min(0.5, max(0.05, 2.7 / budget.boosting_rounds**0.5)), 2),
-            "max_depth": 6,
-            "min_child_weight": 0.5,
-            "subsample": 0.8,
-            "colsample_bytree": 0.3,
-            "reg_lambda": 1.0,
-            "balance": 0.75,
-        }
+        rate = round(min(0.5, max(0.05, 2.7 / budget.boosting_rounds**0.5)), 2)
+        return super().default(budget) | {"learning_rate": rate}
 
     def hardware(self) -> dict[str, str]:
         return {"xgboost device": device()}
 
-    def train(
-        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
-    ) -> Iterable[Fitted]:
-        return [self._fit(data, config, member, budget, prune_below) for member in members]
+    def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.float32]:
+        router, n_classes = _router(state, z.shape[1]), len(state["class_sizes"])
 
-    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        booster = _loaded(save({name: np.ascontiguousarray(array) for name, array in state.items()}), x.shape[1])
+        def summed(batch: NDArray[np.float32]) -> NDArray[np.float32]:
+            leaves = router.leaves(np.hstack([np.where(batch == 0, absent, batch) for absent in (-np.inf, np.inf)]))
+            return state["threshold"].take(leaves).reshape(-1, n_classes, len(batch)).sum(axis=0).T  # over rounds
 
-        def proba(batch: NDArray[np.float32]) -> NDArray[np.float32]:
-            return booster.inplace_predict(transform(batch, config["transform"]), missing=0.0)
+        return softmax(in_batches(summed, z, n_classes, 256), axis=1)
 
-        return in_batches(proba, x, len(state["class_sizes"]), 16_384)
-
-    def _fit(
-        self, data: Development, config: Config, member: Member, budget: Budget, prune_below: Sequence[float]
+    def train_one(
+        self,
+        data: Development,
+        settings: BoostingSettings,
+        member: Member,
+        budget: Budget,
+        prune_below: Sequence[float],
     ) -> Fitted:
         split = member.split
         y, truth = data.y[split.train], data.y[split.checkpoint]
-        weights = class_weights(y, config["balance"])
+        weights = class_weights(y, settings.balance)
 
         def matrix(rows: NDArray[np.intp], **extra: Any) -> xgboost.DMatrix:
             # Sparse, so that absent peaks cost nothing: each split learns which way they go.
-            z = csr_matrix(transform(data.x[rows], config["transform"]))
+            z = csr_matrix(transform(data.x[rows], settings.transform))
             return xgboost.DMatrix(z, label=data.y[rows], nthread=1, **extra)
 
         # XGBoost's own row sampling saves no time, so rounds take turns over stratified shards instead.
@@ -97,7 +91,8 @@ class Boosting(Family):
         parts = [np.sort(order[shard::n_shards]) for shard in range(n_shards)]
         shards = [matrix(split.train[part], weight=weights[part]) for part in parts]
         validation = [matrix(split.checkpoint)] if len(truth) else []
-        params = {name: config[name] for name in _PASSED_ON} | {
+        own = {name: value for name, value in asdict(settings).items() if name not in ("transform", "balance")}
+        params = own | {
             "objective": "multi:softprob",
             "num_class": data.n_classes,
             "base_score": 0.0,
@@ -147,52 +142,15 @@ def _save(booster: xgboost.Booster) -> State:
     )
 
 
-@lru_cache(maxsize=2)
-def _loaded(state: bytes, n_peaks: int) -> xgboost.Booster:
-    """A long file is classified in many calls, and loading the trees takes as long as using them once."""
-    return _load(load(state), n_peaks)
+def _router(state: State, n_peaks: int) -> Router:
+    """Each split sends absent peaks its own way, so it reads one of two copies of a spectrum, which lie side by side.
 
-
-def _load(state: State, n_peaks: int) -> xgboost.Booster:
-    """Hand checked trees to XGBoost as JSON. Its loader trusts a file's indices, so no file is stored."""
-    trees = unpack(state, n_peaks, ("threshold", "zero_goes_left"))
-    n_classes = len(state["class_sizes"])
-    if n_classes < 2 or len(trees) % n_classes or not np.isfinite(state["threshold"]).all():
+    An absent peak is minus infinity in the first and infinity in the second.
+    """
+    check_nodes(state, "peak", "threshold", "zero_goes_left")
+    n_classes, peak = len(state["class_sizes"]), state["peak"].astype(np.intp)
+    whole_rounds = n_classes > 1 and len(state["n_nodes"]) % n_classes == 0
+    if not (whole_rounds and np.isfinite(state["threshold"]).all() and ((peak >= 0) & (peak < n_peaks)).all()):
         raise UserError(DAMAGED)
-    # XGBoost steps to a right child by adding one to the left child's index.
-    apart = (state["left"] != 0) & (state["right"] != state["left"].astype(np.int64) + 1)
-    if apart.any() or state["n_nodes"].max() > _MAX_NODES:
-        raise UserError(DAMAGED)
-    model = {
-        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
-        "iteration_indptr": list(range(0, len(trees) + 1, n_classes)),
-        "tree_info": [number % n_classes for number in range(len(trees))],
-        "trees": [_tree_json(number, tree, n_peaks) for number, tree in enumerate(trees)],
-    }
-    learner = {
-        "attributes": {},
-        "gradient_booster": {"name": "gbtree", "model": model},
-        "learner_model_param": {"base_score": "0", "num_class": str(n_classes), "num_feature": str(n_peaks)},
-        "objective": {"name": "multi:softprob", "softmax_multiclass_param": {"num_class": str(n_classes)}},
-    }
-    text = json.dumps({"learner": learner, "version": [3, 0, 0]}, separators=(",", ":"))
-    # `nthread` takes effect only after the loading, and on macOS a second thread can crash beside torch's libomp.
-    with threadpool_limits(1, "openmp"):
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
-
-
-def _tree_json(number: int, tree: State, n_peaks: int) -> dict[str, Any]:
-    nodes = {theirs: tree[ours].astype(kind).tolist() for theirs, (ours, kind) in _NODE_ARRAYS.items()}
-    n = len(tree["left"])
-    parents = [2**31 - 1] * n  # XGBoost's mark for the root
-    for node, (left, right) in enumerate(zip(nodes["left_children"], nodes["right_children"], strict=True)):
-        if left > 0:
-            parents[left] = parents[right] = node
-    sizes = {"num_nodes": n, "num_feature": n_peaks, "num_deleted": 0, "size_leaf_vector": 1}
-    return {
-        "id": number,
-        "tree_param": {name: str(size) for name, size in sizes.items()},
-        "parents": parents,
-        **nodes,
-        **dict.fromkeys(("base_weights", "loss_changes", "sum_hessian"), [0.0] * n),  # unused in prediction
-    }
+    at_most = np.nextafter(state["threshold"], -np.inf)  # XGBoost goes left only below its threshold
+    return Router(state | {"peak": peak + n_peaks * (state["zero_goes_left"] == 0), "threshold": at_most}, 2 * n_peaks)

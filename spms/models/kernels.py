@@ -1,11 +1,13 @@
-"""One-against-one RBF machines. Kernels come from matrix products, one pair of classes at a time."""
+"""One-against-one RBF machines as plain arrays: scikit-learn's, or an approximation for very many rows.
+
+`python -m benchmarks.libraries` gives the timings in the docstrings.
+"""
 
 import warnings
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
@@ -14,17 +16,17 @@ from spms.models.rows import in_batches, thin
 
 N_LANDMARKS = 3000
 _CLASS_LANDMARKS = 400  # bounds the width of one pair's features where classes are few
-_MAX_PRECOMPUTED = 6000  # rows of a pair; libsvm wants their kernel in float64, here 290 MB
 _MAX_ITERATIONS = 200_000
 _NEWTON_STEPS = 12
 _NO_RIVAL = 1e4  # the margin of a class over itself, or over one with no training rows
 
 Floats = NDArray[np.float32]
 Pair = tuple[NDArray[np.float64], float]  # coefficients and intercept; positive favors the first class
+Machines = tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]  # support rows, weights, intercepts
 
 
 def rbf(a: Floats, b: Floats, gamma: float) -> Floats:
-    """exp(-gamma * squared distance), (len(a), len(b))."""
+    """exp(-gamma * squared distance), (len(a), len(b)). scikit-learn's `rbf_kernel` takes twice as long."""
     kernel = a @ (b * np.float32(2 * gamma)).T
     kernel -= np.float32(gamma) * np.einsum("ij,ij->i", a, a)[:, None]
     kernel -= np.float32(gamma) * np.einsum("ij,ij->i", b, b)
@@ -37,47 +39,26 @@ def train(
 ) -> State:
     """Fit every pair of classes. `cost` is C times each row's weight.
 
-    A machine rests on rows of its own two classes: any of them if exact, else a sample of landmarks.
+    A machine rests on rows of its own two classes: any of them if exact, else a sample of landmarks. `coef[i, b]` is
+    the weight with which support vector i speaks for its own class against class b.
     """
-    present = np.unique(y).tolist()
-    rows = {label: z[y == label] for label in present}
-    costs = {label: cost[y == label] for label in present}
-    basis = rows
-    if not exact:
-        landmarks, _ = thin(y, N_LANDMARKS)
-        per_class = {label: z[landmarks[y[landmarks] == label]] for label in present}
-        basis = {label: part[:: -(-len(part) // _CLASS_LANDMARKS)] for label, part in per_class.items()}
-    coef = {label: np.zeros((len(basis[label]), n_classes), np.float32) for label in present}
-    # A class's kernel with itself serves all its pairs.
-    own = {label: rbf(part, part, gamma) for label, part in basis.items() if len(part) < _MAX_PRECOMPUTED / 2}
+    present = np.unique(y)
+    labels = np.searchsorted(present, y)
+    if len(present) == 1:
+        rows, weights, biases = np.arange(0), np.zeros((0, 1)), np.zeros(0)
+    else:
+        rows, weights, biases = (_exact if exact else _approximate)(z, labels, cost, gamma)
+    coef = np.zeros((len(rows), n_classes), np.float32)
+    coef[:, present] = weights
     intercept = np.full((n_classes, n_classes), -_NO_RIVAL, np.float32)
     intercept[present] = _NO_RIVAL
-    for a, b in combinations(present, 2):
-        n_a = len(basis[a])
-        both = np.concatenate([basis[a], basis[b]])
-        sign = np.repeat([1.0, -1.0], [len(rows[a]), len(rows[b])])
-        pair_cost = np.concatenate([costs[a], costs[b]])
-        if len(both) > _MAX_PRECOMPUTED:
-            weights, bias = _libsvm(both, sign, pair_cost, kernel="rbf", gamma=gamma)
-        else:
-            kernel = np.empty((len(both), len(both)))
-            kernel[:n_a, :n_a] = own[a] if a in own else rbf(basis[a], basis[a], gamma)
-            kernel[n_a:, n_a:] = own[b] if b in own else rbf(basis[b], basis[b], gamma)
-            cross = rbf(basis[a], basis[b], gamma)
-            kernel[:n_a, n_a:], kernel[n_a:, :n_a] = cross, cross.T
-            if exact:
-                weights, bias = _libsvm(kernel, sign, pair_cost, kernel="precomputed")
-            else:
-                features = rbf(np.concatenate([rows[a], rows[b]]), both, gamma)
-                weights, bias = _nystroem(features, kernel, sign, pair_cost)
-        coef[a][:, b], coef[b][:, a] = weights[:n_a], -weights[n_a:]
-        intercept[a, b], intercept[b, a] = bias, -bias
-
-    used = {label: coef[label].any(axis=1) for label in present}
+    a, b = present[np.stack(np.triu_indices(len(present), 1))]
+    intercept[a, b], intercept[b, a] = biases, -biases
+    n_support = np.bincount(y[rows], minlength=n_classes)
     return {
-        "support": np.concatenate([basis[label][used[label]] for label in present]),
-        "coef": np.concatenate([coef[label][used[label]] for label in present]),
-        "n_support": np.array([used[label].sum() if label in used else 0 for label in range(n_classes)]),
+        "support": z[rows],
+        "coef": coef,
+        "n_support": n_support,
         "intercept": intercept,
         "gamma": np.array([gamma]),
     }
@@ -87,6 +68,7 @@ def margins(state: State, z: Floats) -> Floats:
     """Each class's decision value against its strongest rival, (n_rows, n_classes).
 
     A class that wins all its pairs has the only positive margin: it is the argmax, and wins the vote.
+    `SVC.predict` takes over 15 times as long, and needs a pickle.
     """
     n_classes = len(state["intercept"])
     edges = np.cumsum(state["n_support"])[:-1]
@@ -100,15 +82,29 @@ def margins(state: State, z: Floats) -> Floats:
     return in_batches(worst, z, n_classes, int(np.clip(2**23 // n_classes**2, 1, 2048)))
 
 
-def _libsvm(x: NDArray[np.floating], sign: NDArray[np.float64], cost: NDArray[np.float64], **kernel: object) -> Pair:
-    with (
-        config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        model = SVC(max_iter=_MAX_ITERATIONS, random_state=0, **kernel).fit(x, sign, sample_weight=cost)
-    weights = np.zeros(len(x))
-    weights[model.support_] = model.dual_coef_[0]
-    return weights, float(model.intercept_[0])
+def _exact(z: Floats, y: NDArray[np.intp], cost: NDArray[np.float64], gamma: float) -> Machines:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = SVC(gamma=gamma, max_iter=_MAX_ITERATIONS, random_state=0).fit(z, y, sample_weight=cost)
+    # A support vector has a coefficient for each class but its own, whose sign only tells which of the two comes first.
+    rivals = y[model.support_, None] != model.classes_
+    weights = np.zeros(rivals.shape)
+    weights[rivals] = np.abs(model.dual_coef_).T.ravel()
+    return model.support_, weights, model.intercept_ * (-1 if len(model.classes_) == 2 else 1)  # as libsvm signs them
+
+
+def _approximate(z: Floats, y: NDArray[np.intp], cost: NDArray[np.float64], gamma: float) -> Machines:
+    landmarks, _ = thin(y, N_LANDMARKS)
+    by_class = [landmarks[y[landmarks] == label] for label in range(y.max() + 1)]
+    basis = np.concatenate([rows[:: -(-len(rows) // _CLASS_LANDMARKS)] for rows in by_class])
+    weights, biases = np.zeros((len(basis), len(by_class))), []
+    for a, b in combinations(range(len(by_class)), 2):
+        rows, own = (np.r_[np.flatnonzero(labels == a), np.flatnonzero(labels == b)] for labels in (y, y[basis]))
+        both, first = z[basis[own]], y[basis[own]] == a
+        kernel, sign = rbf(both, both, gamma).astype(np.float64), np.where(y[rows] == a, 1.0, -1.0)
+        found, bias = _nystroem(rbf(z[rows], both, gamma), kernel, sign, cost[rows])
+        weights[own, np.where(first, b, a)] = np.where(first, found, -found)
+        biases.append(bias)
+    return basis, weights, np.array(biases)
 
 
 def _nystroem(
@@ -118,6 +114,8 @@ def _nystroem(
 
     `features` is the kernel between all rows and the landmarks. A step solves the least-squares problem
     of the rows inside the margin, and reads only those that have crossed it since the last step.
+
+    scikit-learn's `LinearSVC` takes three to six times as long where classes are few and large, and more memory.
     """
     m = len(kernel)
     penalty = np.pad(kernel, (0, 1)) + 1e-3 * np.eye(m + 1)  # the ridge outweighs float32's rounding

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
 
 from spms.models.base import N_FOLDS
 from spms.models.rows import class_weights, in_batches, thin
@@ -241,6 +240,8 @@ def _joined(parts: list[_Rotation]) -> _Rotation:
 
 def _learned(plain: Novelty, rotations: list[_Rotation]) -> Novelty:
     """Logistic regression of familiar against left out, on products of the clues. Each rotation weighs the same."""
+    from sklearn.linear_model import LogisticRegression  # slow to load, and classifying needs none of it
+
     rows = _joined(rotations)
     weight = np.concatenate(
         [np.where(r.new, 100 / max(r.new.sum(), 1), 1000 / max((~r.new).sum(), 1)) for r in rotations]
@@ -248,14 +249,9 @@ def _learned(plain: Novelty, rotations: list[_Rotation]) -> Novelty:
     low, high = np.quantile(rows.clues, [0.001, 0.999], axis=0).astype(np.float32)
     high = np.maximum(high, low + np.float32(1e-3))
     terms, upper = _terms(rows.clues, low, high).astype(np.float64), np.triu_indices(N_CLUES + 1)
-    design = terms[:, upper[0]] * terms[:, upper[1]]
-    coef, penalty = np.zeros(design.shape[1]), np.eye(design.shape[1])
-    for _ in range(8):  # Newton's method
-        p = expit(design @ coef)
-        hessian = (design.T * (weight * p * (1 - p))) @ design + penalty
-        coef += np.linalg.solve(hessian, (weight * (~rows.new - p)) @ design - penalty @ coef)
+    model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, tol=1e-8)  # one product is 1 times 1
     rule = np.zeros_like(plain.rule)
-    rule[upper] = coef
+    rule[upper] = model.fit(terms[:, upper[0]] * terms[:, upper[1]], ~rows.new, sample_weight=weight).coef_[0]
     return replace(plain, low=low, high=high, rule=rule)
 
 

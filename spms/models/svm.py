@@ -1,16 +1,18 @@
 """A support vector machine with an RBF kernel, and probabilities that keep its decision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from spms.methods.space import Choice, Config, Range, Space
+from spms.methods.space import Choice, Range
 from spms.models import kernels
-from spms.models.base import Budget, Development, Family, Fitted, Member, Split, State
-from spms.models.rows import class_weights, in_batches, thin
+from spms.models.base import Budget, Development, Fitted, Member, Split, State
+from spms.models.classic import Classic, Settings, tuned
+from spms.models.rows import class_weights, thin
 from spms.models.transforms import TRANSFORMS, transform
 
 MAX_EXACT_ROWS = 24_000
@@ -18,40 +20,32 @@ _CALIBRATION_ROWS = 1500  # held-out rows that are enough for one parameter
 _CALIBRATION_TRAIN_ROWS = 10_000
 
 
-class Svm(Family):
+@dataclass(frozen=True)
+class SvmSettings(Settings):
+    transform: str = tuned("cbrt", Choice(TRANSFORMS))
+    C: float = tuned(16.0, Range(0.1, 300.0, log=True))
+    gamma: float = tuned(0.5, Range(0.03, 8.0, log=True))  # over the training rows' total variance
+    balance: float = tuned(0.75, Range(0.0, 1.0))
+
+
+class Svm(Classic[SvmSettings]):
+    settings = SvmSettings
     deterministic = True
 
-    def space(self, budget: Budget) -> Space:
-        return {
-            "transform": Choice(TRANSFORMS),
-            "C": Range(0.1, 300.0, log=True),
-            "gamma": Range(0.03, 8.0, log=True),  # over the training rows' total variance
-            "balance": Range(0.0, 1.0),
-        }
+    def train_one(
+        self, data: Development, settings: SvmSettings, member: Member, budget: Budget, prune_below: Sequence[float]
+    ) -> Fitted:
+        exact = len(member.split.train) <= MAX_EXACT_ROWS
+        note = "" if exact else f"Nyström approximation, used above {MAX_EXACT_ROWS:,} training spectra."
+        return Fitted(self.machine(data, member.split, settings, exact=exact), note=note)
 
-    def default(self, budget: Budget) -> Config:
-        return {"transform": "cbrt", "C": 16.0, "gamma": 0.5, "balance": 0.75}
+    def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.float64]:
+        return probabilities(state, kernels.margins(state, z))
 
-    def train(
-        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
-    ) -> Iterable[Fitted]:
-        for member in members:
-            split = member.split
-            exact = len(split.train) <= MAX_EXACT_ROWS
-            state = self.machine(data, split, config, exact=exact)
-            note = "" if exact else f"Nyström approximation, used above {MAX_EXACT_ROWS:,} training spectra."
-            yield Fitted(state, note=note)
-
-    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        def proba(batch: NDArray[np.float32]) -> NDArray[np.float64]:
-            return probabilities(state, kernels.margins(state, transform(batch, config["transform"])))
-
-        return in_batches(proba, x, len(state["intercept"]), 16_384)
-
-    def machine(self, data: Development, split: Split, config: Config, *, exact: bool) -> State:
-        z, y = transform(data.x[split.train], config["transform"]), data.y[split.train]
-        cost = config["C"] * class_weights(y, config["balance"])
-        gamma = config["gamma"] / _total_variance(z)
+    def machine(self, data: Development, split: Split, settings: SvmSettings, *, exact: bool) -> State:
+        z, y = transform(data.x[split.train], settings.transform), data.y[split.train]
+        cost = settings.C * class_weights(y, settings.balance)
+        gamma = settings.gamma / _total_variance(z)
 
         def machines(rows: NDArray[np.intp], stands_for: NDArray[np.float64] | float = 1.0) -> State:
             return kernels.train(z[rows], y[rows], cost[rows] * stands_for, data.n_classes, gamma, exact=exact)

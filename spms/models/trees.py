@@ -1,4 +1,4 @@
-"""Decision trees as flat arrays. Compiled code follows their indices blindly, so loading checks them all."""
+"""Decision trees as flat arrays, which NumPy walks: no library's loader ever sees a stored tree."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,49 +27,19 @@ def pack(trees: Sequence[State]) -> State:
     return state | {"n_nodes": compact(np.array([len(tree["left"]) for tree in trees]))}
 
 
-def unpack(state: State, n_peaks: int, others: Sequence[str]) -> list[State]:
-    """The trees of `pack`, with -1 as the children of a leaf, once every path is known to end in one."""
-    n_nodes = state["n_nodes"].astype(np.int64)
-    nodes = {name: state[name].astype(np.int64) for name in ("left", "right", "peak")}
-    nodes |= {name: state[name] for name in others}
-    total = len(nodes["left"])
-    if n_nodes.ndim != 1 or not len(n_nodes) or not 1 <= n_nodes.min() <= n_nodes.max() <= total:
-        raise UserError(DAMAGED)
-    if any(array.shape != (n_nodes.sum(),) for array in nodes.values()):
-        raise UserError(DAMAGED)
-    starts = n_nodes.cumsum() - n_nodes
-    root, size = np.repeat(starts, n_nodes), np.repeat(n_nodes, n_nodes)
-    inner = nodes["left"] != 0
-    children = np.stack([nodes["left"], nodes["right"]])[:, inner]
-    own = (np.arange(total) - root)[inner]
-    if not (
-        ((own < children) & (children < size[inner])).all()
-        and np.array_equal(np.bincount((children + root[inner]).ravel(), minlength=total), np.arange(total) != root)
-        and 0 <= nodes["peak"].min() <= nodes["peak"].max() < n_peaks
-    ):
-        raise UserError(DAMAGED)
-    nodes["left"][~inner] = nodes["right"][~inner] = -1
-    return [
-        {name: array[start : start + n] for name, array in nodes.items()}
-        for start, n in zip(starts.tolist(), n_nodes.tolist(), strict=True)
-    ]
-
-
 class Router:
-    """Takes rows to their leaves in trees that `unpack` has accepted: left where a peak is at most the threshold.
+    """Takes rows to their leaves in the trees of `pack`: left where a peak is at most the threshold.
 
     Node n has two slots in each table, 2n and 2n + 1, so that the outcome of a comparison picks the child. A leaf is
     its own child.
     """
 
-    def __init__(self, state: State) -> None:
-        n_nodes = state["n_nodes"].astype(np.intp)
-        self._roots = n_nodes.cumsum() - n_nodes
-        children = np.column_stack([state[side].astype(np.intp) for side in ("right", "left")])
-        children += np.repeat(self._roots, n_nodes)[:, None]
-        leaves = np.flatnonzero(state["left"] == 0)
-        children[leaves] = leaves[:, None]
+    def __init__(self, state: State, n_peaks: int) -> None:
+        self._roots, children = _links(state)
+        if not 0 <= state["peak"].min() <= state["peak"].max() < n_peaks:
+            raise UserError(DAMAGED)
         self._child = 2 * children.ravel()
+        self._inner = np.repeat(state["left"] != 0, 2)
         self._peak = np.repeat(state["peak"].astype(np.intp), 2)
         self._threshold = np.repeat(state["threshold"], 2)
 
@@ -86,12 +56,32 @@ class Router:
         walk, ends = np.arange(len(slot)), np.empty_like(slot)
         while len(walk):
             for _ in range(_STEPS):  # no index is out of bounds; "wrap" is merely the fastest mode
-                before = slot
                 place = self._peak.take(slot, mode="wrap")
                 place += row
-                goes_left = values.take(place, mode="wrap") <= self._threshold.take(slot, mode="wrap")
-                slot = self._child.take(slot + goes_left, mode="wrap")
+                slot += values.take(place, mode="wrap") <= self._threshold.take(slot, mode="wrap")
+                slot = self._child.take(slot, mode="wrap")
             ends[walk] = slot
-            going = np.flatnonzero(slot != before)
+            going = np.flatnonzero(self._inner.take(slot, mode="wrap"))
             slot, row, walk = slot.take(going), row.take(going), walk.take(going)
-        return ends // 2
+        return ends >> 1
+
+
+def check_nodes(state: State, *names: str) -> None:
+    """Refuse trees unless each of these arrays has one value for each node."""
+    if any(state[name].shape != (state["n_nodes"].sum(),) for name in names):
+        raise UserError(DAMAGED)
+
+
+def _links(state: State) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Positions of the roots and of each node's (right, left) child, once every path is known to end in a leaf."""
+    check_nodes(state, "left", "right", "peak", "threshold")
+    n_nodes, own = state["n_nodes"].astype(np.intp), np.arange(len(state["left"]))
+    if n_nodes.ndim != 1 or not len(n_nodes) or not 1 <= n_nodes.min() <= n_nodes.max() <= len(own):
+        raise UserError(DAMAGED)
+    roots, inner = n_nodes.cumsum() - n_nodes, state["left"] != 0
+    root, end = np.repeat(roots, n_nodes), np.repeat(roots + n_nodes, n_nodes)
+    children = np.stack([np.where(inner, root + state[side].astype(np.intp), own) for side in ("right", "left")])
+    onward = ((own < children) & (children < end))[:, inner].all()
+    if not (onward and np.array_equal(np.bincount(children[:, inner].ravel(), minlength=len(own)), own != root)):
+        raise UserError(DAMAGED)  # each node but a root must be the child of one earlier node of its tree
+    return roots, children.T

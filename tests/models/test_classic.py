@@ -86,6 +86,19 @@ def test_the_default_lies_in_the_space(name, rounds):
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_a_wrong_setting_is_refused_by_its_name(name, data, fits):
+    for key, value in [("balanse", 0.5), ("balance", "0.5"), ("balance", np.nan), ("transform", "cube")]:
+        with pytest.raises(UserError, match=f"setting '{key}'"):
+            fit(name, data, **{key: value})
+    with pytest.raises(UserError, match="no setting 'transfrom'"):
+        predict(name, fits[name].state, data.x, transfrom="log")
+    default = family(name).default(BUDGET)
+    for key in default:
+        with pytest.raises(UserError, match=f"needs the setting '{key}'"):
+            family(name).fit(data, {k: v for k, v in default.items() if k != key}, [data.member(0, 0)], BUDGET)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_it_learns_and_a_stored_state_predicts_the_same(name, data, fits):
     fitted = fits[name]
     assert score(data, fitted) > 0.7
@@ -168,7 +181,9 @@ def test_the_packed_forest_equals_its_scikit_learn_trees(data, unseen, monkeypat
     np.testing.assert_allclose(predict("forest", state, unseen[0]), expected, atol=1e-6)
 
 
-def test_packed_boosting_equals_xgboost(data):
+@pytest.mark.parametrize("baseline", [0, 0.01])
+def test_packed_boosting_equals_xgboost(data, baseline):
+    data = replace(data, x=np.where(data.x > 0, data.x - np.float32(baseline), 0))  # which leaves negative peaks
     params = {"objective": "multi:softprob", "num_class": 5, "base_score": 0.0, "nthread": 1}
     matrix = xgboost.DMatrix(data.x, label=data.y.clip(min=0), missing=0.0, nthread=1)
     booster = xgboost.train(params, matrix, 3)
@@ -242,18 +257,30 @@ def test_a_stored_forest_sends_a_peak_at_its_threshold_left(monkeypatch):
     assert predict("forest", state, x, transform="raw").tolist() == [[0.5, 0, 0.5], [0, 0.5, 0.5], [0, 0.25, 0.75]]
 
 
-def test_boosting_refuses_children_that_xgboost_would_step_past(data, fits):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: {"threshold": np.full_like(state["threshold"], np.nan)},
+        lambda state: {"zero_goes_left": state["zero_goes_left"][1:]},
+        lambda state: {"class_sizes": np.ones(len(state["n_nodes"]) + 1)},
+    ],
+)
+def test_boosting_refuses_values_that_do_not_fit_its_trees(damage, data, fits):
     state = fits["xgboost"].state
     with pytest.raises(UserError, match="damaged"):
-        predict("xgboost", state | {"left": state["right"], "right": state["left"]}, data.x)
+        predict("xgboost", state | damage(state), data.x)
 
 
-@pytest.mark.parametrize("max_precomputed", [6000, 500])
-def test_the_svm_decides_as_libsvm_does(data, unseen, monkeypatch, max_precomputed):
-    monkeypatch.setattr(kernels, "_MAX_PRECOMPUTED", max_precomputed)
-    state, train, (x, y) = fit("svm", data, C=8.0, balance=1.0).state, data.split(0).train, unseen
-    reference = SVC(C=8.0, gamma=state["gamma"][0], class_weight="balanced")
+@pytest.mark.parametrize("present", [(0, 1, 2, 3, 4), (0, 2, 3), (1, 2)])
+def test_the_svm_decides_as_libsvm_does(data, unseen, present):
+    data = replace(data, y=np.where(np.isin(data.y, present), data.y, POOL))
+    state, train = fit("svm", data, C=8.0, balance=1.0).state, data.split(0).train
+    x, y = (array[np.isin(unseen[1], present)] for array in unseen)
+    reference = SVC(C=8.0, gamma=state["gamma"][0], class_weight="balanced", decision_function_shape="ovo")
     voted = reference.fit(transform(data.x[train], "cbrt"), data.y[train]).predict(transform(x, "cbrt"))
+    values = reference.decision_function(transform(x, "cbrt"))  # the first pairs are those of the first class
+    expected = -values if len(present) == 2 else values[:, : len(present) - 1].min(axis=1)
+    np.testing.assert_allclose(kernels.margins(state, transform(x, "cbrt"))[:, present[0]], expected, atol=0.01)
     predicted = predict("svm", state, x).argmax(axis=1)
     assert (predicted == voted).mean() > 0.99
     assert f1_score(y, predicted, average="macro") > f1_score(y, voted, average="macro") - 0.002
@@ -280,9 +307,9 @@ def test_self_training_moves_the_boundary_toward_the_gap_in_the_pool():
     position = np.r_[rng.uniform(0.9, 1.1, 20), rng.uniform(9.9, 10.1, 20), np.linspace(1, 5.3, 100)]
     line = development(np.column_stack([position, np.full(140, 20)]), np.repeat([0, 1, POOL], [20, 20, 100]))
     probe = np.array([[6.5 / 20, 1]], np.float32)
-    settings = {"transform": "raw", "gamma": 0.1, "threshold": 0.6}
-    guesses = [predict(name, fit(name, line, **settings).state, probe, **settings).argmax() for name in NAMES[3:]]
-    assert guesses == [1, 0]
+    settings = {"transform": "raw", "gamma": 0.1}
+    for name, own, guess in [("svm", {}, 1), ("self_training_svm", {"threshold": 0.6}, 0)]:
+        assert predict(name, fit(name, line, **settings, **own).state, probe, **settings).argmax() == guess
 
 
 @pytest.mark.parametrize(

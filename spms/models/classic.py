@@ -1,0 +1,79 @@
+"""What the families other than networks share: typed settings, one fit a member, and prediction in batches."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spms.errors import UserError
+from spms.methods.space import Choice, Config, Range, Space
+from spms.models.base import Budget, Development, Family, Fitted, Member, State
+from spms.models.transforms import transform
+
+_BATCH = 16_384  # rows that are transformed at once in predict
+
+
+def tuned(default: Any, space: Range | Choice) -> Any:
+    """A field of a family's settings: its untuned value, and what tuning searches."""
+    return field(default=default, metadata={"space": space})
+
+
+@dataclass(frozen=True)
+class Settings:
+    transform: str
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Classic(Family, Generic[S]):
+    settings: type[S]  # with `tuned` fields
+
+    @abstractmethod
+    def train_one(
+        self, data: Development, settings: S, member: Member, budget: Budget, prune_below: Sequence[float]
+    ) -> Fitted: ...
+
+    @abstractmethod
+    def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.floating]:
+        """Class probabilities of transformed spectra."""
+
+    def space(self, budget: Budget) -> Space:
+        return self._space()
+
+    def default(self, budget: Budget) -> Config:
+        return {setting.name: setting.default for setting in fields(self.settings)}
+
+    def train(
+        self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
+    ) -> Iterable[Fitted]:
+        self._check(config, needed=self._space())
+        return (self.train_one(data, self.settings(**config), member, budget, prune_below) for member in members)
+
+    def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        self._check(config, needed=["transform"])  # the other settings end with the fit
+        batches = (np.ascontiguousarray(batch, np.float32) for batch in np.split(x, range(_BATCH, len(x), _BATCH)))
+        return np.concatenate([self.proba(state, transform(b, config["transform"])) for b in batches], dtype=np.float32)
+
+    def _space(self) -> Space:
+        return {setting.name: setting.metadata["space"] for setting in fields(self.settings)}
+
+    def _check(self, config: Config, needed: Iterable[str]) -> None:
+        """A value may lie outside the range that tuning searches, but must be of its kind."""
+        space, model = self._space(), type(self).__name__
+        for name, value in config.items():
+            if name not in space:
+                raise UserError(f"{model} has no setting {name!r}. Its settings are: {', '.join(space)}.")
+            if isinstance(span := space[name], Choice):
+                sound, kind = value in span.options, f"one of {', '.join(map(repr, span.options))}"
+            else:
+                sound = isinstance(value, Integral if span.integer else Real) and 0 <= float(value) < np.inf
+                kind = f"a {'whole ' * span.integer}number of at least 0"
+            if not sound:
+                raise UserError(f"{model}'s setting {name!r} must be {kind}, got {value!r}.")
+        if missing := [name for name in needed if name not in config]:
+            raise UserError(f"{model} needs the setting {missing[0]!r}.")
