@@ -7,12 +7,12 @@ import shutil
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from spms.access import Access
 from spms.cli import main
 from spms.errors import UserError
 from spms.paths import ROOT
 from spms.protocol.plan import PRESETS
 from spms.readers import Upload, read_spectra
+from spms.ui.access import Access
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

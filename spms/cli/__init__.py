@@ -1,23 +1,23 @@
-"""The `spms` command line. Each command's work, and its libraries, load only when it runs."""
+"""The `spms` command line. Its arguments bear the names of the Python calls' keywords."""
 
 import argparse
 import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from spms import __version__
+from spms.cli.commands import run
 from spms.errors import UserError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = vars(_parser().parse_args(argv))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("spms").setLevel(logging.INFO)
     try:
-        return resolve_name(f"spms.cli.{arguments.run}")(arguments) or 0
+        return run(arguments.pop("call"), arguments)
     except BrokenPipeError:  # as in `spms sql ... | head`
         return 0
     except (UserError, OSError) as error:
@@ -37,30 +37,30 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, run: str, summary: str, *, dataset: bool = True, under: Any = commands
+        name: str, call: str, summary: str, *, dataset: bool = True, under: Any = commands
     ) -> argparse.ArgumentParser:
         sub = under.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(run=run)
+        sub.set_defaults(call=call)
         sub.add_argument("--workspace", type=Path, metavar="DIR", default=argparse.SUPPRESS, help=where)
         if dataset:
             sub.add_argument("name", metavar="NAME", help="the dataset")
         return sub
 
-    sub = command("app", "results:app", "serve the dashboard", dataset=False)
+    sub = command("app", "app", "serve the dashboard", dataset=False)
     sub.add_argument("--port", type=int, default=8501, metavar="N")
     sub.add_argument("--host", default="127.0.0.1", metavar="H", help="any but a loopback address needs --auth")
     sub.add_argument("--auth", type=Path, metavar="FILE", help="sign-in settings, with the viewers and operators")
-    sub.add_argument("--no-demo", action="store_true", help="leave an empty workspace empty")
+    sub.add_argument("--no-demo", dest="demo", action="store_false", help="leave an empty workspace empty")
 
-    sub = command("simulate", "data:simulate", "write simulated labeled.csv and unlabeled.csv", dataset=False)
+    sub = command("simulate", "simulate", "write simulated labeled.csv and unlabeled.csv", dataset=False)
     sub.add_argument("folder", type=Path, metavar="DIR")
     _overwrite_option(sub)
     sub.add_argument("--seed", type=_count, default=0, metavar="N")
     sub.add_argument("--labeled", type=_count, default=18_678, metavar="N", help="spectra after the filter")
     sub.add_argument("--unlabeled", type=_count, default=14_478, metavar="N", help="spectra after the filter")
 
-    sub = command("import", "data:import_files", "import spectra as a new dataset")
-    sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    sub = command("import", "import_dataset", "import spectra as a new dataset")
+    sub.add_argument("spectra", type=Path, nargs="+", metavar="FILE")
     sub.add_argument("--unlabeled", type=Path, action="append", default=[], metavar="FILE", help="add to the pool")
     labels = sub.add_mutually_exclusive_group()
     labels.add_argument("--label", metavar="COLUMN", help="the column of classes")
@@ -75,24 +75,24 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--min-peaks", type=int, default=1, metavar="N", help="drop spectra with fewer (default: 1)")
     _reading_options(sub)
 
-    _tuning_options(command("tune", "rounds:tune", "tune on the development set; spends no test fold"))
+    _tuning_options(command("tune", "tune", "tune on the development set; spends no test fold"))
 
-    sub = command("audit", "rounds:audit", "tune, freeze and read a test fold; run again, it resumes or reprints")
+    sub = command("audit", "audit", "tune, freeze and read a test fold; run again, it resumes or reprints")
     _tuning_options(sub)
     sub.add_argument("--new-round", action="store_true", help="spend a fresh test fold")
 
-    sub = command("replay", "rounds:replay", "retrain the selected runs of both arms; non-zero if any differs")
+    sub = command("replay", "replay", "retrain the selected runs of both arms; non-zero if any differs")
     sub.add_argument("--round", type=int, metavar="N", help="default: the latest that was read")
     _placement_options(sub)
 
-    sub = command("study", "studies:study", "answer an open question on the development set; spends no test fold")
+    sub = command("study", "study", "answer an open question on the development set; spends no test fold")
     sub.add_argument("study", choices=["labels", "recipe", "leakage", "shift"])
     sub.add_argument("--preset", metavar="P", help="smoke, quick or full (default: quick)")
     sub.add_argument("--by", metavar="COLUMN", help="for shift: the day, run or lab to hold out (default: found)")
     _placement_options(sub)
 
-    sub = command("classify", "classify:classify_files", "label new spectra")
-    sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    sub = command("classify", "classify_sample", "label new spectra")
+    sub.add_argument("spectra", type=Path, nargs="+", metavar="FILE")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
     _overwrite_option(sub)
     _model_options(sub)
@@ -101,24 +101,24 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "move a trained model between workspaces"
     actions = commands.add_parser("model", help=summary).add_subparsers(required=True, metavar="ACTION")
-    sub = command("export", "model:export_model", "write a trained model as one file, without code", under=actions)
+    sub = command("export", "export_model", "write a trained model as one file, without code", under=actions)
     sub.add_argument("--out", type=Path, required=True, metavar="FILE")
     _overwrite_option(sub)
     _model_options(sub)
-    sub = command("import", "model:import_model", "add a model file to the workspace", dataset=False, under=actions)
+    sub = command("import", "import_model", "add a model file to the workspace", dataset=False, under=actions)
     sub.add_argument("name", metavar="NAME", help="what `spms classify` will call it")
     sub.add_argument("file", type=Path, metavar="FILE")
 
-    sub = command("report", "results:report", "write the evidence as one HTML file that opens offline")
+    sub = command("report", "write_report", "write the evidence as one HTML file that opens offline")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
     sub.add_argument("--figures", type=Path, metavar="DIR", help="also write each chart as SVG, PDF, PNG and CSV")
     _overwrite_option(sub)
 
-    sub = command("delete", "data:delete", "delete a dataset or an imported model; the ledger stays", dataset=False)
+    sub = command("delete", "delete", "delete a dataset or an imported model; the ledger stays", dataset=False)
     sub.add_argument("name", metavar="NAME", help="the dataset or the model")
     sub.add_argument("--yes", action="store_true", help="do not ask")
 
-    sub = command("sql", "results:sql", "run a read-only query and print CSV", dataset=False)
+    sub = command("sql", "sql", "run a read-only query and print CSV", dataset=False)
     sub.add_argument("query", metavar="QUERY")
     return parser
 

@@ -2,7 +2,7 @@
 
 import re
 
-from spms.access import visible
+from spms.ui.access import visible
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit looks for links, :emoji:, :material/icons: and arrows after Markdown's escapes are resolved.

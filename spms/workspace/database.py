@@ -128,12 +128,12 @@ class Workspace:
         with self.locked(write=False) as connection:
             return connection.execute(sql, parameters).df()
 
-    def select(self, sql: str) -> pd.DataFrame:
+    def select(self, sql: str, *parameters: Any) -> pd.DataFrame:
         """As `query`, for what a user typed: anything but one sound SELECT raises UserError."""
         try:
             if [each.type for each in duckdb.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                 raise UserError("`spms sql` is read-only: give it one query, such as 'SELECT * FROM scores'.")
-            return self.query(sql)
+            return self.query(sql, *parameters)
         except duckdb.Error as error:
             raise UserError(str(error)) from error
 

@@ -9,9 +9,9 @@ import pytest
 from scipy.io import savemat
 
 import spms
+from spms import FileCheckWarning
 from spms.classify import results
 from spms.classify.classified import collect
-from spms.classify.frames import FileCheckWarning
 from spms.classify.model import Judgement, load_model
 from spms.classify.run import Classification, ClassifyOptions
 from spms.cli import main
@@ -107,7 +107,7 @@ def test_a_column_of_results_lands_on_the_frames_own_rows(lab, expected, kind):
     assert frame["predicted"].tolist() == expected
 
 
-@pytest.mark.filterwarnings("ignore::spms.classify.frames.FileCheckWarning")
+@pytest.mark.filterwarnings("ignore::spms.FileCheckWarning")
 def test_an_array_or_a_matrix_without_a_header_loses_no_row(lab, model, expected):
     matrix = holed().reindex(columns=[f"-{mz}" for mz in range(16, 98)]).fillna(0)
     matrix.loc[BLANK] = np.nan

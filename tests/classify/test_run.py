@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import spms
+from spms import FileCheckWarning
 from spms.classify.classified import collect
-from spms.classify.frames import FileCheckWarning
 from spms.classify.model import load_model
 from spms.classify.results import input_names
 from spms.classify.run import Classification, ClassifyOptions, Stopped

@@ -5,20 +5,20 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from streamlit.web.server.server_util import is_url_from_allowed_origins
+from tests.test_access import GOOD
 
-from spms import sign_ins
-from spms.access import AUTH_VARIABLE
 from spms.errors import UserError
 from spms.jobs.queue import cancel_job, start_job
 from spms.protocol.rounds import open_round
-from spms.sign_ins import SignIn
+from spms.ui import sign_ins
+from spms.ui.access import AUTH_VARIABLE
 from spms.ui.session import visitor
 from spms.ui.shell import PAGES
+from spms.ui.sign_ins import SignIn
 from spms.workspace.datasets import dataset_names, save_categories
 from spms.workspace.deleting import delete
 from spms.workspace.jobs import list_jobs
 from tests.tables import add, particles
-from tests.test_access import GOOD
 from tests.ui.test_shell import opened, text
 
 

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
-from spms.access import OPERATOR
 from spms.errors import UserError
 from spms.jobs import queue
 from spms.protocol.rounds import Round
 from spms.protocol.shown import ROUND_JOBS, Shown
+from spms.ui.access import OPERATOR
 from spms.ui.session.visitor import Visitor
 from spms.ui.text import plain
 from spms.workspace.database import Workspace

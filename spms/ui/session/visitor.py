@@ -11,10 +11,10 @@ import psutil
 import streamlit as st
 from streamlit import net_util
 
-from spms.access import AUTH_VARIABLE, OPERATOR, is_loopback, listed_name, role_now
 from spms.errors import UserError
-from spms.sign_ins import SignIn, find_sign_in
+from spms.ui.access import AUTH_VARIABLE, OPERATOR, is_loopback, listed_name, role_now
 from spms.ui.session.uploads import forget
+from spms.ui.sign_ins import SignIn, find_sign_in
 from spms.ui.text import plain
 from spms.workspace.database import Workspace
 

@@ -1,13 +1,12 @@
-"""Running a job from the command line, with its progress, and printing what it found."""
+"""Running a job in the caller's process, with a progress bar."""
 
 import logging
-from argparse import Namespace
 from typing import Any
 
-import pandas as pd
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from spms.api.calls import check_counts
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.jobs import add_job, list_jobs
@@ -15,17 +14,20 @@ from spms.workspace.jobs import add_job, list_jobs
 log = logging.getLogger(__name__)
 
 
-def run_job(workspace: Workspace, arguments: Namespace, kind: str, **job_arguments: Any) -> None:
+def run_job(
+    workspace: Workspace, name: str, kind: str, workers: int | None, scheduler: str | None, **arguments: Any
+) -> None:
     """Run a job in this process, on the same queue as the dashboard's."""
     from spms.jobs.queue import work
     from spms.jobs.workers import Placement
 
-    for warning in load_dataset(workspace, arguments.name).warnings():
+    check_counts(workers=workers)
+    for warning in load_dataset(workspace, name).warnings():
         log.warning("Warning: %s", warning)
     for other in list_jobs(workspace):
         if other.active:
             log.info("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
-    job = add_job(workspace, kind, arguments.name, job_arguments)
+    job = add_job(workspace, kind, name, arguments)
     layout = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
     with tqdm(total=1.0, bar_format=layout, leave=False) as bar, logging_redirect_tqdm():
 
@@ -34,8 +36,4 @@ def run_job(workspace: Workspace, arguments: Namespace, kind: str, **job_argumen
             left = "" if seconds_left is None else f", about {tqdm.format_interval(seconds_left)} left"
             bar.set_description_str(message + left)
 
-        work(workspace, job, Placement(arguments.workers, arguments.scheduler), show)
-
-
-def print_table(table: pd.DataFrame) -> None:
-    print(table.to_string(index=False, float_format="{:.4f}".format, na_rep="-"))
+        work(workspace, job, Placement(workers, scheduler), show)

@@ -1,7 +1,7 @@
 import pytest
 
-from spms.access import Access
 from spms.errors import UserError
+from spms.ui.access import Access
 
 GOOD = """
 [auth]

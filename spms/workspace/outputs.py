@@ -2,7 +2,6 @@
 
 import os
 import re
-from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,20 +20,21 @@ class Output:
     makes_folder: bool = False
 
 
-def check_outputs(arguments: Namespace, outputs: Sequence[Output], inputs: Sequence[Path] = ()) -> None:
+def check_outputs(
+    outputs: Sequence[Output], root: Path | None, inputs: Sequence[Path] = (), *, overwrite: bool
+) -> None:
     """Refuse, before any work, an output that cannot be written or would destroy something."""
-    root = workspace_root(arguments.workspace)
     taken = dict.fromkeys(map(_identity, inputs), "an input")
     for output in outputs:
         path, other = output.path, f"Choose another {output.option}"
-        if workspace := owner_of(path, root):
+        if workspace := owner_of(path, workspace_root(root)):
             raise UserError(f"{path} is among the files of the workspace {workspace}, so it is not written. {other}.")
         if (identity := _identity(path)) in taken:
             raise UserError(f"{path} is {taken[identity]}, and would be replaced. {other}.")
         taken[identity] = f"given to {output.option}"
         if obstacle := _obstacle(output):
             raise UserError(f"{path} cannot be written: {obstacle}. {other}.")
-        if not arguments.overwrite and path.exists() and path.stat().st_size and not output.is_earlier(path):
+        if not overwrite and path.exists() and path.stat().st_size and not output.is_earlier(path):
             raise UserError(
                 f"{path} exists and is not an earlier {output.kind} as spms wrote it, so it was left alone. "
                 f"{other}, or pass --overwrite."

@@ -17,7 +17,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from spms.access import Access, role_now
+from spms.ui.access import Access, role_now
 
 _COOKIE = "_streamlit_user"  # how the names of Streamlit's sign-in cookies begin; a long one is cut into several
 _PRIVATE = ("/media/", "/_stcore/")  # downloads and uploads are among them

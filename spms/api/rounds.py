@@ -1,0 +1,229 @@
+"""Tuning, auditing and replaying a round, and the studies."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import pandas as pd
+
+from spms.api.calls import Summary, Where, check_choice, check_counts, marked, opened, public
+from spms.api.jobs import run_job
+from spms.errors import UserError
+from spms.protocol.plan import Tuning, failures_text
+from spms.protocol.rounds import Round, list_rounds, read_round
+from spms.protocol.studies import STUDIES
+from spms.report.results import Results
+from spms.report.sentences import replay_sentence, score_notes
+from spms.report.studies import study_sections
+from spms.report.verdicts import comparison_sentence
+from spms.workspace.datasets import load_dataset
+
+Preset = Literal["smoke", "quick", "full"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TuneResult(Summary):
+    """A tuned `round`: each model's development `scores`, and the `outlook` on what its test fold can decide."""
+
+    round: int
+    scores: pd.DataFrame
+    outlook: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AuditResult(Summary):
+    """A `round` that has been read: its `verdict` in words, each model's test `scores`, and the `comparisons`."""
+
+    round: int
+    verdict: str
+    scores: pd.DataFrame
+    comparisons: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ReplayResult(Summary):
+    """A replayed `round`: whether it was `exact`, and its `runs` beside their record."""
+
+    round: int
+    exact: bool
+    runs: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StudyResult(Summary):
+    """A study: its `answer` in words, and its `tables` by their headings."""
+
+    answer: str
+    tables: dict[str, pd.DataFrame]
+
+
+@public
+def tune(
+    name: str,
+    *,
+    preset: Preset | None = None,
+    models: str | Sequence[str] | None = None,
+    trials: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    workspace: Where = None,
+) -> TuneResult:
+    """Tune models on the development set of the dataset `name`. It seals a test fold, and spends none.
+
+    The keywords are those of `audit`, which then freezes the plan and reads the fold.
+    """
+    place = opened(workspace)
+    tuning = _tuning(list_rounds(place, name), preset, models, trials)
+    run_job(place, name, "tune", workers, scheduler, **asdict(tuning))
+    results = Results(place, current := list_rounds(place, name)[-1])
+    assert current.plan is not None
+    outlook = current.plan.outlook()
+    text = _text(
+        results, f"tuned on {current.n_development:,} development spectra",
+        _table(results.development_means), results.scored_on,
+        f"The test fold of {current.n_test:,} spectra is unread. {outlook}",
+        "`spms audit` freezes this plan and reads the fold.",
+    )  # fmt: skip
+    return TuneResult(
+        text=text, round=current.number, scores=_marked(results, results.development_means), outlook=outlook
+    )
+
+
+@public
+def audit(
+    name: str,
+    *,
+    preset: Preset | None = None,
+    models: str | Sequence[str] | None = None,
+    trials: int | None = None,
+    new_round: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    workspace: Where = None,
+) -> AuditResult:
+    """Tune, freeze and read a test fold of the dataset `name`, and say whether its unlabeled spectra help.
+
+    Called again, it resumes an unread round or returns the one that was read. Only `new_round` spends a second fold.
+
+    `preset` sets the budget, `models` names the models, and `trials` is the number of settings that each may try.
+    What is left out comes from the unread round, and otherwise is "quick" with all models. Fits run in `workers`
+    processes, by default one a core, or on the Dask cluster at the address `scheduler`.
+    """
+    place = opened(workspace)
+    rounds = list_rounds(place, name)
+    tuning = _tuning(rounds, preset, models, trials)
+    number = sum(r.state == "read" for r in rounds)
+    if new_round or not rounds or rounds[-1].state != "read":
+        number += 1
+        run_job(place, name, "audit", workers, scheduler, round=number, **asdict(tuning))
+    else:
+        log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
+    results = Results(place, current := read_round(place, name, number))
+    overruled = current.tuning != tuning and (preset, models, trials) != (None, None, None)
+    stands = f"The plan of round {number} was frozen with other settings than those asked for now, and it stands."
+
+    groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
+    said = [comparison_sentence(row) for row in results.comparisons.itertuples()]
+    text = _text(
+        results, f"{current.n_test:,} test spectra in {groups}", _table(results.scores.loc[:, "model":"dev_macro_f1"]),
+        results.scored_on, *score_notes(results.scores, {}), *dict.fromkeys([*said, results.headline]),
+    )  # fmt: skip
+    return AuditResult(
+        text=text,
+        warnings=[UserWarning(f"{stands} --new-round spends a fresh test fold on them.")] if overruled else [],
+        round=number,
+        verdict=results.headline,
+        scores=_marked(results, results.scores),
+        comparisons=_marked(results, results.comparisons),
+    )
+
+
+@public
+def replay(
+    name: str,
+    *,
+    round: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    workspace: Where = None,
+) -> ReplayResult:
+    """Retrain the selected runs of the method and its control, and check them against the record.
+
+    The default `round` is the latest that was read. `workers` and `scheduler` are as in `audit`.
+    """
+    place = opened(workspace)
+    current = read_round(place, name, round)
+    run_job(place, name, "replay", workers, scheduler, round=current.number)
+    runs = (results := Results(place, current)).replays
+    exact = runs["exact"]
+    text = _text(results, f"{exact.sum()} of {len(runs)} runs replayed exactly", replay_sentence(runs))
+    return ReplayResult(text=text, round=current.number, exact=bool(exact.all()), runs=_marked(results, runs))
+
+
+@public
+def study(
+    name: str,
+    study: Literal["labels", "recipe", "leakage", "shift"],
+    *,
+    preset: Preset | None = None,
+    by: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    workspace: Where = None,
+) -> StudyResult:
+    """Answer an open question on the development set of the dataset `name`. It spends no test fold.
+
+    "labels" asks when the pool would start to help, "recipe" which part of the method did the work, "leakage" whether
+    the score is real, and "shift" whether the pool helps on another day, run or lab: the column `by`. The result
+    replaces that study's earlier one. The other keywords are as in `audit`.
+    """
+    check_choice("study", study, STUDIES)
+    if by and study != "shift":
+        raise UserError("--by belongs to the study `shift`. The study `leakage` holds out every column that it can.")
+    place, tuning = opened(workspace), Tuning.of(preset)
+    run_job(place, name, "study", workers, scheduler, study=study, preset=tuning.preset, column=by)
+    sections, simulated = study_sections(place, name, study), load_dataset(place, name).simulated
+    tables = {
+        heading: marked(table, simulated=simulated, smoke=tuning.smoke)
+        for section in sections
+        for heading, table in section.tables.items()
+    }
+    lines = [f"{name}{' (simulated data)' * simulated}, study {study}"]
+    for section in sections:
+        lines += ["", section.title, *section.sentences, *(_table(table.head(15)) for table in section.tables.values())]
+    return StudyResult(text="\n".join(lines), answer=sections[0].sentences[0], tables=tables)
+
+
+def _tuning(rounds: list[Round], preset: str | None, models: str | Sequence[str] | None, trials: int | None) -> Tuning:
+    """What was asked for. What was left out comes from the unread round, so that a bare call resumes it."""
+    check_counts(trials=trials)
+    earlier = rounds[-1].tuning if rounds and rounds[-1].state != "read" else None
+    if isinstance(models, str):
+        models = Tuning.of().models if models == "all" else [name.strip() for name in models.split(",") if name.strip()]
+    if earlier:
+        trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
+        preset, models = preset or earlier.preset, earlier.models if models is None else models
+    return Tuning.of(preset, models, None if trials is None else int(trials))
+
+
+def _simulated(results: Results) -> bool:
+    return load_dataset(results.workspace, results.round.dataset).simulated
+
+
+def _marked(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    return marked(table.reset_index(drop=True), simulated=_simulated(results), smoke=results.round.smoke)
+
+
+def _text(results: Results, summary: str, *lines: str) -> str:
+    current = results.round
+    heading = f"{current.dataset}{' (simulated data)' * _simulated(results)}, round {current.number}"
+    return "\n".join(
+        filter(None, [f"{heading}{' (smoke)' * current.smoke}: {summary}", failures_text(current.failures), *lines])
+    )
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.to_string(index=False, float_format="{:.4f}".format, na_rep="-")
