@@ -7,11 +7,12 @@ from typing import Literal
 
 import pandas as pd
 
-from spms.api.calls import Summary, Where, check_choice, check_counts, marked, opened, public
+from spms.api.asking import Asked, Estimators
+from spms.api.calls import Summary, Where, check_choice, marked, opened, public
 from spms.api.jobs import run_job
 from spms.errors import UserError
 from spms.protocol.plan import Tuning, failures_text
-from spms.protocol.rounds import Round, list_rounds, read_round
+from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
 from spms.report.results import Results
 from spms.report.sentences import replay_sentence, score_notes
@@ -64,6 +65,8 @@ class StudyResult(Summary):
 def tune(
     name: str,
     *,
+    method: str | None = None,
+    estimators: Estimators | None = None,
     preset: Preset | None = None,
     models: str | Sequence[str] | None = None,
     trials: int | None = None,
@@ -76,7 +79,7 @@ def tune(
     The keywords are those of `audit`, which then freezes the plan and reads the fold.
     """
     place = opened(workspace)
-    tuning = _tuning(list_rounds(place, name), preset, models, trials)
+    tuning = Asked.of(preset, models, trials, method, estimators).tuning(list_rounds(place, name), reads=False)
     run_job(place, name, "tune", workers, scheduler, **asdict(tuning))
     results = Results(place, current := list_rounds(place, name)[-1])
     assert current.plan is not None
@@ -96,6 +99,8 @@ def tune(
 def audit(
     name: str,
     *,
+    method: str | None = None,
+    estimators: Estimators | None = None,
     preset: Preset | None = None,
     models: str | Sequence[str] | None = None,
     trials: int | None = None,
@@ -108,21 +113,26 @@ def audit(
 
     Called again, it resumes an unread round or returns the one that was read. Only `new_round` spends a second fold.
 
+    `method` is "mean_teacher" (the default), "pseudo_label", "fixmatch" or "vat". `estimators` names your own
+    scikit-learn estimators, each by a function that makes it or as "package.module:factory". They get the label -1
+    for the pool, and are compared with themselves without it.
+
     `preset` sets the budget, `models` names the models, and `trials` is the number of settings that each may try.
-    What is left out comes from the unread round, and otherwise is "quick" with all models. Fits run in `workers`
-    processes, by default one a core, or on the Dask cluster at the address `scheduler`.
+    What is left out, but for `estimators`, comes from the unread round, and otherwise is "quick" with all models.
+    Fits run in `workers` processes, by default one a core, or on the Dask cluster at the address `scheduler`.
     """
     place = opened(workspace)
     rounds = list_rounds(place, name)
-    tuning = _tuning(rounds, preset, models, trials)
+    asked = Asked.of(preset, models, trials, method, estimators)
+    tuning = asked.tuning(rounds, reads=True)
     number = sum(r.state == "read" for r in rounds)
-    if new_round or not rounds or rounds[-1].state != "read":
+    if fresh := new_round or not rounds or rounds[-1].state != "read":
         number += 1
         run_job(place, name, "audit", workers, scheduler, round=number, **asdict(tuning))
-    else:
-        log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
     results = Results(place, current := read_round(place, name, number))
-    overruled = current.tuning != tuning and (preset, models, trials) != (None, None, None)
+    asked.require_answer(current)
+    if not fresh:
+        log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
     stands = f"The plan of round {number} was frozen with other settings than those asked for now, and it stands."
 
     groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
@@ -133,7 +143,9 @@ def audit(
     )  # fmt: skip
     return AuditResult(
         text=text,
-        warnings=[UserWarning(f"{stands} --new-round spends a fresh test fold on them.")] if overruled else [],
+        warnings=[UserWarning(f"{stands} --new-round spends a fresh test fold on them.")]
+        if asked.overruled(current, tuning)
+        else [],
         round=number,
         verdict=results.headline,
         scores=_marked(results, results.scores),
@@ -168,6 +180,7 @@ def study(
     name: str,
     study: Literal["labels", "recipe", "leakage", "shift"],
     *,
+    method: str | None = None,
     preset: Preset | None = None,
     by: str | None = None,
     workers: int | None = None,
@@ -183,8 +196,10 @@ def study(
     check_choice("study", study, STUDIES)
     if by and study != "shift":
         raise UserError("--by belongs to the study `shift`. The study `leakage` holds out every column that it can.")
-    place, tuning = opened(workspace), Tuning.of(preset)
-    run_job(place, name, "study", workers, scheduler, study=study, preset=tuning.preset, column=by)
+    if method and not STUDIES[study].of_method:
+        raise UserError(f"The study `{study}` trains no semi-supervised method, so leave out --method.")
+    place, tuning = opened(workspace), Tuning.of(preset, method=method)
+    run_job(place, name, "study", workers, scheduler, study=study, preset=tuning.preset, column=by, method=method)
     sections, simulated = study_sections(place, name, study), load_dataset(place, name).simulated
     tables = {
         heading: marked(table, simulated=simulated, smoke=tuning.smoke)
@@ -195,18 +210,6 @@ def study(
     for section in sections:
         lines += ["", section.title, *section.sentences, *(_table(table.head(15)) for table in section.tables.values())]
     return StudyResult(text="\n".join(lines), answer=sections[0].sentences[0], tables=tables)
-
-
-def _tuning(rounds: list[Round], preset: str | None, models: str | Sequence[str] | None, trials: int | None) -> Tuning:
-    """What was asked for. What was left out comes from the unread round, so that a bare call resumes it."""
-    check_counts(trials=trials)
-    earlier = rounds[-1].tuning if rounds and rounds[-1].state != "read" else None
-    if isinstance(models, str):
-        models = Tuning.of().models if models == "all" else [name.strip() for name in models.split(",") if name.strip()]
-    if earlier:
-        trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
-        preset, models = preset or earlier.preset, earlier.models if models is None else models
-    return Tuning.of(preset, models, None if trials is None else int(trials))
 
 
 def _simulated(results: Results) -> bool:
@@ -221,7 +224,14 @@ def _text(results: Results, summary: str, *lines: str) -> str:
     current = results.round
     heading = f"{current.dataset}{' (simulated data)' * _simulated(results)}, round {current.number}"
     return "\n".join(
-        filter(None, [f"{heading}{' (smoke)' * current.smoke}: {summary}", failures_text(current.failures), *lines])
+        filter(
+            None,
+            [
+                f"{heading}{' (smoke)' * current.smoke}: {summary}",
+                failures_text(current.failures, current.tuning and current.tuning.method),
+                *lines,
+            ],
+        )
     )
 
 

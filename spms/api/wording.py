@@ -5,9 +5,9 @@ import re
 _SWITCHES = "missing-as-zero|overwrite|new-round|label-from-filename"
 _VALUED = (
     "auth|by|categories|composition|date-order|decimal|figures|first-mz|group|host|ignore|intensity-scale|label|"
-    "mass-scale|method|models|out|peaks|polarity|port|preset|scheduler|sheet|time-bin|trials|workers"
+    "mass-scale|method|model|models|out|peaks|polarity|port|preset|scheduler|sheet|time-bin|trials|workers"
 )
-_CHOSEN = r"date-order (?:dmy|mdy)|decimal [.,]|group (?:time-blocks|none)|polarity (?:negative|positive)|method \w+"
+_CHOSEN = r"date-order (?:dmy|mdy)|decimal [.,]|group (?:time-blocks|none)|polarity (?:negative|positive)"
 _CALLS = {"import": "import_dataset", "classify": "classify_spectra", "model export": "export_model"}
 
 # What stands in quotes is the user's own text, such as a column's name, and stays as it is.
@@ -16,7 +16,7 @@ _PARTS = re.compile(
     r"|`spms (?P<command>model export|import|classify|audit|tune|replay|sql|app)`"
     r"|(?<![^\s(])(?:"
     r"(?P<accept>--accept [\w-]+(?: --accept [\w-]+)*)"
-    r"|(?P<estimators>--model \w+=[\w.]+:[\w.]*\w(?: --model \w+=[\w.]+:[\w.]*\w)*)"
+    r"|(?P<estimators>--model [\w-]+=[\w.]+:[\w.]*\w(?: --model [\w-]+=[\w.]+:[\w.]*\w)*)"
     rf"|--(?P<switch>{_SWITCHES})|--(?P<chosen>{_CHOSEN})|--(?P<valued>{_VALUED})"
     r")(?![\w-])"
 )
@@ -43,5 +43,5 @@ def _reworded(found: re.Match[str]) -> str:
         case "chosen":
             return f"{keyword}={values[0]!r}"
         case "valued":
-            return f"`{keyword}`"
+            return f"`{'estimators' if keyword == 'model' else keyword}`"
     return text

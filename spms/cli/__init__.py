@@ -11,6 +11,8 @@ from spms import __version__
 from spms.cli.commands import run
 from spms.errors import UserError
 
+_METHOD = "the semi-supervised method, such as pseudo_label, fixmatch or vat"
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
@@ -87,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("study", "study", "answer an open question on the development set; spends no test fold")
     sub.add_argument("study", choices=["labels", "recipe", "leakage", "shift"])
+    sub.add_argument("--method", metavar="M", help=f"{_METHOD} (default: mean_teacher)")
     sub.add_argument("--preset", metavar="P", help="smoke, quick or full (default: quick)")
     sub.add_argument("--by", metavar="COLUMN", help="for shift: the day, run or lab to hold out (default: found)")
     _placement_options(sub)
@@ -163,6 +166,15 @@ def _reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _tuning_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", metavar="M", help=f"{_METHOD} (default: the open round's, else mean_teacher)")
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        dest="estimators",
+        metavar="NAME=MODULE:FACTORY",
+        help="also audit your own scikit-learn estimator, which FACTORY() returns; may be repeated",
+    )
     parser.add_argument("--preset", metavar="P", help="smoke, quick or full (default: the open round's, else quick)")
     parser.add_argument("--models", metavar="A,B", help="default: the open round's, else all")
     parser.add_argument("--trials", type=_count, metavar="N", help="for each model; 0 keeps the untuned recipes")

@@ -24,6 +24,8 @@ def run(call: str, arguments: dict[str, Any]) -> int:
         and not arguments["composition"]
     ):
         raise UserError("--time-bin and --categories shape the composition. Name its file with --composition.")
+    if "estimators" in arguments:
+        arguments |= _models(arguments["models"], arguments["estimators"])
     if (result := _call(call, **arguments)) is None:
         return 0
     print(result.text)
@@ -35,6 +37,17 @@ def run(call: str, arguments: dict[str, Any]) -> int:
 def _call(call: str, /, **arguments: Any) -> Any:
     """Without the wrapper that rewords messages for Python."""
     return inspect.unwrap(getattr(spms, call))(**arguments)
+
+
+def _models(models: str | None, given: list[str]) -> dict[str, Any]:
+    """The values of --model as keywords. One without "=" names models of spms, as --models does."""
+    own = [each.split("=", 1) for each in given if "=" in each]
+    others = [each for each in (models, *(each for each in given if "=" not in each)) if each is not None]
+    if len(dict(own)) < len(own) or ":" in "".join(others):
+        raise UserError("Give each of your estimators a name of its own, as in --model mine=package.module:factory.")
+    if own:
+        sys.path.insert(0, str(Path.cwd()))  # as `python -m` does
+    return {"models": ",".join(others) if others else None, "estimators": dict(own)}
 
 
 def _simulate(folder: Path, **arguments: Any) -> None:

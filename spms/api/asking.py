@@ -1,0 +1,112 @@
+"""From a caller's keywords to a round's tuning, and whether a round that was read answers them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Self, TypeAlias
+
+from spms.api.calls import check_counts
+from spms.errors import UserError
+from spms.methods import METHODS
+from spms.models import CONTROL, NO_POOL, TWIN, describe
+from spms.protocol.plan import Tuning
+from spms.protocol.rounds import Round
+
+Estimators: TypeAlias = Mapping[str, str | Callable[[], object]]
+
+_ALL = ("all",)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """None where the caller left it open."""
+
+    preset: str | None
+    models: tuple[str, ...] | None
+    trials: int | None
+    method: str | None
+    estimators: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        preset: str | None,
+        models: str | Sequence[str] | None,
+        trials: int | None,
+        method: str | None,
+        estimators: Estimators | None,
+    ) -> Self:
+        check_counts(trials=trials)
+        if isinstance(models, str):
+            models = [name.strip() for name in models.split(",") if name.strip()]
+        named = {name: _factory_name(name, factory) for name, factory in (estimators or {}).items()}
+        return cls(preset, None if models is None else tuple(models), trials and int(trials), method, named)
+
+    @property
+    def named_method(self) -> str | None:
+        """On its own, or among the models."""
+        return self.method or next((name for name in self.models or () if name in METHODS), None)
+
+    def tuning(self, rounds: Sequence[Round], *, reads: bool) -> Tuning:
+        """What was left out comes from the unread round, so that a bare call resumes it. Estimators never do."""
+        preset, trials, method = self.preset, self.trials, self.named_method
+        models = None if self.models == _ALL else self.models
+        if rounds and rounds[-1].state != "read" and (earlier := rounds[-1].tuning):
+            if earlier.estimators not in ({}, self.estimators) and (reads or self.models is None):
+                raise UserError(
+                    f"Round {rounds[-1].number} is unread, and holds your own estimators, whose code runs only where "
+                    f"you name it. Go on with {_flags(earlier.estimators)}. To change them, use `spms tune` with --models."
+                )
+            trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
+            preset = preset or earlier.preset
+            if self.models is None:
+                models = tuple(method or name if name == earlier.method else name for name in earlier.models)
+            if models is None or {CONTROL, TWIN, NO_POOL} & set(models):
+                method = method or earlier.method
+        if self.method and models is not None and self.method not in models:
+            models = (*models, self.method, CONTROL)
+        return Tuning.of(preset, models, trials, method, self.estimators)
+
+    def require_answer(self, read: Round) -> None:
+        """A round of another method, or without the estimators, must not pass for the answer."""
+        assert read.tuning is not None
+        held, wanted = read.tuning, self.named_method
+        lacking = [name for name, factory in self.estimators.items() if held.estimators.get(name) != factory]
+        if wanted not in (None, held.method) or self.method not in (None, *held.models):
+            lacking.append(describe(str(wanted)).title)
+        if lacking:
+            audited = " and ".join(
+                f"{each.model} ({held.estimators[each.model]})"
+                if each.model in held.estimators
+                else describe(each.model).title
+                for each in held.pairings
+            )
+            raise UserError(
+                f"Round {read.number} of {read.dataset!r} has been read. It audited {audited or 'no method'}, and "
+                f"says nothing on what was asked for now. Add --new-round to audit {' and '.join(lacking)}, which spends a fresh test fold."
+            )
+
+    def overruled(self, read: Round, tuning: Tuning) -> bool:
+        """Whether the round was frozen with another budget or other models than those asked for."""
+        assert read.tuning is not None
+        if self.preset not in (None, read.tuning.preset) or self.trials not in (None, read.tuning.trials):
+            return True
+        return self.models is not None and not set(tuning.models) <= set(read.tuning.models)
+
+
+def _flags(estimators: Mapping[str, str]) -> str:
+    return " ".join(f"--model {name}={factory}" for name, factory in estimators.items())
+
+
+def _factory_name(name: str, factory: str | Callable[[], object]) -> str:
+    """The name is what the round's record keeps."""
+    if isinstance(factory, str):
+        return factory
+    with suppress(AttributeError, ImportError, ValueError):
+        if resolve_name(found := f"{factory.__module__}:{factory.__qualname__}") == factory:
+            return found
+    raise UserError(
+        f"The estimator {name!r} needs a factory that can be found by its name: a function at the top level of a "
+        f"module, script or notebook that returns the estimator, or 'package.module:factory'. Got {factory!r}."
+    )
