@@ -56,7 +56,8 @@ class Asked:
             if earlier.estimators not in ({}, self.estimators) and (reads or self.models is None):
                 raise UserError(
                     f"Round {rounds[-1].number} is unread, and holds your own estimators, whose code runs only where "
-                    f"you name it. Go on with {_flags(earlier.estimators)}. To change them, use `spms tune` with --models."
+                    f"you name it. Go on with {_flags(earlier.estimators)}. "
+                    "To change them, use `spms tune` with --models."
                 )
             trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
             preset = preset or earlier.preset
@@ -84,7 +85,8 @@ class Asked:
             )
             raise UserError(
                 f"Round {read.number} of {read.dataset!r} has been read. It audited {audited or 'no method'}, and "
-                f"says nothing on what was asked for now. Add --new-round to audit {' and '.join(lacking)}, which spends a fresh test fold."
+                f"says nothing on what was asked for now. Add --new-round to audit {' and '.join(lacking)}, "
+                "which spends a fresh test fold."
             )
 
     def overruled(self, read: Round, tuning: Tuning) -> bool:

@@ -222,13 +222,14 @@ def _marked(results: Results, table: pd.DataFrame) -> pd.DataFrame:
 
 def _text(results: Results, summary: str, *lines: str) -> str:
     current = results.round
+    assert current.tuning is not None
     heading = f"{current.dataset}{' (simulated data)' * _simulated(results)}, round {current.number}"
     return "\n".join(
         filter(
             None,
             [
                 f"{heading}{' (smoke)' * current.smoke}: {summary}",
-                failures_text(current.failures, current.tuning and current.tuning.method),
+                failures_text(current.failures, current.tuning.method),
                 *lines,
             ],
         )

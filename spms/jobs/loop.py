@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -18,9 +18,12 @@ def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:
             return runner.get_loop().run_until_complete(task)
 
     with ThreadPoolExecutor(1) as thread:
+        future = thread.submit(run)
         try:
-            return thread.submit(run).result()
+            while not future.done():
+                wait([future], timeout=0.2)  # on Windows, Ctrl-C does not end a wait
         except KeyboardInterrupt:
             if not task.done():
                 loop.call_soon_threadsafe(task.cancel)
             raise
+    return future.result()

@@ -1,11 +1,11 @@
 """The protocol's steps on a named dataset. The CLI, the dashboard's jobs and the demo all come through here."""
 
-import asyncio
 import logging
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 from spms.errors import UserError
+from spms.jobs.loop import run_coroutine
 from spms.jobs.progress import Progress
 from spms.jobs.workers import Placement
 from spms.models import Lineup, describe, without_pool
@@ -85,7 +85,7 @@ class Audit:
         assert current.plan is not None
         self.progress.step(f"Replaying round {current.number}")
         with self._runner(current, Lineup(current.plan.tuning.method)) as runner:
-            asyncio.run(replay_arms(runner, current, current.plan))
+            run_coroutine(replay_arms(runner, current, current.plan))
         return current
 
     def study(self, study: str, preset: str, column: str | None = None, method: str | None = None) -> None:
@@ -121,13 +121,13 @@ class Audit:
         self.progress.step(f"Tuning round {current.number}")
         dataset = load_dataset(self.workspace, self.name)
         unit = intensity_unit(dataset, stored_folds(self.workspace, current))
-        plan = asyncio.run(tuner.run(unit, dataset.fingerprint))
+        plan = run_coroutine(tuner.run(unit, dataset.fingerprint))
         return replace(current, tuning=tuning, plan=plan, failures=tuner.failures)
 
     def _read(self, runner: Runner, current: Round) -> Round:
         assert current.plan is not None
         self.progress.step(f"Training the frozen plan of round {current.number}")
-        asyncio.run(read_fold(runner, current, current.plan))
+        run_coroutine(read_fold(runner, current, current.plan))
         return read_round(self.workspace, self.name, current.number)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spms.data.dataset import Dataset
 from spms.errors import UserError
+from spms.jobs.loop import run_coroutine
 from spms.methods.space import Config
 from spms.models import NO_POOL, describe, family
 from spms.models.base import POOL, Budget, Development, Member, Split
@@ -92,7 +93,7 @@ class Bench:
 
         for arm in arms:
             self.runner.progress.expect({arm.trained_as or arm.model: len(arm.holdouts)})
-        outcomes = dict(zip(arms, asyncio.run(fit_all()), strict=True))
+        outcomes = dict(zip(arms, run_coroutine(fit_all()), strict=True))
         failures = [
             f"{describe(arm.model, self.method).title} ({arm.setting}) could not be trained: {outcome}"
             for arm, outcome in outcomes.items()
