@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from spms.classify.coverage import SLIGHT, signal_share
 from spms.classify.mass_axis import Fault, MassAxis
-from spms.classify.model import Judgement, TrainedModel
 from spms.classify.stretches import Stretches
+from spms.classify.trained import Judgement, TrainedModel
 from spms.data.spectra import Aligned, Spectra
 from spms.errors import abridged
 from spms.explore.composition import is_particle

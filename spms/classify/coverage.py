@@ -7,7 +7,7 @@ as well never have been measured, and a class that is known by those peaks would
 import numpy as np
 from numpy.typing import NDArray
 
-from spms.classify.model import TrainedModel
+from spms.classify.trained import TrainedModel
 from spms.data.peaks import SIGNS, PeakAxis
 from spms.data.spectra import Spectra
 from spms.errors import UserError, abridged
@@ -19,7 +19,6 @@ _FEW_PARTICLES = 20  # so few may well lack the outer peaks by chance
 
 def out_of_range(model: TrainedModel, spectra: Spectra, listed: PeakAxis, *, missing_as_zero: bool) -> tuple[str, ...]:
     """The model's peaks beyond the ends of a peak list, where they matter. Raises unless they may be zeros."""
-    file = spectra.columns[0].file
     outside = np.zeros(len(model.peaks), bool)
     faults = []
     for polarity in sorted(listed.polarities):
@@ -35,7 +34,7 @@ def out_of_range(model: TrainedModel, spectra: Spectra, listed: PeakAxis, *, mis
     missing = model.peaks.where(outside)
     if missing and not missing_as_zero and not _by_chance(model, outside, len(spectra.x)):
         raise UserError(
-            f"{file}: the list {' and '.join(faults)}, but the model needs {len(missing):,} peaks beyond that "
+            f"{spectra.file}: the list {' and '.join(faults)}, but the model needs {len(missing):,} peaks beyond that "
             f"({abridged(missing)}) to tell its classes apart. Export the whole mass range. If they were measured "
             "and never detected, pass --missing-as-zero."
         )
@@ -44,8 +43,8 @@ def out_of_range(model: TrainedModel, spectra: Spectra, listed: PeakAxis, *, mis
 
 def signal_share(model: TrainedModel, peaks: NDArray[np.bool_]) -> float:
     """The largest share that these peaks have of a class's signal."""
-    shares = np.square(model.reference.class_means)  # squares of a unit-length root spectrum
-    return float((shares[:, peaks].sum(axis=1) / shares.sum(axis=1)).max())
+    signal = np.square(model.reference.class_means)  # squares of a unit-length root spectrum
+    return float((signal[:, peaks].sum(axis=1) / signal.sum(axis=1)).max())
 
 
 def matter(model: TrainedModel, peaks: NDArray[np.bool_]) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spms.classify.model import TrainedModel
+from spms.classify.trained import TrainedModel
 from spms.data import simulate
 from spms.data.dataset import Dataset
 from spms.data.export import table_bytes

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from spms.classify.model import TrainedModel
+from spms.classify.trained import TrainedModel
 from spms.data.dataset import Dataset
 from spms.data.ions import candidate_ions
 

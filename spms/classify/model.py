@@ -7,10 +7,9 @@ from pathlib import Path
 
 from spms.classify.default import ranked_models, ranked_rounds
 from spms.classify.model_file import check_model, model_bytes, read_model
-from spms.classify.trained import Judgement, TrainedModel
+from spms.classify.trained import TrainedModel
 from spms.classify.vouching import holds_together, repeats_its_read
 from spms.errors import UserError
-from spms.models.safeguards import Reference
 from spms.protocol.rounds import list_rounds, read_round, sealed_examples
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
@@ -18,7 +17,7 @@ from spms.workspace.files import verify
 from spms.workspace.fits import load_states
 from spms.workspace.models import imported_models, load_safeguards, reporting_keys, save_imported
 
-__all__ = ["Judgement", "Reference", "TrainedModel", "import_model", "load_model", "model_bytes"]
+__all__ = ["TrainedModel", "import_model", "load_model", "model_bytes"]
 
 _NEW_ROUND = "train again in a new round"
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from spms.classify.checks import Finding
 from spms.classify.coverage import matter
-from spms.classify.model import Judgement, TrainedModel
+from spms.classify.trained import Judgement, TrainedModel
 from spms.data.grouping import kind_of
 from spms.data.spectra import Aligned, Spectra
 from spms.errors import UserError, abridged
@@ -160,8 +160,8 @@ def _marks(x: NDArray[Any]) -> NDArray[np.float64]:
 
 def _windows(reach: NDArray[Any], called: NDArray[Any], end: _End) -> Iterator[tuple[float, int, slice]]:
     """Of each size, the window whose common limit of reach is most surprising, if it is so beyond chance."""
-    size, bar = len(reach), _SURPRISE * _repeats(reach)
-    while size * _MOST_PER_ROW > bar:
+    size, chance = len(reach), _SURPRISE * _repeats(reach)
+    while size * _MOST_PER_ROW > chance:
         starts = np.r_[np.arange(0, len(reach) - size, size // 2), len(reach) - size]
         reaches, calls = (np.lib.stride_tricks.sliding_window_view(each, size)[starts] for each in (reach, called))
         ranked = np.sort(reaches, axis=1, kind="stable")  # a radix sort, for these small integers
@@ -171,7 +171,7 @@ def _windows(reach: NDArray[Any], called: NDArray[Any], end: _End) -> Iterator[t
             totals = (end.surprise[calls[rows], limits[rows, None]] * (past <= 0)).sum(axis=1)
             inside, outside = (((past > low) & (past <= low + _EDGE)).sum(axis=1) for low in (-_EDGE, 0))
             totals[inside < _STEEP * outside] = 0
-            if totals.max(initial=0) > max(bar, end.least * size):
+            if totals.max(initial=0) > max(chance, end.least * size):
                 best = rows[totals.argmax()]
                 yield float(totals.max()), int(limits[best]), slice(starts[best], starts[best] + size)
         size = size * 2 // 3

@@ -13,11 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.classify import results
-from spms.classify.checks import FileCheck, FileReport, Finding
+from spms.classify.checks import MASS_AXIS, FileCheck, FileReport, Finding
 from spms.classify.correction import corrected, withheld
 from spms.classify.coverage import out_of_range
-from spms.classify.model import Judgement, TrainedModel
 from spms.classify.ranges import RangeCheck
+from spms.classify.trained import Judgement, TrainedModel
 from spms.data.spectra import Aligned, Spectra, align
 from spms.errors import UserError
 from spms.explore.composition import Tally, is_particle
@@ -111,7 +111,7 @@ class Classification:
             self.reports.append(report)
             if stops := [each for each in self.findings if each.stops and each.check not in self._settings.accept]:
                 raise Stopped(stops)
-            shifted = any(each.check == "mass-axis" and each.stops for each in report.findings)
+            shifted = any(each.check == MASS_AXIS and each.stops for each in report.findings)
             report.findings.extend(ranges.findings(missing_as_zero=self._options.missing_as_zero, shifted=shifted))
 
     def _head(self, source: Source) -> pd.DataFrame:
@@ -153,7 +153,10 @@ class Classification:
 
 
 def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
-    """The same items; a thread makes the next one while the caller works on this one."""
+    """The same items; a thread makes the next one while the caller works on this one.
+
+    Executor.map and joblib would run on through a whole file, however far the caller lags.
+    """
     with closing(items), ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spms.classify.checks import MASS_AXIS, FileReport
-from spms.classify.model import TrainedModel
+from spms.classify.trained import TrainedModel
 
 SMOKE = (
     "This is a smoke model: it was trained only long enough to show that everything runs, so do not use its labels. "
@@ -52,8 +52,8 @@ def composition_sentence(classes: Sequence[str], counts: NDArray[np.int64]) -> s
     """From a Tally's counts."""
     if not counts.any():
         return "No row holds a particle."
-    *shares, unknown, rejected = counts / counts.sum()
-    commonest = [f"{classes[k]} ({percent(shares[k])})" for k in np.argsort(shares)[::-1][:3] if shares[k]]
+    *fractions, unknown, rejected = counts / counts.sum()
+    commonest = [f"{classes[k]} ({percent(fractions[k])})" for k in np.argsort(fractions)[::-1][:3] if fractions[k]]
     return (
         f"{counts[:-2].sum():,} of {counts.sum():,} particles were given a class"
         f"{', most often ' if commonest else ''}{', '.join(commonest)}. "

@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from spms.data.filter import Filter
 from spms.data.peaks import PeakAxis
@@ -73,28 +73,11 @@ class TrainedModel:
     def _in_pieces(self, work: Callable[[NDArray[np.float32]], Result], x: NDArray[np.float64]) -> list[Result]:
         """Each thread takes whole rows: most steps are too small for a library to share out among cores."""
         family(self.name)  # loads its libraries, so that they are limited too
-        torch = sys.modules.get("torch")
-        n_torch = torch.get_num_threads() if torch else 0
         pieces = np.array_split(x, 2 * (len(x) // (2 * _PIECE) + 1) if len(x) > 1000 else 1)
-        try:
-            with _libraries(self.name).limit(limits=1, user_api="blas"):
-                return list(_threads(torch).map(lambda piece: work(in_unit(piece, self.intensity_unit)), pieces))
-        finally:
-            if torch:
-                torch.set_num_threads(n_torch)  # a thread's setting is also the default for later threads
-
-
-@cache
-def _libraries(model: str) -> ThreadpoolController:
-    """Finding the loaded libraries is slow, so it is done once for each model."""
-    return ThreadpoolController()
-
-
-@cache
-def _threads(torch: Any) -> ThreadPoolExecutor:
-    def settle() -> None:
-        if torch:
-            torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
-            torch.set_num_threads(1)
-
-    return ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS), initializer=settle)
+        with ExitStack() as stack:
+            stack.enter_context(threadpool_limits(1, "blas"))
+            if torch := sys.modules.get("torch"):
+                stack.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(1)  # which is also the default for new threads
+            threads = stack.enter_context(ThreadPoolExecutor(min(cpu_count(), _MAX_THREADS)))
+            return list(threads.map(lambda piece: work(in_unit(piece, self.intensity_unit)), pieces))

@@ -36,13 +36,13 @@ def holds_together(source: Round, safeguards: Safeguards) -> bool:
     known, novelty = safeguards.reference, safeguards.novelty
     n_classes = len(known.class_counts)
     spectra = (known.examples, novelty.prototypes, novelty.neighbors)
-    shares = (known.class_means, known.familiar_similarity, known.left_out_detection, safeguards.least_proba)
+    within_one = (known.class_means, known.familiar_similarity, known.left_out_detection, safeguards.least_proba)
     rule = novelty.rule[np.triu_indices(len(novelty.rule))]
     with np.errstate(all="ignore"):
         rules = [
             *(np.isfinite(array) for array in safeguards.to_arrays().values()),
             *(np.abs(np.square(rows, dtype=np.float64).sum(axis=1) - 1) < 1e-4 for rows in spectra),
-            *((array >= 0) & (array <= 1.001) for array in shares),
+            *((array >= 0) & (array <= 1.001) for array in within_one),
             known.class_means.any(axis=1),
             known.class_counts.sum() == source.n_development,
             (known.independent > 0) & (known.independent <= 1),

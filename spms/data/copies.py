@@ -124,7 +124,10 @@ def _neighbors(spectra: Sketch, among: NDArray[np.bool_], border: int | None, *,
 
 
 def _nearest(spectra: Sketch, among: NDArray[np.bool_], border: int | None) -> Iterator[Pairs]:
-    """Coarse rounding ties so many peaks that no sort pairs the copies. If few are left, each meets all others."""
+    """Coarse rounding ties so many peaks that no sort pairs the copies. If few are left, each meets all others.
+
+    Of equally near rows the first is taken. scikit-learn's search promises no order, and stored bundles rest on it.
+    """
     rows = np.flatnonzero(among)
     asking = rows[(rows >= (border or 0)) & (spectra.particles["n_peaks"].to_numpy()[rows] >= RICH)]
     if not 0 < len(asking) <= _MAX_LEFT:

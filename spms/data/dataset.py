@@ -23,6 +23,7 @@ from spms.stats.design import MIN_GROUPS
 
 AUTOMATIC, NO_GROUP, FILES, BLOCKS = "auto", "none", "source-files", "time-blocks"  # `group`, besides a column
 FINGERPRINTS = ["fingerprint_0", "fingerprint_1", "fingerprint_2"]
+_BUNDLE = "unit"  # the column's stored name
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Dataset:
     x: csr_array  # (n_rows, n_peaks), float64, in the file's unit
     # A row for each row of x: particle_id, label ("" for the pool), time, size, file (its number), group, n_peaks,
     # signal, FINGERPRINTS (the ledger's), identity (a fingerprint with the peaks' names), dropped_by ("" where kept),
-    # duplicate (likely copies of one particle share a number), copy (so do sure ones) and unit (rows that no split
+    # duplicate (likely copies of one particle share a number), copy (so do sure ones) and _BUNDLE (rows that no split
     # may part share a number; -1 where dropped). Format 1 stored neither file nor copy.
     particles: pd.DataFrame
     metadata: pd.DataFrame  # the input's non-peak columns
@@ -59,7 +60,7 @@ class Dataset:
     def class_sizes(self) -> pd.DataFrame:
         """For each label that the filter kept: spectra, bundles, and whether it is large enough to split."""
         labeled = self.particles[self.labeled]
-        sizes = labeled.groupby("label")["unit"].agg(spectra="size", bundles="nunique")
+        sizes = labeled.groupby("label")[_BUNDLE].agg(spectra="size", bundles="nunique")
         return sizes.assign(usable=(sizes["spectra"] >= MIN_SPECTRA) & (sizes["bundles"] >= MIN_BUNDLES))
 
     @cached_property
@@ -73,11 +74,11 @@ class Dataset:
 
     @cached_property
     def _copies(self) -> pd.DataFrame:
-        """`copy`, `duplicate` and `unit`. Format 1 joined only identical spectra, so its copies are looked for now."""
+        """`copy`, `duplicate` and the bundle. Format 1 joined only identical spectra, so its copies are sought now."""
         if "copy" in self.particles:
             return self.particles
         found = with_groups(_with_copies(self), None, self.particles["group"]).particles
-        return found.assign(unit=link(self.particles["unit"].to_numpy(), found["unit"].to_numpy()))
+        return found.assign(**{_BUNDLE: link(self.particles[_BUNDLE].to_numpy(), found[_BUNDLE].to_numpy())})
 
     @property
     def sure_copies(self) -> NDArray[np.int64]:
@@ -90,7 +91,7 @@ class Dataset:
     @property
     def bundles(self) -> NDArray[np.int64]:
         """A number for each row, shared by those that no split may part."""
-        return self._copies["unit"].to_numpy()
+        return self._copies[_BUNDLE].to_numpy()
 
     def as_first_audited(self) -> "Dataset":
         """With the stored bundles alone, on which the fits of the protocol's first revision rest."""
@@ -199,9 +200,9 @@ def regroup(source: Dataset, group: str) -> Dataset:
 
 def with_groups(source: Dataset, grouped_by: str | None, groups: pd.Series) -> Dataset:
     """The same rows, each in the given group or, where that is missing, in none."""
-    particles = source.particles.assign(group=groups, unit=-1)
+    particles = source.particles.assign(group=groups, **{_BUNDLE: -1})
     kept = source.kept
-    particles.loc[kept, "unit"] = bundles(groups[kept], source.sure_copies[kept], particles["duplicate"][kept])
+    particles.loc[kept, _BUNDLE] = bundles(groups[kept], source.sure_copies[kept], particles["duplicate"][kept])
     return replace(source, particles=particles, grouped_by=grouped_by)
 
 

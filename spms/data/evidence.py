@@ -114,10 +114,10 @@ def _inverted(a: Floats, b: Floats) -> NDArray[np.bool_]:
 def _rounding(rows: Floats, heights: Floats) -> Floats:
     """The most by which rounding can have moved each of the heights, judged by the digits of its whole row."""
 
-    def last_digit(values: Floats, unit: Floats) -> Floats:
-        found = np.zeros(unit.shape)
+    def last_digit(values: Floats, scale: Floats) -> Floats:
+        found = np.zeros(scale.shape)
         for digits in range(7, -1, -1):
-            step = unit / 10**digits
+            step = scale / 10**digits
             error = np.abs(values / step - np.rint(values / step))
             found = np.where((error <= np.minimum(_FINEST * values / step, 0.01)).all(1, keepdims=True), step, found)
         return found

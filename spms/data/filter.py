@@ -40,8 +40,7 @@ class Filter:
 
 def drop_counts(labels: pd.Series, dropped_by: pd.Categorical) -> pd.DataFrame:
     """One row for each rule and class ("" is the pool): `dropped`, `left` after the rule, and `imported`."""
-    table = pd.DataFrame({"label": labels.to_numpy(), "rule": dropped_by})
-    counts = table.groupby(["label", "rule"], observed=False).size().unstack("rule")
+    counts = pd.crosstab(labels.to_numpy(), dropped_by, rownames=["label"], dropna=False)
     imported, dropped = counts.sum(axis=1), counts.drop(columns="")
     left = dropped.cumsum(axis=1).rsub(imported, axis=0)
     by_rule = [

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from spms.data.columns import column_groups, group_like, kind_of
+from spms.data.columns import column_groups, group_like, kind_of, repeats
 from spms.data.dataset import Dataset
 from spms.data.grouping import BY_FILE, is_inferred
+from spms.data.split import join
 
 CALENDAR_DAY = "calendar day"  # of the time column
 
@@ -56,8 +55,7 @@ def near_duplicates(z: NDArray[np.float32]) -> tuple[NDArray[np.int64], float]:
     cosine, neighbor = nearest(z, z, min(_NEIGHBORS, len(z)))
     for cut in _COSINES:
         row, rank = np.nonzero(cosine >= cut)
-        links = coo_array((np.ones(len(row)), (row, neighbor[row, rank])), (len(z), len(z)))
-        sets = connected_components(links, directed=False)[1].astype(np.int64)
+        sets = join(len(z), np.c_[row, neighbor[row, rank]])
         if np.bincount(sets).max() <= max(2 * _NEIGHBORS, _LARGEST_SET * len(z)):
             break
     return sets, cut
@@ -75,6 +73,6 @@ def _spanned(dataset: Dataset, values: pd.Series) -> float:
     """The share of classes that span several values; NaN unless most labeled rows have a value that repeats."""
     labeled = dataset.labeled
     values = values[labeled]
-    if not values.nunique() <= values.count() / 2 or values.count() < len(values) / 2:
+    if not repeats(values):
         return np.nan
     return float((values.groupby(dataset.particles["label"][labeled]).nunique() > 1).mean())

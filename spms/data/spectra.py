@@ -35,6 +35,11 @@ class Spectra:
     blank: NDArray[np.bool_] | None = None
     files: tuple[tuple[str, int], ...] = ()  # each source file's name and number of rows, in order
 
+    @property
+    def file(self) -> str:
+        """For messages."""
+        return abridged(list(dict.fromkeys(column.file for column in self.columns))) or "The spectra"
+
 
 @dataclass(frozen=True)
 class Aligned:
@@ -48,8 +53,7 @@ class Aligned:
 
 def align(spectra: Spectra, peaks: PeakAxis, *, missing_as_zero: bool) -> Aligned:
     """Spectra on a model's peaks, matched by name or m/z and never by position."""
-    file = abridged(list(dict.fromkeys(column.file for column in spectra.columns))) or "The spectra"
-    ours, theirs = spectra.peaks.polarities, peaks.polarities
+    file, ours, theirs = spectra.file, spectra.peaks.polarities, peaks.polarities
     if len(ours) == len(theirs) == 1 and ours | theirs == {NEGATIVE, POSITIVE}:
         found, wanted = ("negative", "positive") if ours == {NEGATIVE} else ("positive", "negative")
         raise UserError(

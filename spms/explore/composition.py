@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spms.errors import UserError
 from spms.stats.composition import wilson
@@ -41,14 +41,14 @@ def is_particle(particles: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 class Tally:
-    """Counts of outcomes: each class, then unknown, then rejected."""
+    """Counts of outcomes, which number each class, then unknown, then rejected. The classes may be any names."""
 
     def __init__(self, classes: Sequence[str], time_bin: str | None = None) -> None:
         self._classes, self._time_bin = classes, time_bin
         self._width = seconds(time_bin) if time_bin else _WIDTHS[0]
         self.counts = np.zeros(len(classes) + 2, np.int64)
         self.others = 0  # rows that are no particles, such as totals, and so have no share
-        self._by_time, self._by_size = _Bins(len(self.counts)), _Bins(len(self.counts))
+        self._by_time = self._by_size = _counts([], [])
 
     def add(self, outcome: NDArray[np.integer], particles: pd.DataFrame) -> None:
         if (other := ~is_particle(particles)).any():
@@ -57,7 +57,8 @@ class Tally:
         self.counts += np.bincount(outcome, minlength=len(self.counts))
         size = particles["size"].to_numpy(np.float64)
         sized = np.isfinite(size) & (size > 0)
-        self._by_size.add(np.floor(np.log10(size[sized]) * _SIZE_BINS_PER_DECADE).astype(np.int64), outcome[sized])
+        bins = np.floor(np.log10(size[sized]) * _SIZE_BINS_PER_DECADE)
+        self._by_size = _summed(self._by_size, _counts(bins, outcome[sized]))
         time = particles["time"].to_numpy("datetime64[s]")
         timed = ~np.isnat(time)
         if not timed.any():
@@ -67,11 +68,11 @@ class Tally:
             if self._time_bin:
                 raise UserError(f"The times span over {_MAX_BINS:,} bins of {self._time_bin}. Choose a wider time bin.")
             self._widen()
-        self._by_time.add(moments // self._width, outcome[timed])
+        self._by_time = _summed(self._by_time, _counts(moments // self._width, outcome[timed]))
 
     def table(self, categories: Mapping[str, str] | None = None, correct: Correction | None = None) -> pd.DataFrame:
         """A row for each bin and class or category. A bin without particles has blank fractions."""
-        while not self._time_bin and self._by_time.is_thin():
+        while not self._time_bin and self._by_time["bin"].nunique() > max(2, self._by_time["n"].sum() / _MIN_PARTICLES):
             self._widen()
         names = [(categories or {}).get(name, name) for name in self._classes]
         shown = list(dict.fromkeys(names))
@@ -84,49 +85,35 @@ class Tally:
         whole = _fractions("all", self.counts[None] @ merge, labels).assign(
             **correct(self.counts, merge) if correct else {}
         )
-        keys, counts = self._by_time.filled()
+        keys, counts = self._filled(self._by_time)
         start, end = ((keys + step) * np.timedelta64(self._width, "s") + np.datetime64(0, "s") for step in (0, 1))
         by_time = _fractions("time", counts @ merge, labels, time_start=start, time_end=end)
-        keys, counts = self._by_size.filled()
+        keys, counts = self._filled(self._by_size)
         low, high = (10 ** ((keys + step) / _SIZE_BINS_PER_DECADE) for step in (0, 1))
         by_size = _fractions("size", counts @ merge, labels, size_low=low, size_high=high)
         return pd.concat([whole, by_time, by_size], ignore_index=True).reindex(columns=COLUMNS)
 
     def _span(self, moments: NDArray[np.int64]) -> int:
-        return int(np.ptp(np.r_[self._by_time.keys, moments.min() // self._width, moments.max() // self._width])) + 1
+        return int(np.ptp(np.r_[self._by_time["bin"], moments // self._width])) + 1
 
     def _widen(self) -> None:
         wider = _WIDTHS[_WIDTHS.index(self._width) + 1]
-        self._by_time.regroup(self._by_time.keys // (wider // self._width), self._by_time.counts)
+        self._by_time = _summed(self._by_time.assign(bin=self._by_time["bin"] // (wider // self._width)))
         self._width = wider
 
+    def _filled(self, counts: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The bins, with the empty ones between, and their counts (n_bins, n_outcomes)."""
+        bins = np.arange(counts["bin"].min(), counts["bin"].max() + 1) if len(counts) else np.zeros(0, np.int64)
+        wide = counts.pivot(index="bin", columns="outcome", values="n")
+        return bins, wide.reindex(index=bins, columns=range(len(self.counts))).fillna(0).to_numpy(np.int64)
 
-class _Bins:
-    """Counts (n_bins, n_outcomes) of the occupied bins, by ascending key."""
 
-    def __init__(self, n_outcomes: int) -> None:
-        self.keys, self.counts = np.zeros(0, np.int64), np.zeros((0, n_outcomes), np.int64)
+def _summed(*counts: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(counts).groupby(["bin", "outcome"], as_index=False).sum()
 
-    def add(self, keys: NDArray[np.int64], outcome: NDArray[np.integer]) -> None:
-        occupied, index = np.unique(keys, return_inverse=True)
-        n_outcomes = self.counts.shape[1]
-        counts = np.bincount(index * n_outcomes + outcome, minlength=len(occupied) * n_outcomes)
-        self.regroup(np.r_[self.keys, occupied], np.vstack([self.counts, counts.reshape(-1, n_outcomes)]))
 
-    def regroup(self, keys: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
-        self.keys, index = np.unique(keys, return_inverse=True)
-        self.counts = np.zeros((len(self.keys), counts.shape[1]), np.int64)
-        np.add.at(self.counts, index, counts)
-
-    def is_thin(self) -> bool:
-        return bool(len(self.keys) > 2 and self.counts.sum() < _MIN_PARTICLES * len(self.keys))
-
-    def filled(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """With the empty bins between."""
-        keys = np.arange(self.keys[0], self.keys[-1] + 1) if len(self.keys) else self.keys
-        counts = np.zeros((len(keys), self.counts.shape[1]), np.int64)
-        counts[keys.searchsorted(self.keys)] = self.counts
-        return keys, counts
+def _counts(bins: ArrayLike, outcome: ArrayLike) -> pd.DataFrame:
+    return pd.DataFrame({"bin": bins, "outcome": outcome, "n": 1}, dtype=np.int64)
 
 
 def _fractions(by: str, counts: NDArray[np.int64], labels: pd.DataFrame, **edges: NDArray[Any]) -> pd.DataFrame:

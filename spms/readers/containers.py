@@ -1,11 +1,13 @@
-"""Opening a file. Its first bytes tell its format, whatever its name."""
+"""Opening a file. Its first bytes choose among the READERS, whatever its name."""
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -21,8 +23,8 @@ from spms.readers.options import MAX_UPLOAD_BYTES, ReadOptions, Source, Upload, 
 from spms.readers.table import Notes, Table, batch_rows, by_position, frame_table, typed_table
 from spms.readers.workbook import check_extent, read_workbook
 
-_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _FORMATS = "CSV or other text (gzipped too), xlsx, Parquet, .npz or .mat"
+_A_PICKLE = f"is a pickle, which can run code and is never read. Save it as {_FORMATS}."
 
 
 def open_table(source: Source, options: ReadOptions) -> Table:
@@ -31,7 +33,6 @@ def open_table(source: Source, options: ReadOptions) -> Table:
             return frame_table(source, Notes("table"))
     if isinstance(source, np.ndarray):
         return matrix_table({"x": source}, options, Notes("table"))
-    notes = Notes(source.name)
     file = source.name
     if isinstance(source, Upload) and len(source.data) > MAX_UPLOAD_BYTES:
         raise UserError(
@@ -43,27 +44,12 @@ def open_table(source: Source, options: ReadOptions) -> Table:
         if isinstance(source, Upload) and isinstance(stream, gzip.GzipFile):
             while stream.read(2**24):
                 check_unpacked(file, stream.tell())
-    if start.startswith(_PICKLES) or {".pkl", ".pickle", ".joblib"} & set(Path(file.lower()).suffixes):
-        raise UserError(f"{file} is a pickle, which can run code and is never read. Save it as {_FORMATS}.")
-    if start.startswith((b"MATLAB 7.3", b"\x89HDF")):
-        raise UserError(f"{file} is an HDF5 file. In MATLAB, save it with '-v7'; or use {_FORMATS}.")
-    if start.startswith(b"PAR1"):
-        return _read_parquet(source, notes)
-    with _unpacked(source) as stream:
-        if start.startswith(b"PK\x03\x04"):
-            with _parsing(file, "an xlsx or .npz file"):
-                return _read_zip(stream, options, notes)
-        if start.startswith(b"\xd0\xcf\x11\xe0"):
-            with _parsing(file, "an Excel file without a password"):
-                return read_workbook(stream, options, notes)
-        if start.startswith(b"\x93NUMPY"):
-            with _parsing(file, "a NumPy file"):
-                return read_numpy(stream, options, notes)
-        if start[124:] in (b"\x00\x01IM", b"\x01\x00MI"):
-            with _parsing(file, "a MATLAB file"):
-                return read_matlab(stream, options, notes)
-    with _parsing(file, "a table"):
-        return read_delimited(lambda: _unpacked(source), options, notes)
+    if {".pkl", ".pickle", ".joblib"} & set(Path(file.lower()).suffixes):
+        raise UserError(f"{file} {_A_PICKLE}")
+    reader = next(reader for opening, reader in READERS.items() if re.match(opening, start, re.DOTALL))
+    if isinstance(reader, str):
+        raise UserError(f"{file} {reader}")
+    return reader(source, options, Notes(file))
 
 
 @contextmanager
@@ -91,6 +77,18 @@ def _parsing(file: str, kind: str) -> Iterator[None]:
         raise UserError(f"{file} cannot be read as {kind}; it may be damaged ({cause}).") from error
 
 
+def _read_text(source: Path | Upload, options: ReadOptions, notes: Notes) -> Table:
+    with _parsing(notes.file, "a table"):
+        return read_delimited(partial(_unpacked, source), options, notes)
+
+
+def _read_whole(
+    kind: str, read: Callable[..., Table], source: Path | Upload, options: ReadOptions, notes: Notes
+) -> Table:
+    with _unpacked(source) as stream, _parsing(notes.file, kind):
+        return read(stream, options, notes)
+
+
 def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     with zipfile.ZipFile(stream) as archive:
         members = archive.namelist()
@@ -104,7 +102,7 @@ def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     raise UserError(f"{notes.file} is a zip archive. Unpack it and give the files inside: {_FORMATS}.")
 
 
-def _read_parquet(source: Path | Upload, notes: Notes) -> Table:
+def _read_parquet(source: Path | Upload, options: ReadOptions, notes: Notes) -> Table:
     @contextmanager
     def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
         with _unpacked(source) as stream, _parsing(notes.file, "a Parquet file"):
@@ -124,3 +122,16 @@ def _read_parquet(source: Path | Upload, notes: Notes) -> Table:
                 )
 
     return typed_table(names, pieces, notes)
+
+
+# A pattern for a file's first bytes, once gunzipped, with its reader or why it is refused. The first match counts.
+READERS: dict[bytes, Callable[[Path | Upload, ReadOptions, Notes], Table] | str] = {
+    rb"\x80[\x02-\x05]": _A_PICKLE,
+    rb"MATLAB 7\.3|\x89HDF": f"is an HDF5 file. In MATLAB, save it with '-v7'; or use {_FORMATS}.",
+    rb"PAR1": _read_parquet,
+    rb"PK\x03\x04": partial(_read_whole, "an xlsx or .npz file", _read_zip),
+    rb"\xd0\xcf\x11\xe0": partial(_read_whole, "an Excel file without a password", read_workbook),
+    rb"\x93NUMPY": partial(_read_whole, "a NumPy file", read_numpy),
+    rb".{124}(\x00\x01IM|\x01\x00MI)": partial(_read_whole, "a MATLAB file", read_matlab),
+    rb"": _read_text,
+}

@@ -69,7 +69,7 @@ def read_spectra(
         tuple(column for file in files for column in file[0].columns),
         (*(note for chunk in chunks for note in chunk.notes), *notes),
         sparse=all(chunk.sparse for chunk in chunks),
-        files=tuple((file[0].columns[0].file, sum(len(chunk.x) for chunk in file)) for file in files),
+        files=tuple((file[0].file, sum(len(chunk.x) for chunk in file)) for file in files),
     )
 
 
@@ -78,7 +78,7 @@ def _shared_peaks(files: list[Spectra], options: ReadOptions) -> tuple[PeakAxis,
     known = dict.fromkeys(peak for file in files for peak in file.peaks.where(file.peaks.polarity != UNSIGNED))
     names = []
     for file in files:
-        names.append(file.peaks.spelled_as(PeakAxis(known), file=file.columns[0].file))
+        names.append(file.peaks.spelled_as(PeakAxis(known), file=file.file))
         known |= dict.fromkeys(names[-1])
     peaks = PeakAxis(known).in_order()
     check_width("The set of files", len(peaks))
@@ -87,7 +87,7 @@ def _shared_peaks(files: list[Spectra], options: ReadOptions) -> tuple[PeakAxis,
         if file.sparse or not (missing := peaks.where(~peaks.among(own))):
             continue
         other = next(other for other, theirs in zip(files, names, strict=True) if missing[0] in theirs)
-        lack = f"{file.columns[0].file} lacks peak columns that {other.columns[0].file} has: {abridged(missing)}."
+        lack = f"{file.file} lacks peak columns that {other.file} has: {abridged(missing)}."
         if not options.missing_as_zero:
             raise UserError(f"{lack} If they were measured and never detected, pass --missing-as-zero.")
         notes.append(f"{lack} They were set to zero.")

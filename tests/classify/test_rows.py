@@ -12,8 +12,9 @@ import spms
 from spms import FileCheckWarning
 from spms.classify import results
 from spms.classify.classified import collect
-from spms.classify.model import Judgement, load_model
+from spms.classify.model import load_model
 from spms.classify.run import Classification, ClassifyOptions
+from spms.classify.trained import Judgement
 from spms.cli import main
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload, delimited, read_spectra
