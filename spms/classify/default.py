@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spms.models import ENSEMBLE
+from spms.models import ENSEMBLE, MODELS
 from spms.protocol.rounds import Round
 
 
@@ -12,6 +12,18 @@ def ranked_rounds(rounds: Sequence[Round]) -> list[Round]:
 
 
 def ranked_models(source: Round) -> list[str]:
-    """A round's models, the default first: the ensemble, and then the best on the development set."""
+    """Those that can classify, the default first: the ensemble, and then the best on the development set."""
     planned = source.trained
-    return sorted(planned, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
+    usable = (name for name in planned if not refusal(source, name))
+    return sorted(usable, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
+
+
+def refusal(source: Round, model: str) -> str:
+    """Why this model of the round cannot classify or be exported; empty if it can."""
+    if source.tuning and model in source.tuning.users_models:
+        why = "a user's estimator is audited, but never stored"
+    elif model not in MODELS:
+        why = "this version of spms has no such model"
+    else:
+        return ""
+    return f"The model {model!r} of round {source.number} cannot classify or be exported: {why}."

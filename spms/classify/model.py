@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from spms.classify.default import ranked_models, ranked_rounds
-from spms.classify.model_file import check_model, model_bytes, read_model
+from spms.classify.default import ranked_models, ranked_rounds, refusal
+from spms.classify.model_file import check_kind, check_model, model_bytes, read_model
 from spms.classify.trained import TrainedModel
 from spms.classify.vouching import holds_together, repeats_its_read
 from spms.errors import UserError
@@ -20,6 +20,7 @@ from spms.workspace.models import imported_models, load_safeguards, reporting_ke
 __all__ = ["TrainedModel", "import_model", "load_model", "model_bytes"]
 
 _NEW_ROUND = "train again in a new round"
+_ONE_OF_OURS = "Audit one of the models that come with spms, such as the ensemble."
 
 
 def load_model(workspace: Workspace, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:
@@ -55,17 +56,23 @@ def _imported(workspace: Workspace, name: str, path: Path) -> TrainedModel:
         return False
 
     verify(workspace, path, f"delete the imported model {name!r} and import it again", passes_its_own_checksum)
-    return read_model(path.read_bytes(), str(path))
+    model = read_model(path.read_bytes(), str(path))
+    check_kind(model, f"The imported model {name!r}")
+    return model
 
 
 def _of_round(workspace: Workspace, name: str, model: str | None, number: int | None) -> TrainedModel:
-    offering = (each for each in ranked_rounds(list_rounds(workspace, name)) if model in (None, *each.trained))
+    rounds = ranked_rounds(list_rounds(workspace, name))
+    offering = (each for each in rounds if (model in each.trained if model else ranked_models(each)))
     source = read_round(workspace, name, next((each.number for each in offering), None) if number is None else number)
     assert source.plan is not None
-    planned = source.trained
-    model = model or ranked_models(source)[0]
+    planned, usable = source.trained, ranked_models(source)
+    model = model or next(iter([*usable, *planned]))
     if model not in planned:
         raise UserError(f"Round {source.number} of {name!r} has no model {model!r}. It has: {', '.join(planned)}.")
+    if why := refusal(source, model):
+        remedy = f"Choose from: {', '.join(usable)}." if usable else _ONE_OF_OURS
+        raise UserError(f"{why} {remedy}")
     keys = reporting_keys(workspace, source.id, model)
     dataset = load_dataset(workspace, name)
     repeats = partial(repeats_its_read, workspace, source, dataset, model)

@@ -72,8 +72,16 @@ def read_model(data: bytes, source: str) -> TrainedModel:
         raise UserError(f"{source} is damaged: it lacks a part ({error}).") from error
 
 
+def check_kind(model: TrainedModel, source: str) -> None:
+    if not isinstance(model.name, str) or model.name not in MODELS:
+        raise UserError(
+            f"{source} holds an unknown kind of model, {model.name!r}. Use it with the version of spms that wrote it."
+        )
+
+
 def check_model(model: TrainedModel, source: str) -> None:
     """Refuse a model whose parts do not fit together. A checksum shows only that the file is as it was written."""
+    check_kind(model, source)
     try:
         problem = next((problem for problem, sound in _rules(model).items() if not sound), None)
         if problem is None:
@@ -105,7 +113,6 @@ def _rules(model: TrainedModel) -> dict[str, Any]:
     ]
     limits = [value for value in asdict(model.filter).values() if value is not None]
     return {
-        f"it holds an unknown kind of model, {model.name!r}": model.name in MODELS,
         "its peaks or classes are not distinct names": all(
             all(isinstance(name, str) for name in names) and len(set(names)) == len(names) > 0
             for names in (model.peaks.names, model.classes)

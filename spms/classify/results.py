@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.classify.model import Judgement
+from spms.classify.trained import Judgement
 from spms.data.peaks import PeakAxis
 from spms.explore.composition import REJECTED, UNKNOWN
 

@@ -13,7 +13,6 @@ from spms.cli import main
 from spms.data.simulate import simulate
 from spms.errors import UserError
 from spms.jobs.workers import Placement
-from spms.models import MODELS
 from spms.models.transforms import transform
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
@@ -38,7 +37,7 @@ def n_shown(model, x):
     return int(((transform(x, "sqrt") @ model.reference.examples.T).max(axis=1) > 1 - 1e-6).sum())
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", Tuning.of("smoke").models)
 def test_classify_gives_the_scored_labels_also_after_an_import(audited, workspace, name):
     scored = audited.query("FROM test_predictions WHERE model = ? AND seed = 0", name)
     x = load_dataset(audited, "demo").dense(scored["row"].to_numpy())

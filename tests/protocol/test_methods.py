@@ -5,12 +5,14 @@ import json
 import pytest
 
 from spms import __version__
+from spms.classify.model import import_model, load_model, model_bytes
 from spms.errors import UserError
 from spms.methods import METHODS
 from spms.models import MODELS
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import freeze, list_rounds
+from spms.workspace.datasets import load_dataset
 from tests.tables import add, particles
 
 
@@ -61,6 +63,11 @@ def test_a_method_meets_its_own_control_twin_and_itself_without_the_pool(workspa
     assert {task.lineup.method for task in trained} == {method}
     curves = dict(workspace.rows("SELECT model, sum(cross_entropy) FROM curves GROUP BY model"))
     assert curves["control"] == pytest.approx(curves["twin"], rel=1e-12) and curves["twin"] != curves[method]
+    for name in (method, "control"):  # each classifies as it was scored, also from its file
+        model = import_model(workspace, name, model_bytes(load_model(workspace, "a", name)))
+        scored = workspace.query("FROM test_predictions WHERE model = ? AND seed = 0", name)
+        proba = model.proba(load_dataset(workspace, "a").dense(scored["row"].to_numpy()))
+        assert [model.classes[k] for k in proba.argmax(axis=1)] == scored["predicted"].tolist()
 
 
 def test_a_frozen_plan_is_not_read_as_the_answer_about_another_method(workspace, trained):

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from spms.classify.default import ranked_models, ranked_rounds
+from spms.classify.default import ranked_models, ranked_rounds, refusal
 from spms.classify.model import TrainedModel, import_model, load_model, model_bytes
 from spms.classify.sentences import detection_sentence
 from spms.data.dataset import Dataset
-from spms.models import MODELS
+from spms.methods import DEFAULT_METHOD
+from spms.models import describe
 from spms.protocol.rounds import Round
 from spms.report.charts.composition import detection
 from spms.report.files import file_stem
@@ -44,7 +45,7 @@ def choose_classifier(view: View) -> Classifier | None:
 
     The models of a selected smoke round come after those of a round that was properly trained.
     """
-    rounds = ranked_rounds(view.rounds)
+    rounds = [each for each in ranked_rounds(view.rounds) if ranked_models(each)]
     selected = [view.round] if view.round and view.round in rounds else rounds[:1]
     offered = [rounds[0], *selected] if selected and selected[0].smoke and not rounds[0].smoke else selected
     options = {
@@ -55,6 +56,10 @@ def choose_classifier(view: View) -> Classifier | None:
     titles = {option: _title(*found) for option, found in options.items()}
     imported, smoke = imported_models(view.workspace), imported_smoke(view.workspace)
     titles |= {f"{_IMPORTED}{name}": f"{name} · imported{' · smoke' * (name in smoke)}" for name in imported}
+    if view.round and view.round.state == "read":
+        for name in view.round.trained:
+            if why := refusal(view.round, name):
+                (st.error if st.query_params.get("classifier") == name or not titles else st.caption)(plain(why))
     if not titles:
         return None
     chosen = url_choice(
@@ -119,7 +124,8 @@ def import_model_form(view: View) -> None:
 def _title(source: Round, model: str) -> str:
     """A smoke round's scores mean nothing, so they are not shown."""
     score = "smoke" if source.smoke else f"macro-F1 {source.trained[model].dev_macro_f1:.3f}"
-    return f"{MODELS[model].title} · round {source.number} · {score}"
+    method = source.tuning.method if source.tuning else DEFAULT_METHOD
+    return f"{describe(model, method).title} · round {source.number} · {score}"
 
 
 def _load(view: View, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:
