@@ -60,7 +60,7 @@ class Workers:
         executor = self.gpu_executor if self.gpu_executor and uses_gpu() else self.executor
         call = cloudpickle.dumps((function, arguments))  # it carries what a script or a notebook defines
         with self._explaining():
-            result: asyncio.Future[T] = asyncio.wrap_future(executor.submit(_call, self.data, call))
+            result = asyncio.wrap_future(executor.submit(_call, self.data, call))
         try:
             while not result.done():
                 self.placement.check_not_cancelled()
@@ -68,7 +68,7 @@ class Workers:
         finally:
             result.cancel()
         with self._explaining():
-            return result.result()
+            return pickle.loads(result.result())
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -132,10 +132,10 @@ class _Raised(Exception):
     """Holds the function's own error, to tell it from a failure of the workers."""
 
 
-def _call(data: Any, call: bytes) -> Any:
+def _call(data: Any, call: bytes) -> bytes:
     function, arguments = pickle.loads(call)
     try:
-        return function(_resident if data is None else data, *arguments)
+        return cloudpickle.dumps(function(_resident if data is None else data, *arguments))
     except Exception as error:
         raise _Raised(error) from error
 

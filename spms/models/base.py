@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from spms.methods.space import Config, Space
 from spms.neural.recipe import no_rows
+from spms.stats.design import N_FOLDS
 
-N_FOLDS = 5
 POOL = -1  # the class and the fold of an unlabeled row
 _BOOSTING_CHECKPOINTS = 20
 _CHECKPOINT_ROWS = 1000

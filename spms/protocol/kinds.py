@@ -1,5 +1,6 @@
 """The audit's kinds of job. `shown` is what the dashboard showed to whoever asked; the command line shows nothing."""
 
+from collections.abc import Callable
 from typing import Any
 
 from spms.errors import UserError
@@ -12,61 +13,49 @@ from spms.protocol.rounds import list_rounds
 from spms.protocol.shown import Changed, Shown
 from spms.workspace.database import Workspace
 
-Record = dict[str, Any] | None
+
+def _kind(step: Callable[..., object]) -> Callable[..., None]:
+    """The step as the queue calls it, after the checks that every step needs."""
+
+    def run(workspace: Workspace, name: str, progress: Progress, placement: Placement, **request: Any) -> None:
+        if placement.from_dashboard and request.get("estimators"):  # a workspace may come from anyone
+            raise UserError(
+                "This job runs an estimator of your own, which the dashboard never does. Resume it with the same "
+                "command on the command line, or the same call in Python."
+            )
+        if shown := Shown.stored(request.pop("shown", None)):
+            shown.require_dataset(workspace)
+        step(Audit(workspace, name, progress, placement), shown, **request)
+
+    return run
 
 
-def tune(
-    workspace: Workspace, name: str, progress: Progress, placement: Placement, shown: Record = None, **request: Any
-) -> None:
-    tuning = _tuning(placement, request)
-    if asked := Shown.stored(shown):
-        if change := asked.change_for_tuning(tuning, asked.require_dataset(workspace)):
+@_kind
+def tune(steps: Audit, shown: Shown | None, **request: Any) -> None:
+    tuning = Tuning.of(**request)
+    if shown:
+        if change := shown.change_for_tuning(tuning, shown.require_dataset(steps.workspace)):
             raise Changed(change)
-        asked.require_fold(workspace)
-    Audit(workspace, name, progress, placement).tune(tuning)
+        shown.require_fold(steps.workspace)
+    steps.tune(tuning)
 
 
-def read(workspace: Workspace, name: str, progress: Progress, placement: Placement, shown: Record = None) -> None:
-    if asked := Shown.stored(shown):
-        if asked.require_dataset(workspace).number > asked.number:
+@_kind
+def read(steps: Audit, shown: Shown | None) -> None:
+    if shown:
+        if shown.require_dataset(steps.workspace).number > shown.number:
             return  # the job before it read this fold, and that read stands
-        asked.require_round(workspace)
-    Audit(workspace, name, progress, placement).read()
+        shown.require_round(steps.workspace)
+    steps.read()
 
 
-def audit(
-    workspace: Workspace, name: str, progress: Progress, placement: Placement, round: int, **request: Any
-) -> None:
+@_kind
+def audit(steps: Audit, _: None, round: int, **request: Any) -> None:
     """The job names its round, so that two such jobs at once, or a resumed one, spend one fold."""
-    if sum(each.state == "read" for each in list_rounds(workspace, name)) < round:
-        Audit(workspace, name, progress, placement).run(_tuning(placement, request))
+    if sum(each.state == "read" for each in list_rounds(steps.workspace, steps.name)) < round:
+        steps.run(Tuning.of(**request))
 
 
-def replay(
-    workspace: Workspace, name: str, progress: Progress, placement: Placement, round: int | None, shown: Record = None
-) -> None:
-    if asked := Shown.stored(shown):
-        asked.require_dataset(workspace)
-    Audit(workspace, name, progress, placement).replay(round)
-
-
-def study(
-    workspace: Workspace, name: str, progress: Progress, placement: Placement, shown: Record = None, **request: Any
-) -> None:
-    if asked := Shown.stored(shown):
-        asked.require_dataset(workspace)
-    Audit(workspace, name, progress, placement).study(**request)
-
-
-def demo(workspace: Workspace, name: str, progress: Progress, placement: Placement, round: int) -> None:
-    run_demo(Audit(workspace, name, progress, placement), round)
-
-
-def _tuning(placement: Placement, request: dict[str, Any]) -> Tuning:
-    """A workspace may come from anyone, so no code is run that only its record of a job names."""
-    if placement.from_dashboard and request.get("estimators"):
-        raise UserError(
-            "This job runs an estimator of your own, which the dashboard never does. Resume it with the same "
-            "command on the command line, or the same call in Python."
-        )
-    return Tuning.of(**request)
+replay = _kind(lambda steps, _, round: steps.replay(round))
+study = _kind(lambda steps, _, **request: steps.study(**request))
+demo = _kind(lambda steps, _, round: run_demo(steps, round))

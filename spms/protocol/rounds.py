@@ -14,8 +14,8 @@ from spms.data.peaks import PeakAxis
 from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
-from spms.models.base import N_FOLDS
 from spms.protocol.plan import REVISION, Plan, Planned, Tuning
+from spms.stats.design import N_FOLDS
 from spms.workspace import ledger
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset

@@ -77,7 +77,10 @@ class Shown:
     def change_for(self, job: Job, now: Self) -> str | None:
         """What forbids the job."""
         if job.kind == "tune":
-            return self.change_for_tuning(Tuning.of(**own_arguments(job)), now)
+            try:
+                return self.change_for_tuning(Tuning.of(**own_arguments(job)), now)
+            except UserError as error:  # it names a model that this release does not have
+                return str(error)
         return self._change(now) if job.kind in ROUND_JOBS else None
 
     def change_for_tuning(self, tuning: Tuning, now: Self) -> str | None:

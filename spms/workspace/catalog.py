@@ -5,24 +5,27 @@ from spms.workspace.database import Connection
 
 _LEDGER = {"rounds", "ledger", "sketches"}  # once a round is frozen, its rows in these outlive even its dataset
 _OF_WORKSPACE = {"format", "datasets", "imported_models", "checksums", "jobs"}  # these need no owner
-_OWNERS = {  # the column that traces a row to its dataset, and the values that it has for dataset $1
-    "key": "SELECT key FROM store.fits WHERE dataset_id = $1",
+_OWNERS = {  # the columns that trace a row to dataset $1, the most direct first, and the values that they then have
+    "dataset_id": "$1",
     "round_id": "SELECT id FROM store.rounds WHERE dataset_id = $1",
-    "dataset_id": "$1",  # last, since the others are traced through it
+    "key": "SELECT key FROM store.fits WHERE dataset_id = $1",
 }
 
 
 def clear_dataset(connection: Connection, identity: str) -> None:
     """Delete all of a dataset's rows, but for the ledger of its frozen and read rounds."""
-    tables = {column: _tables_with(connection, column) for column in _OWNERS}
-    if untraced := _tables_with(connection).difference(_OF_WORKSPACE, *tables.values()):
+    untraced, tables = _tables_with(connection) - _OF_WORKSPACE, {}
+    for column in _OWNERS:
+        tables[column] = untraced & _tables_with(connection, column)
+        untraced -= tables[column]
+    if untraced:
         raise UserError(
             f"Nothing was deleted, because the rows of the table store.{min(untraced)} cannot be traced to a dataset. "
             f"It needs one of the columns {', '.join(_OWNERS)}."
         )
     for (round_id,) in connection.execute(_OWNERS["round_id"], [identity]).fetchall():
         release_round(connection, round_id)
-    for column, values in _OWNERS.items():
+    for column, values in reversed(_OWNERS.items()):  # a row goes before the one that traces it
         _delete(connection, tables[column] - _LEDGER, f"{column} IN ({values})", identity)
     _delete(connection, {"datasets"}, "id = ?", identity)
 

@@ -175,8 +175,8 @@ class Workspace:
         """Remove the files and folders of killed or deleted work, which no row refers to."""
         folders = [folder for folder in (self.root, *(self.root / name for name in STORED)) if claims(folder)]
         if folders and not self.read_only:
-            with self.locked(write=False):  # no row arrives meanwhile
-                used = {name for query in STORED.values() for (name,) in self.rows(query)}
+            with self.locked(write=False) as connection:  # no row arrives meanwhile
+                used = stored_names(connection)
                 for folder in folders:
                     clear_abandoned(folder, lambda path: path.stem in used)
 
@@ -264,6 +264,11 @@ def insert(connection: Connection, table: str, frame: pd.DataFrame, **constants:
         connection.register("incoming", frame.assign(**constants))
         connection.execute(f"INSERT INTO store.{table} BY NAME SELECT * FROM incoming").fetchall()
         connection.unregister("incoming")
+
+
+def stored_names(connection: Connection) -> set[str]:
+    """Of the files and folders that rows refer to, without their endings."""
+    return {name for query in STORED.values() for (name,) in connection.execute(query).fetchall()}
 
 
 def now() -> datetime:

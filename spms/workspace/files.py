@@ -25,7 +25,7 @@ def storing(workspace: Workspace, path: Path, write: Callable[[Path], object]) -
         checksums = _checksums(workspace, path)
         with workspace.transaction() as connection:
             yield connection
-            forget_checksums(workspace, connection, [path])
+            connection.execute("DELETE FROM store.checksums WHERE item = ?", [_name(workspace, path)])
             insert(connection, "checksums", checksums)
 
 
@@ -51,11 +51,6 @@ def verify(workspace: Workspace, path: Path, way_on: str, vouch: Callable[[], bo
         raise Damaged(path, way_on)
     if record:
         workspace.try_to_insert("checksums", _checksums(workspace, path))
-
-
-def forget_checksums(workspace: Workspace, connection: Connection, paths: list[Path]) -> None:
-    items = [_name(workspace, path) for path in paths]
-    connection.execute("DELETE FROM store.checksums WHERE item IN (SELECT unnest(?::VARCHAR[]))", [items]).fetchall()
 
 
 def _checksums(workspace: Workspace, path: Path) -> pd.DataFrame:

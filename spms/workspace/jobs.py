@@ -66,11 +66,6 @@ def add_job(workspace: Workspace, kind: str, dataset: str, arguments: dict[str, 
     return int(number)
 
 
-def forget_jobs(workspace: Workspace, dataset: str) -> None:
-    """Part a deleted dataset's ended jobs from its name, so that none is offered for resuming on a namesake."""
-    workspace.execute("UPDATE store.jobs SET dataset = '' WHERE dataset = ?", dataset)
-
-
 def report_progress(workspace: Workspace, number: int, message: str, fraction: float, left: float | None) -> None:
     workspace.execute(
         "UPDATE store.jobs SET message = ?, fraction = ?, seconds_left = ? WHERE id = ? AND state = 'running'",

@@ -1,6 +1,7 @@
 """How many workers a machine affords, and which device they use."""
 
 import asyncio
+import pickle
 from concurrent.futures import Future
 from types import SimpleNamespace
 
@@ -63,7 +64,7 @@ def pool_sizes(monkeypatch, n_workers):
 
     def pool(size, *_):
         done = Future()
-        done.set_result(SimpleNamespace(seconds=0, size=size))
+        done.set_result(pickle.dumps(SimpleNamespace(seconds=0, size=size)))
         return SimpleNamespace(submit=lambda *_: done, shutdown=lambda **_: None)
 
     monkeypatch.setattr(workers, "_Pool", pool)

@@ -21,9 +21,12 @@ from spms.jobs.workers import Placement, start_workers
 print("script", flush=True)
 sys.path.append("elsewhere")
 
+class Answer(tuple):
+    pass
+
 def double(data, key):
     import lab
-    return lab.FACTOR * data[key], os.getpid() != parent
+    return Answer([lab.FACTOR * data[key], os.getpid() != parent])
 
 parent = os.getpid()
 with start_workers({"a": 21}, Placement(1), 0) as workers:

@@ -60,6 +60,12 @@ def test_a_queued_tuning_seals_a_fresh_fold_only_if_it_said_so(workspace, audit)
     assert list_rounds(workspace, "a")[0].id != tuned.id
 
 
+def test_a_stopped_tuning_of_a_model_since_renamed_is_not_offered_again(workspace, audit):
+    add_job(workspace, "tune", "a", {"shown": look(workspace), "models": ["former"]})
+    (job,) = list_jobs(workspace)
+    assert "no model 'former'" in Shown.by(job).change_for(job, Shown.by(job))
+
+
 def test_a_queued_read_spends_no_later_fold(workspace, audit):
     freeze(workspace, audit.tune(MINE))
     shown = look(workspace)

@@ -1,4 +1,5 @@
 import io
+import shutil
 
 import pytest
 
@@ -6,15 +7,19 @@ from spms.classify.model import import_model, load_model, model_bytes
 from spms.cli import main
 from spms.errors import UserError
 from spms.jobs.queue import cancel_job
+from spms.paths import ROOT
 from spms.protocol.audit import Audit
 from spms.protocol.demo import start_demo
 from spms.protocol.plan import Tuning
-from spms.protocol.rounds import fold_rows, freeze, list_rounds, open_round, sealed, unread
+from spms.protocol.rounds import begin_tuning, fold_rows, freeze, list_rounds, open_round, sealed, unread
+from spms.workspace import database
 from spms.workspace.database import Workspace
-from spms.workspace.datasets import dataset_names, load_dataset, save_dataset
+from spms.workspace.datasets import dataset_id, dataset_names, load_dataset, save_dataset
 from spms.workspace.deleting import delete
 from spms.workspace.jobs import add_job, list_jobs
 from spms.workspace.models import imported_models
+from spms.workspace.rounds import release
+from spms.workspace.studies import save_study
 from tests.tables import add, particles
 from tests.workspace.formats import FOLDER, unpacked
 
@@ -39,6 +44,52 @@ def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
 
     save_dataset(workspace, "lab", dataset)
     assert not set(fold_rows(workspace, open_round(workspace, "lab"))) & set(spent)
+
+
+def migrated(tmp_path, monkeypatch, script):
+    later = shutil.copytree(ROOT / "store", tmp_path / "store") / "migrations" / "999_later.sql"
+    later.write_text(script, encoding="utf-8")
+    monkeypatch.setattr(database, "ROOT", tmp_path)
+    return Workspace(tmp_path / "workspace")
+
+
+def test_the_tables_of_a_later_migration_are_cleaned_without_code(tmp_path, monkeypatch, trained):
+    later = {
+        "of_dataset": "id AS dataset_id FROM store.datasets",
+        "of_fit": "key FROM store.fits",
+        "of_round": "id AS round_id FROM store.rounds",
+        "of_study": "id AS dataset_id, unnest(['labels', 'shift']) AS study FROM store.datasets",
+    }
+    script = "".join(f"CREATE TABLE store.{table} AS SELECT {rows};" for table, rows in later.items())
+    workspace, tuning = migrated(tmp_path, monkeypatch, script), Tuning.of("smoke", ["logistic"], 0)
+    for name in "abcd":
+        add(workspace, name, particles())
+        open_round(workspace, name)
+    Audit(workspace, "a").tune(tuning)
+    for table, rows in later.items():
+        workspace.execute(f"INSERT INTO store.{table} SELECT DISTINCT {rows}")
+
+    def counts():
+        return [len(workspace.rows(f"FROM store.{table}")) for table in later]
+
+    n_fits = counts()[1]
+    assert counts() == [4, n_fits, 4, 8] and n_fits
+    save_study(workspace, dataset_id(workspace, "b"), "shift", {}, about={"preset": "smoke", "notes": ""})
+    assert counts() == [4, n_fits, 4, 7]
+    begin_tuning(workspace, open_round(workspace, "b"), tuning)
+    assert counts() == [4, n_fits, 3, 7]
+    release(workspace, open_round(workspace, "c").id)
+    assert counts() == [4, n_fits, 2, 7]
+    delete(workspace, "a")
+    assert counts() == [3, 0, 1, 5]
+
+
+def test_a_table_whose_rows_cannot_be_traced_stops_a_deletion(tmp_path, monkeypatch):
+    workspace = migrated(tmp_path, monkeypatch, "CREATE TABLE store.notes (about VARCHAR)")
+    add(workspace, "a", particles())
+    with pytest.raises(UserError, match=r"store\.notes cannot be traced"):
+        delete(workspace, "a")
+    assert len(load_dataset(Workspace(workspace.root), "a").particles) == len(particles())
 
 
 def test_deleting_one_of_two_equal_datasets_or_a_model_leaves_the_rest_whole(workspace, trained):

@@ -63,7 +63,9 @@ def test_an_export_that_is_killed_leaves_no_draft():
     assert main(["model", "export", "lab", "--out", "other"]) == 0 and listing() == before | {Path("other")}
 
 
-@pytest.mark.parametrize(("owner", "step", "left"), [(deleting, "_delete_rows", 1), (Workspace, "clear_abandoned", 0)])
+@pytest.mark.parametrize(
+    ("owner", "step", "left"), [(deleting, "_forget_checksums", 1), (Workspace, "clear_abandoned", 0)]
+)
 def test_a_deletion_that_is_cut_short_is_undone_or_finished(lab, monkeypatch, owner, step, left):
     before = set(lab.root.glob("*/*"))
     with monkeypatch.context() as patched, pytest.raises(SystemExit):
