@@ -28,7 +28,7 @@ from spms.classify.mass_axis import MassAxis
 from spms.classify.model import TrainedModel, load_model
 from spms.classify.run import Classification, ClassifyOptions
 from spms.data import simulate
-from spms.data.export import TableWriter
+from spms.data.export import table_writer
 from spms.data.peaks import PeakAxis
 from spms.models.transforms import transform
 from spms.readers import ReadOptions
@@ -125,11 +125,9 @@ def speed(workspace: Workspace, name: str, n_rows: int, folder: Path) -> None:
     import xgboost
 
     big, small, booster, out = (folder / file for file in ("big.csv", "small.csv", "bare.ubj", "out.csv"))
-    with TableWriter(big) as writer:
+    with table_writer(big) as write:
         for seed, start in enumerate(range(0, n_rows, 100_000), 1):
-            writer.write(
-                simulate.simulate(seed=seed, labeled=0, unlabeled=100_000)[1].head(min(100_000, n_rows - start))
-            )
+            write(simulate.simulate(seed=seed, labeled=0, unlabeled=100_000)[1].head(min(100_000, n_rows - start)))
     dataset = load_dataset(workspace, name)
     rows = np.flatnonzero(dataset.y >= 0)
     xgboost.XGBClassifier(n_estimators=300, max_depth=6).fit(dataset.dense(rows), dataset.y[rows]).save_model(booster)

@@ -30,7 +30,7 @@ from spms.classify.model_file import OPENING
 from spms.classify.results import RECORD, are_results
 from spms.classify.run import Classification, ClassifyOptions
 from spms.classify.sentences import SMOKE, check_sentence, detection_sentence, model_phrase
-from spms.data.export import TableWriter, written_columns
+from spms.data.export import table_writer, written_columns
 from spms.drafts import write_whole
 from spms.errors import UserError
 from spms.explore.composition import COLUMNS
@@ -91,14 +91,14 @@ def classify_sample(
 
     held: list[pd.DataFrame] = []
     with ExitStack() as stack:
-        keep = stack.enter_context(TableWriter(out)).write if out else held.append
-        shares_file = stack.enter_context(TableWriter(composition)) if composition else None
+        keep = stack.enter_context(table_writer(out)) if out else held.append
+        write_composition = stack.enter_context(table_writer(composition)) if composition else None
         bar = stack.enter_context(tqdm(unit=" spectra", leave=False, delay=3))
         for batch in stack.enter_context(closing(run.batches())):
             keep(batch.table)
             bar.update(len(batch.table))
-        if shares_file:
-            shares_file.write(shares())
+        if write_composition:
+            write_composition(shares())
     labels = None if out else pd.concat(held, ignore_index=True)
     if labels is not None and isinstance(spectra, pd.DataFrame) and not run.reports[0].peak_list:
         labels = labels.set_axis(spectra.index)

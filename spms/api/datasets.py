@@ -10,7 +10,7 @@ from spms.api.calls import File, FileCheckWarning, Summary, Where, as_path, chec
 from spms.api.reading import Reading, Tables, read_options, sources
 from spms.data import simulate as simulator
 from spms.data.dataset import Dataset, build
-from spms.data.export import TableWriter
+from spms.data.export import table_writer
 from spms.data.filter import Filter
 from spms.errors import UserError, abridged
 from spms.readers import read_spectra
@@ -52,8 +52,8 @@ def simulate(
     tables = simulator.simulate(seed=seed, labeled=labeled, unlabeled=unlabeled)
     for path, table in zip(paths, tables, strict=False):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TableWriter(path) as writer:
-            writer.write(table)
+        with table_writer(path) as write:
+            write(table)
     return tables
 
 

@@ -5,12 +5,11 @@ import hashlib
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from types import TracebackType
-from typing import IO, Self
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -108,46 +107,37 @@ def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
     return file.getvalue()
 
 
-class TableWriter:
-    """Writes a table chunk by chunk. The file appears whole or not at all."""
+@contextmanager
+def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Gives a function that writes a table chunk by chunk. The file appears whole or not at all."""
+    suffix = _checked(path.suffix, path)
+    with _reporting(path):
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name a file to write.")
+        # The rows gather in a file without a name, which goes with the process if that is killed.
+        file = TemporaryFile(dir=path.parent)  # noqa: SIM115
+    encoder = _Encoder(file, suffix)
+    try:
+        yield _reporting(path)(encoder.write)
+        with _reporting(path):
+            encoder.close()
+            file.seek(0)
+            write_whole(path, file)
+    finally:
+        with suppress(OSError), file:  # after a failure, an error in closing must not hide the first one
+            encoder.close()
+    if sys.platform == "linux":
+        with suppress(OSError):  # the file system keeps no attributes
+            os.setxattr(path, _DIGEST, _digest(path))
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path)
-        self._suffix = _checked(self.path.suffix, self.path)
 
-    def __enter__(self) -> Self:
-        with self._reporting():
-            if self.path.is_dir():
-                raise UserError(f"{self.path} is a folder. Name a file to write.")
-            # The rows gather in a file without a name, which goes with the process if that is killed.
-            self._file = TemporaryFile(dir=self.path.parent)
-        self._encoder = _Encoder(self._file, self._suffix)
-        return self
-
-    def write(self, frame: pd.DataFrame) -> None:
-        with self._reporting():
-            self._encoder.write(frame)
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        # After a failure, an error in closing must not hide the first one.
-        with suppress(OSError) if kind else self._reporting(), self._file:
-            self._encoder.close()
-            if kind is None:
-                self._file.seek(0)
-                write_whole(self.path, self._file)
-                if sys.platform == "linux":
-                    with suppress(OSError):  # the file system keeps no attributes
-                        os.setxattr(self.path, _DIGEST, _digest(self.path))
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            with writing(self.path):
-                yield
-        except pa.ArrowException as error:
-            raise UserError(f"{self.path} cannot be written: {error}.") from error
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        with writing(path):
+            yield
+    except pa.ArrowException as error:
+        raise UserError(f"{path} cannot be written: {error}.") from error
 
 
 def written_columns(path: Path) -> list[str]:

@@ -4,7 +4,7 @@ import io
 import pandas as pd
 import pytest
 
-from spms.data.export import TableWriter, table_bytes
+from spms.data.export import table_bytes, table_writer
 from spms.errors import UserError
 from spms.readers import Upload, read_spectra
 
@@ -29,9 +29,9 @@ def test_an_export_imports_unchanged(suffix):
 
 @pytest.mark.parametrize(("name", "read"), [("out.csv", pd.read_csv), ("out.PARQUET", pd.read_parquet)])
 def test_chunks_make_one_table(tmp_path, name, read):
-    with TableWriter(tmp_path / name) as writer:
-        writer.write(pd.DataFrame({"a": [1.5], "b": pd.Categorical(["x"]), "c": [None]}))
-        writer.write(pd.DataFrame({"b": ["y"], "c": ["z"], "a": [2]}))
+    with table_writer(tmp_path / name) as write:
+        write(pd.DataFrame({"a": [1.5], "b": pd.Categorical(["x"]), "c": [None]}))
+        write(pd.DataFrame({"b": ["y"], "c": ["z"], "a": [2]}))
     assert read(tmp_path / name).fillna("").to_dict("list") == {"a": [1.5, 2], "b": ["x", "y"], "c": ["", "z"]}
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
@@ -39,9 +39,9 @@ def test_chunks_make_one_table(tmp_path, name, read):
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_failure_leaves_the_old_file(tmp_path, name):
     (tmp_path / name).write_text("old")
-    with pytest.raises(UserError, match="lack"), TableWriter(tmp_path / name) as writer:
-        writer.write(pd.DataFrame({"a": [1]}))
-        writer.write(pd.DataFrame({"b": [1]}))
+    with pytest.raises(UserError, match="lack"), table_writer(tmp_path / name) as write:
+        write(pd.DataFrame({"a": [1]}))
+        write(pd.DataFrame({"b": [1]}))
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
 
 
@@ -50,5 +50,5 @@ def test_a_failure_leaves_the_old_file(tmp_path, name):
 )
 def test_bad_targets_are_named(tmp_path, name, message):
     (tmp_path / "d.csv").mkdir()
-    with pytest.raises(UserError, match=message), TableWriter(tmp_path / name):
+    with pytest.raises(UserError, match=message), table_writer(tmp_path / name):
         pass
