@@ -22,15 +22,14 @@ from spms.data.dataset import FINGERPRINTS, Dataset, build
 from spms.data.filter import Filter
 from spms.data.simulate import simulate
 from spms.data.spectra import align
+from spms.ensemble_estimator import train_ensemble
 from spms.models import ENSEMBLE, family
 from spms.models.base import Budget, Development
-from spms.models.ensemble import PARTS, weigh
 from spms.models.safeguards import Calibrator
 from spms.protocol.development import development, in_unit, intensity_unit
 from spms.protocol.out_of_fold import joined
 from spms.protocol.plan import PRESETS
 from spms.protocol.rounds import TEST, draw_folds
-from spms.protocol.tune import development_members
 from spms.readers import ReadOptions, Upload, read_spectra
 from spms.stats.calibration import ece, ece_floor
 from spms.stats.metrics import confusion, macro_f1
@@ -61,15 +60,11 @@ def outer_splits(dataset: Dataset, n_splits: int) -> Iterator[pd.DataFrame]:
 
 
 def train(dataset: Dataset, folds: pd.DataFrame, data: Development, budget: Budget) -> TrainedModel:
-    kind = family(ENSEMBLE)
-    folds_held_out = [data.member(fit.fold, fit.seed) for fit in development_members(ENSEMBLE)]
-    parts = [kind.fit(data, {"part": part}, folds_held_out, budget) for part in PARTS]
-    config, probas = weigh(data, [[fit.proba for fit in fits] for fits in parts])
-    (fit,) = kind.fit(data, config, [data.member(None, 0)], budget)
+    config, state, probas = train_ensemble(data, budget, seed=0)
     fingerprints = dataset.particles[FINGERPRINTS].to_numpy()[folds.loc[folds["fold"] != TEST, "row"]]
     safeguards = Calibrator(data, fingerprints).fit(*joined(data, probas), calibrated=True)
     about = dataset.peaks, dataset.classes, intensity_unit(dataset, folds), dataset.filter, dataset.simulated
-    return TrainedModel(ENSEMBLE, 0, config, fit.state, safeguards, *about)
+    return TrainedModel(ENSEMBLE, 0, config, state, safeguards, *about)
 
 
 def measure(name: str, dataset: Dataset, folds: pd.DataFrame, folder: Path) -> dict[str, float]:

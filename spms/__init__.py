@@ -26,6 +26,7 @@ _HOMES = {
     "api.datasets": ["ImportResult", "delete", "import_dataset", "simulate"],
     "api.results": ["chart", "contents", "sql", "table", "verdict", "write_report"],
     "api.rounds": ["AuditResult", "ReplayResult", "StudyResult", "TuneResult", "audit", "replay", "study", "tune"],
+    "ensemble_estimator": ["EnsembleClassifier"],
     "errors": ["UserError"],
     "estimator": ["MeanTeacherClassifier"],
     "ui.server": ["app"],
@@ -33,10 +34,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "AuditResult", "ClassifyResult", "FileCheckWarning", "ImportResult", "MeanTeacherClassifier", "ReplayResult",
-    "StudyResult", "Summary", "TuneResult", "UserError", "Workspace", "app", "audit", "chart", "classify_sample",
-    "classify_spectra", "contents", "delete", "export_model", "import_dataset", "import_model", "replay", "simulate",
-    "sql", "study", "table", "tune", "verdict", "write_report",
+    "AuditResult", "ClassifyResult", "EnsembleClassifier", "FileCheckWarning", "ImportResult", "MeanTeacherClassifier",
+    "ReplayResult", "StudyResult", "Summary", "TuneResult", "UserError", "Workspace", "app", "audit", "chart",
+    "classify_sample", "classify_spectra", "contents", "delete", "export_model", "import_dataset", "import_model",
+    "replay", "simulate", "sql", "study", "table", "tune", "verdict", "write_report",
 ]  # fmt: skip
 
 if _TYPE_CHECKING:
@@ -45,6 +46,7 @@ if _TYPE_CHECKING:
     from spms.api.datasets import ImportResult, delete, import_dataset, simulate
     from spms.api.results import chart, contents, sql, table, verdict, write_report
     from spms.api.rounds import AuditResult, ReplayResult, StudyResult, TuneResult, audit, replay, study, tune
+    from spms.ensemble_estimator import EnsembleClassifier
     from spms.errors import UserError
     from spms.estimator import MeanTeacherClassifier
     from spms.ui.server import app

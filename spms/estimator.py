@@ -5,18 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from spms.estimator_inputs import RandomState, intensity_scale, numbered, seeds
 from spms.methods.mean_teacher import MeanTeacher
 from spms.models.base import POOL
 from spms.models.networks import fitting_ramp, network_inputs, predict_members, recipe_of
 from spms.neural.device import detect
 from spms.neural.parallel import train_on_all_cores
 from spms.neural.recipe import COUNT, Recipe, Run, check
-
-_MARKS = (POOL, str(POOL))  # numpy turns -1 into "-1" in a list that also holds strings
 
 
 class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
@@ -73,7 +70,7 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         n_members: int = 1,
         device: str = "auto",
         precision: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.hidden = hidden
         self.dropout = dropout
@@ -101,18 +98,9 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
         """Keep each member's final teacher or, given validation data, the one with the best macro-F1."""
         recipe = self._recipe()
         x, labels = self._validated(X, y=y)
-        labeled = np.array([label not in _MARKS for label in labels.tolist()])
-        if not labeled.any():
-            raise ValueError("y must hold at least one labeled row, got only -1")
-        known = labels[labeled]
-        if known.dtype == object and not isinstance(known[0], str):
-            known = np.array(known.tolist())
-        check_classification_targets(known)
-        classes, numbers = np.unique(known, return_inverse=True)
-        targets = np.full(len(x), POOL)
-        targets[labeled] = numbers
-        base_peaks = np.abs(x[labeled]).max(axis=1)
-        scale = float(np.median(base_peaks[base_peaks > 0])) if base_peaks.any() else 1.0
+        classes, targets = numbered(labels)
+        labeled = targets != POOL
+        scale = intensity_scale(x[labeled])
 
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together")
@@ -120,9 +108,7 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
             x_val, labels_val = self._validated(X_val, y=y_val, reset=False)
             x, targets = np.vstack([x, x_val]), np.concatenate([targets, _numbers(labels_val, classes)])
         rows = np.flatnonzero(labeled), np.arange(len(labeled), len(x)), np.flatnonzero(~labeled)
-        # A fresh generator for None: numpy's global one is neither read nor advanced.
-        random = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-        runs = [Run(int(seed), *rows) for seed in random.randint(2**31 - 1, size=self.n_members)]
+        runs = [Run(seed, *rows) for seed in seeds(self.random_state, self.n_members)]
 
         inputs = network_inputs((x / scale).astype(np.float32), self.peak_transform)
         hardware = detect(self.device, self.precision)
