@@ -1,17 +1,8 @@
 """Whether each model's confidence can be taken at face value."""
 
-import streamlit as st
-
-from spms.report import catalog, sentences
-from spms.ui.results import RoundPage
+from spms.report.sections.calibration import calibration
+from spms.ui import show
 from spms.ui.shell import page
 
 view = page("Calibration", shows_trials=False)
-shown = RoundPage(view, view.require_read())
-results = shown.results
-
-shown.answer(sentences.calibration_sentence(results.calibration, results.reliability))
-shown.figure(catalog.ece_figure(results))
-st.subheader("Reliability diagrams", anchor=False)
-shown.figure(catalog.reliability_figure(results))
-shown.table(results.calibration, f"v{results.round.number}-ece")
+show.sections(calibration(view.results(view.require_read())), view=view)

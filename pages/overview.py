@@ -4,35 +4,18 @@ from functools import partial
 
 import streamlit as st
 
-from spms.report import catalog, sentences, verdicts
 from spms.report.files import file_stem
 from spms.report.html import report_html
+from spms.report.sections import overview
 from spms.ui import show
-from spms.ui.results import RoundPage
 from spms.ui.shell import page
 
 view = page("Overview", shows_trials=False)
-current = view.require_round()
-shown = RoundPage(view, current)
-results, prefix = shown.results, f"v{current.number}"
-
-if current.state != "read" and len(means := results.development_means):
-    shown.answer(f"{sentences.unread_sentence(smoke=current.smoke)} {sentences.development_sentence(means)}")
-    shown.figure(catalog.development_figure(results))
-    show.notes(sentences.optimism(means))
-    shown.table(means, f"{prefix}-development-means")
-view.require_read()
-
-scores, comparisons = results.scores, results.comparisons
-shown.answer(results.headline)
-shown.figure(catalog.scores_figure(results))
-shown.table(scores.drop(columns=["note", "optimistic"]), f"{prefix}-score-table")
-show.notes(sentences.score_notes(scores, current.failures))
-
-if len(comparisons):
-    st.subheader("Recorded comparisons", anchor=False)
-    show.bullets(verdicts.comparison_sentence(row) for row in comparisons.itertuples())
-    shown.figure(catalog.differences_figure(comparisons, f"{prefix}-comparisons"))
+results = view.results(view.require_round())
+if results.round.state != "read":
+    show.sections(overview.development(results), view=view)
+current = view.require_read()
+show.sections(overview.verdict(results), view=view)
 
 st.subheader("Report", anchor=False)
 st.caption("One file that opens offline: every read round's verdicts, figures and methods, the studies and the ledger.")

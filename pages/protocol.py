@@ -2,18 +2,14 @@
 
 import streamlit as st
 
-from spms.report import catalog
-from spms.report.ledger import Reserve, ledger_table, reserve
-from spms.report.methods import methods_paragraph
-from spms.report.results import Results
+from spms.report.ledger import Reserve, reserve
+from spms.report.sections import protocol
 from spms.ui import show
 from spms.ui.shell import page
-from spms.ui.text import plain
-from spms.workspace.datasets import load_dataset
 from spms.workspace.revision import revision
 
 view = page("Protocol", shows_trials=False)
-ledger = ledger_table(view.workspace)
+ledger = protocol.ledger(view.workspace)
 
 
 @st.cache_data(max_entries=12, show_spinner="Trying the next round's split")
@@ -21,24 +17,15 @@ def cached_reserve(name: str, results: str) -> Reserve:
     return reserve(view.workspace, name)
 
 
-if view.dataset or ledger.empty:  # the ledger outlasts the last dataset
+if view.dataset or not ledger:  # the ledger outlasts the last dataset
     left = cached_reserve(view.require_dataset(), revision(view.workspace).results)
-    show.answer(left.sentence)
-    show.figure(catalog.reserve_figure(left.parts), view=view)
+    show.sections(protocol.unread(left), view=view)
 
-st.subheader("Ledger", anchor=False)
-if ledger.empty:
-    st.info(
-        f"No test fold is sealed yet. {view.step('Choose **Start tuning** in the sidebar.')}", icon=":material/info:"
-    )
-else:
-    st.caption(
-        "A test fold is sealed before tuning, the plan is then frozen, and the fold is read once. The ledger "
-        "covers every dataset of the workspace, so importing spectra again gives no second read. Times are UTC."
-    )
-    show.table(ledger, name="ledger", view=view)
+show.sections(ledger, view=view)
+if not ledger:
+    st.subheader("Ledger", anchor=False)
+    step = view.step("Choose **Start tuning** in the sidebar.")
+    st.info(f"No test fold is sealed yet. {step}", icon=":material/info:")
 
 if view.round and view.round.state == "read":
-    st.subheader(f"Methods of v{view.round.number}{' (smoke)' if view.round.smoke else ''}", anchor=False)
-    results, dataset = Results(view.workspace, view.round), load_dataset(view.workspace, view.round.dataset)
-    st.markdown(plain(methods_paragraph(dataset, view.round, results.scores, n_read_before=results.n_read_before)))
+    show.sections(protocol.methods(view.results(view.round)), view=view)

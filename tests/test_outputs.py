@@ -145,8 +145,8 @@ def test_a_write_that_fails_leaves_the_earlier_output(name, capsys):
 
 
 def test_figures_replace_only_earlier_figures_and_refuse_before_the_report_is_written(lab, monkeypatch):
-    first = figures._figures(lab, "lab")[:1]
-    monkeypatch.setattr(figures, "_figures", lambda *_: first)
+    first = figures.report_figures(lab, "lab")[:1]
+    monkeypatch.setattr(figures, "report_figures", lambda *_: first)
     monkeypatch.setattr(figures, "COLUMNS", {"single": figures.COLUMNS["single"]})
     command = "report lab --out report.html --figures paper/figures"
     assert run(command) == run(command) == 0

@@ -17,7 +17,7 @@ from spms.workspace.outputs import Output, check_outputs, opens_with
 if TYPE_CHECKING:
     import altair as alt
 
-    from spms.report.catalog import Figure
+    from spms.report.parts import Figure
 
 _REPORT = rb'\s*<!DOCTYPE html>.*<p class="about">Written [-0-9: ]+ UTC by spms '
 _VIEWS = "SELECT table_name FROM information_schema.columns WHERE table_schema = 'main' AND column_name = 'dataset'"
@@ -118,7 +118,7 @@ def _views(workspace: Workspace) -> list[str]:
 
 def _figures(workspace: Workspace, name: str) -> "dict[str, Figure]":
     """None before the first read or study."""
-    from spms.report.figures import _figures as figures
+    from spms.report.figures import report_figures as figures
 
     _is_simulated(workspace, name)
     found = workspace.rows(

@@ -14,10 +14,11 @@ from spms.errors import UserError
 from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
+from spms.report import terminal
+from spms.report.parts import Section
 from spms.report.results import Results
-from spms.report.sentences import replay_sentence, score_notes
-from spms.report.studies import study_sections
-from spms.report.verdicts import comparison_sentence
+from spms.report.sections import curves, overview
+from spms.report.sections.studies import study_sections
 from spms.workspace.datasets import load_dataset
 
 Preset = Literal["smoke", "quick", "full"]
@@ -85,8 +86,8 @@ def tune(
     assert current.plan is not None
     outlook = current.plan.outlook()
     text = _text(
-        results, f"tuned on {current.n_development:,} development spectra",
-        _table(results.development_means), results.scored_on,
+        results, f"tuned on {current.n_development:,} development spectra", overview.development(results),
+        failures_text(current.failures, tuning.method),
         f"The test fold of {current.n_test:,} spectra is unread. {outlook}",
         "`spms audit` freezes this plan and reads the fold.",
     )  # fmt: skip
@@ -136,11 +137,7 @@ def audit(
     stands = f"The plan of round {number} was frozen with other settings than those asked for now, and it stands."
 
     groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
-    said = [comparison_sentence(row) for row in results.comparisons.itertuples()]
-    text = _text(
-        results, f"{current.n_test:,} test spectra in {groups}", _table(results.scores.loc[:, "model":"dev_macro_f1"]),
-        results.scored_on, *score_notes(results.scores, {}), *dict.fromkeys([*said, results.headline]),
-    )  # fmt: skip
+    text = _text(results, f"{current.n_test:,} test spectra in {groups}", overview.verdict(results))
     return AuditResult(
         text=text,
         warnings=[UserWarning(f"{stands} --new-round spends a fresh test fold on them.")]
@@ -171,7 +168,7 @@ def replay(
     run_job(place, name, "replay", workers, scheduler, round=current.number)
     runs = (results := Results(place, current)).replays
     exact = runs["exact"]
-    text = _text(results, f"{exact.sum()} of {len(runs)} runs replayed exactly", replay_sentence(runs))
+    text = _text(results, f"{exact.sum()} of {len(runs)} runs replayed exactly", curves.replay(results))
     return ReplayResult(text=text, round=current.number, exact=bool(exact.all()), runs=_marked(results, runs))
 
 
@@ -206,10 +203,8 @@ def study(
         for section in sections
         for heading, table in section.tables.items()
     }
-    lines = [f"{name}{' (simulated data)' * simulated}, study {study}"]
-    for section in sections:
-        lines += ["", section.title, *section.sentences, *(_table(table.head(15)) for table in section.tables.values())]
-    return StudyResult(text="\n".join(lines), answer=sections[0].sentences[0], tables=tables)
+    text = f"{name}{' (simulated data)' * simulated}, study {study}\n\n{terminal.text(sections)}"
+    return StudyResult(text=text, answer=sections[0].sentences[0], tables=tables)
 
 
 def _simulated(results: Results) -> bool:
@@ -220,21 +215,8 @@ def _marked(results: Results, table: pd.DataFrame) -> pd.DataFrame:
     return marked(table.reset_index(drop=True), simulated=_simulated(results), smoke=results.round.smoke)
 
 
-def _text(results: Results, summary: str, *lines: str) -> str:
+def _text(results: Results, summary: str, sections: list[Section], *after: str) -> str:
     current = results.round
-    assert current.tuning is not None
     heading = f"{current.dataset}{' (simulated data)' * _simulated(results)}, round {current.number}"
-    return "\n".join(
-        filter(
-            None,
-            [
-                f"{heading}{' (smoke)' * current.smoke}: {summary}",
-                failures_text(current.failures, current.tuning.method),
-                *lines,
-            ],
-        )
-    )
-
-
-def _table(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format="{:.4f}".format, na_rep="-")
+    opening = f"{heading}{' (smoke)' * current.smoke}: {summary}\n"
+    return "\n".join(filter(None, [opening, terminal.text(sections), *after]))

@@ -23,6 +23,7 @@ class Method(Objective):
     term: ClassVar[str]  # the name of its loss within a sentence
     idea: ClassVar[str]  # what it adds, as in "<idea> on the labeled spectra did the work"
     idle: ClassVar[str]  # the settings that have no effect once it is switched off
+    average: ClassVar[str] = "moving average"  # what it calls the moving average of the weights
     settings: ClassVar[dict[str, str]]  # titles by key, for its own settings and those in `off`
     values: ClassVar[dict[str, str]] = {}  # words for the options of its settings
     curves: ClassVar[dict[str, Curve]]  # "consistency" is its unweighted term; "gate_fraction" the rows that count

@@ -60,6 +60,7 @@ class MeanTeacher(Method):
     term = "consistency loss"
     idea = "consistency"
     idle = "the loss, gate and ramp"
+    average = "teacher"
     values = LOSSES
     settings = {
         "consistency_weight": "Consistency weight",

@@ -16,14 +16,6 @@ from spms.models.base import Budget
 MARGIN = 0.01  # a difference in macro-F1 of no practical effect
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
 DEVELOPMENT_SEEDS = (100, 101)
-METHOD = DEFAULT_METHOD
-ARMS = (METHOD, CONTROL)
-VARIANTS: dict[str, Config] = {  # the selected Mean Teacher with one change; they always come with it
-    TWIN: {"consistency_weight": 0.0},
-    NO_POOL: {"use_pool": False},
-}
-MATCHED = (ARMS, ("self_training_svm", "svm"))  # a method and its control, which are searched together
-UNSEARCHED = (*VARIANTS, ENSEMBLE)  # made from other fits, with no trials of their own
 REVISION = 2  # of the protocol. In 1, matched models were searched apart, and checkpoints cost an inner fold
 EMPTY_POOL = "The pool is empty, so no unlabeled data was tested."
 FITTED_ONCE = "Deterministic, so fitted once."

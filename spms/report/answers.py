@@ -5,8 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from spms.protocol.plan import EMPTY_POOL, MARGIN, NO_POOL, TWIN
-from spms.report.sentences import counted, interval, listed, signed
+from spms.models import NO_POOL, TWIN
+from spms.protocol.plan import EMPTY_POOL, MARGIN
+from spms.report.sentences import counted, interval, signed
+from spms.report.terms import listed
+from spms.report.wording import Wording
 
 SMOKE = (
     "This is a smoke study: it shows that everything runs, its scores mean nothing, and it gives no verdict. "
@@ -14,7 +17,7 @@ SMOKE = (
 )
 BASELINES = {NO_POOL: "itself without the pool", TWIN: "its twin"}  # the twin is that of studies from earlier releases
 _UNTESTED = (
-    "This study did not test the pool alone, since the twin also lacks consistency on labeled spectra. "
+    "This study did not test the pool alone, since the twin also lacks {idea} on labeled spectra. "
     "Run it again to learn what the pool did."
 )
 _ALIKE, _APART = 0.6, 0.8  # areas under the ROC curve
@@ -26,14 +29,14 @@ _SHIFT_LEADS = {
 }
 
 
-def labels_answer(budgets: pd.DataFrame, baseline: str = NO_POOL) -> str:
+def labels_answer(budgets: pd.DataFrame, method: Wording, baseline: str = NO_POOL) -> str:
     """From the view `label_budgets`."""
     helped = budgets[(budgets["verdict"] == "helps") & ~budgets["note"].str.contains(EMPTY_POOL)]
     hurt = budgets[budgets["verdict"] == "hurts"]
     extent = f"{signed(budgets['difference'].min())} to {signed(budgets['difference'].max())}"
-    gains = f"Mean Teacher minus {BASELINES[baseline]} is {extent} in macro-F1"
+    gains = f"{method.title} minus {BASELINES[baseline]} is {extent} in macro-F1"
     if baseline == TWIN:
-        return f"{gains}. {_UNTESTED}"
+        return f"{gains}. {_UNTESTED.format(idea=method.idea)}"
     harm = f" The pool hurts with {_with(hurt)}." if len(hurt) else ""
     if helped.empty:
         return f"At no budget does the pool clearly help: {gains}.{harm}"
@@ -101,14 +104,14 @@ def suspects_answer(suspects: pd.DataFrame) -> str:
     )
 
 
-def shift_answer(results: pd.DataFrame, baseline: str = NO_POOL) -> str:
+def shift_answer(results: pd.DataFrame, method: Wording, baseline: str = NO_POOL) -> str:
     """The first row is the mean of the targets, or the only target."""
     compared = results.dropna(subset="verdict")
     first: Any = next(compared.itertuples())
     where = f"over {len(compared) - 1} targets" if len(compared) > 1 else f"on {first.setting}"
-    gain = f"Mean Teacher minus {BASELINES[baseline]} is {signed(first.difference)} in macro-F1 {where}"
+    gain = f"{method.title} minus {BASELINES[baseline]} is {signed(first.difference)} in macro-F1 {where}"
     if baseline == TWIN:
-        return f"{gain}. {_UNTESTED}"
+        return f"{gain}. {_UNTESTED.format(idea=method.idea)}"
     return f"{_SHIFT_LEADS[first.verdict]}: {gain} ({interval(first)}). {_verdicts(compared[1:])}".strip()
 
 

@@ -9,7 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.report.results import Results
+from spms.report.terms import model_column
 from spms.stats.metrics import class_f1, macro_f1
+
+PRINTED_BELOW = 0.9  # the heatmap prints only an F1 under this
 
 
 def prediction_counts(results: Results) -> pd.DataFrame:
@@ -66,12 +69,15 @@ class Confusions:
     @cached_property
     def wide_scores(self) -> pd.DataFrame:
         """A row for each class: its support, and each model's F1 as the mean over seeds."""
-        scores = {model: pd.DataFrame(class_f1(counts)).mean() for model, counts in self._matrices.items()}
+        scores = {
+            model_column(model): pd.DataFrame(class_f1(counts)).mean() for model, counts in self._matrices.items()
+        }
         return pd.DataFrame({"label": self.support.index, "support": self.support.to_numpy()} | scores)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return self.wide_scores.melt(["label", "support"], var_name="model", value_name="f1")
+        long = self.wide_scores.melt(["label", "support"], var_name="model", value_name="f1")
+        return long.replace({"model": {model_column(model): model for model in self.models}})
 
     def cells(self, model: str) -> pd.DataFrame:
         """The occupied cells of a model's matrix: `particles` as the mean over seeds, and their `share`."""

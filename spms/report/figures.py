@@ -7,10 +7,10 @@ from pathlib import Path
 
 from spms.data.export import written_columns
 from spms.drafts import write_whole, writing
-from spms.report.catalog import Figure
 from spms.report.charts.export import COLUMNS, DPI, FORMATS, PrintWidth, chart_files
 from spms.report.files import csv_bytes
-from spms.report.sections import across_rounds, all_studies, read_results, round_sections
+from spms.report.parts import Figure
+from spms.report.sections import all_studies, comparison, read_results, round_sections
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -19,7 +19,7 @@ def write_figures(workspace: Workspace, name: str, folder: Path) -> None:
     """For each figure: SVG, PDF and PNG at both column widths, and its table as CSV."""
     simulated = load_dataset(workspace, name).simulated
     files = {}  # all are drawn first, so that a failure leaves no mixture of old and new
-    for figure in _figures(workspace, name):
+    for figure in report_figures(workspace, name):
         files[f"{figure.name}.csv"] = csv_bytes(figure.table, simulated=simulated)
         for size, column in COLUMNS.items():
             for suffix, content in chart_files(figure.draw(column.pixels), column, simulated=simulated).items():
@@ -33,16 +33,16 @@ def write_figures(workspace: Workspace, name: str, folder: Path) -> None:
 def figure_files(workspace: Workspace, name: str) -> dict[str, Callable[[Path], bool]]:
     """The names that `write_figures` writes, each with a test of whether a file is an earlier one of that kind."""
     files: dict[str, Callable[[Path], bool]] = {}
-    for figure in _figures(workspace, name):
+    for figure in report_figures(workspace, name):
         files[f"{figure.name}.csv"] = partial(_is_table, figure)
         for size, column in COLUMNS.items():
             files |= {f"{figure.name}-{size}.{suffix}": partial(_is_chart, column) for suffix in FORMATS}
     return files
 
 
-def _figures(workspace: Workspace, name: str) -> list[Figure]:
+def report_figures(workspace: Workspace, name: str) -> list[Figure]:
     rounds = read_results(workspace, name)
-    sections = across_rounds(rounds) + [section for results in rounds for section in round_sections(results)]
+    sections = comparison.by_round(rounds) + [section for results in rounds for section in round_sections(results)]
     return [figure for section in sections + all_studies(workspace, name) for figure in section.figures]
 
 

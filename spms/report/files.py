@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from spms.data.export import table_bytes
-from spms.report.charts.style import SIMULATED
+from spms.report.terms import SIMULATED
 
 
 def file_stem(*parts: str | None) -> str:

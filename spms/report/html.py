@@ -9,12 +9,12 @@ import pandas as pd
 import vl_convert
 
 from spms import __version__
-from spms.report import terms
-from spms.report.charts.style import SIMULATED, WIDE, to_paper_spec
-from spms.report.ledger import ledger_table, reserve
-from spms.report.methods import methods_paragraph
-from spms.report.sections import across_rounds, all_studies, read_results, round_sections
+from spms.report.charts.style import WIDE, to_paper_spec
+from spms.report.ledger import reserve
+from spms.report.parts import Figure, Text
+from spms.report.sections import all_studies, comparison, protocol, read_results, round_sections
 from spms.report.sentences import scored_on_sentence
+from spms.report.terms import SIMULATED, Terms
 from spms.workspace.database import Workspace, now
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import environments
@@ -26,20 +26,17 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.tests |= {"text": lambda part: isinstance(part, Text), "figure": lambda part: isinstance(part, Figure)}
 
 
 def report_html(workspace: Workspace, name: str) -> str:
     """Every read round and study of a dataset. One with neither is refused."""
     rounds, dataset = read_results(workspace, name), load_dataset(workspace, name)
-    chapters = [
-        {
-            "round": results.round,
-            "headline": results.headline,
-            "sections": round_sections(results),
-            "methods": methods_paragraph(dataset, results.round, results.scores, n_read_before=results.n_read_before),
-        }
-        for results in rounds
-    ]
+    chapters = [(results, round_sections(results)) for results in rounds]
+    studies = all_studies(workspace, name)
+    spoken = {*(results.terms for results in rounds), *(each.terms for each in studies if each.terms.models)} or {
+        Terms()
+    }
     versions = {f"v{r.round.number}": environments(workspace, r.round.id) for r in rounds}
     return _TEMPLATES.get_template("report.html.jinja").render(
         name=name,
@@ -48,14 +45,14 @@ def report_html(workspace: Workspace, name: str) -> str:
         scored_on=scored_on_sentence(dataset.scored_on),
         written=now(),
         version=__version__,
-        summary=across_rounds(rounds),
+        summary=comparison.by_round(rounds),
         chapters=chapters,
-        studies=all_studies(workspace, name),
+        studies=studies,
         reserve=reserve(workspace, name).sentence,
-        ledger=ledger_table(workspace),
+        ledger=protocol.ledger(workspace),
         versions=pd.DataFrame(versions).rename_axis("component").reset_index(),
-        glossary=sorted((terms.title(key), text) for key, text in terms.HELP.items()),
-        title=terms.title,
+        glossary=sorted({(terms.title(key), text) for terms in spoken for key, text in terms.help.items()}),
+        common_terms=Terms(),
         cells=_cells,
         spec=lambda figure: to_paper_spec(figure.draw(WIDE), simulated=dataset.simulated, width=WIDE),
         vega=_vega(),
@@ -69,14 +66,14 @@ def _vega() -> str:
     return bundle.replace("</script", r"<\/script").replace("<!--", r"\x3C!--")
 
 
-def _cells(table: pd.DataFrame) -> list[list[str]]:
-    return [[_text(column, value) for column, value in row.items()] for row in terms.readable(table).to_dict("records")]
+def _cells(table: pd.DataFrame, terms: Terms) -> list[list[str]]:
+    rows = terms.readable(table).to_dict("records")
+    return [[_text(value, terms.number_formats.get(str(column))) for column, value in row.items()] for row in rows]
 
 
-def _text(column: Any, value: Any) -> str:
+def _text(value: Any, style: str | None) -> str:
     if pd.isna(value):
         return "–"
     if isinstance(value, int | float):
-        style = terms.NUMBER_FORMATS.get(column)
         return (style % value if style else f"{value:,}").replace("-", "−")
     return str(value)

@@ -6,25 +6,13 @@ import pandas as pd
 
 from spms.data.dataset import Dataset
 from spms.methods.space import Config
-from spms.models import ENSEMBLE, MODELS
+from spms.models import CONTROL, ENSEMBLE, NO_POOL, TWIN, describe, without_pool
 from spms.models.base import N_FOLDS
-from spms.protocol.plan import (
-    ARMS,
-    ASKS,
-    CONTROL,
-    FITTED_ONCE,
-    MATCHED,
-    METHOD,
-    NO_POOL,
-    TWIN,
-    UNSEARCHED,
-    Plan,
-    Planned,
-    failures_text,
-)
+from spms.protocol.plan import ASKS, FITTED_ONCE, Plan, failures_text
 from spms.protocol.rounds import Round
-from spms.report.sentences import counted, listed, titles
-from spms.report.terms import setting_value
+from spms.report.sentences import counted
+from spms.report.terms import Terms, listed
+from spms.report.wording import with_article
 from spms.stats.calibration import N_BINS
 from spms.stats.intervals import MIN_GROUPS, N_RESAMPLES
 
@@ -38,7 +26,7 @@ def plan_table(plan: Plan) -> pd.DataFrame:
             "reporting_seeds": ", ".join(str(member.seed) for member in planned.members),
             "trained_on": "four inner folds; checkpoint from the fifth"
             if planned.holds_out
-            else "the whole development set" + (f", for {_length(model, planned)}" if planned.length else ""),
+            else "the whole development set" + (f", for {_length(model, plan)}" if planned.length else ""),
         }
         for model, planned in plan.models.items()
     )
@@ -56,13 +44,14 @@ def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame, *,
     """What was done in a read round. Only what applies to its data, models and budget is said."""
     plan = current.plan
     assert plan is not None
-    plan = replace(plan, models=current.trained)
+    plan, terms = replace(plan, models=current.trained), Terms.of(plan.tuning)
     parts = [
         *_data(dataset, current, n_read_before),
-        *_models(plan, current),
-        *_tuning(plan, current),
-        *_reading(plan, scores),
-        *([failures_text(current.failures)] if current.failures else []),
+        *_models(plan, current, terms),
+        *_estimators(plan, current),
+        *_tuning(plan, current, terms),
+        *_reading(plan, scores, terms),
+        *([failures_text(current.failures, terms.method)] if current.failures else []),
         *_statistics(plan, dataset),
         f"The analysis used spms {plan.environment['spms']}.",
     ]
@@ -99,61 +88,78 @@ def _data(dataset: Dataset, current: Round, n_read_before: int) -> list[str]:
     return parts
 
 
-def _models(plan: Plan, current: Round) -> list[str]:
-    parts = [f"The {'models were' if len(plan.models) > 1 else 'model was'} {titles(plan.models)}."]
-    if METHOD in plan.models:
-        config = plan.models[METHOD].config
-        parts.append(
-            f"Mean Teacher used a consistency loss ({setting_value(config['consistency_loss'])}) of weight "
-            f"{config['consistency_weight']:.3g}, ramped up over {counted(config['ramp_epochs'], 'epoch')} "
-            f"and gated at a teacher confidence of {config['confidence_threshold']:.2g}, with "
-            f"{_recipe(config)}."
-        )
+def _models(plan: Plan, current: Round, terms: Terms) -> list[str]:
+    parts = [f"The {'models were' if len(plan.models) > 1 else 'model was'} {terms.names(plan.models)}."]
+    method = terms.wording
+    if terms.method in plan.models:
+        config = plan.models[terms.method].config
+        parts.append(f"{method.title} used {method.describe(config)}, with {_recipe(config, terms)}.")
         if not current.n_pool:
-            parts.append("With no pool, consistency ran on labeled spectra, so no unlabeled data was tested.")
+            parts.append(f"With no pool, {method.idea} ran on labeled spectra, so no unlabeled data was tested.")
     if CONTROL in plan.models:
         parts.append(
-            "The control was trained by Mean Teacher's procedure with a consistency weight of zero, with "
-            f"{_recipe(plan.models[CONTROL].config)}."
+            f"The control was trained by {method.title}'s procedure with {with_article(method.weight)} of zero, with "
+            f"{_recipe(plan.models[CONTROL].config, terms)}."
         )
-    if arms := [plan.models[arm].config for arm in ARMS if arm in plan.models]:
+    if arms := [plan.models[arm].config for arm in plan.tuning.arms if arm in plan.models]:
         parts.append(
             f"{'Both arms' if len(arms) > 1 else 'This network'} had hidden layers of "
             f"{listed(arms[0]['hidden'].split('-'))} units and the "
-            f"{setting_value(arms[0]['transform'])} peak transform."
+            f"{terms.value(arms[0]['transform'])} peak transform."
         )
     if TWIN in plan.models:
-        parts.append("The twin was the selected Mean Teacher with only its consistency weight set to zero.")
+        parts.append(f"The twin was the selected {method.title} with only its {method.weight} set to zero.")
     if NO_POOL in plan.models:
         parts.append(
-            f"{titles([NO_POOL])} was the selected Mean Teacher with labeled training spectra, their labels unused, "
-            "in the places of the unlabeled ones."
+            f"{terms.name(NO_POOL)} was the selected {method.title} with labeled training spectra, their labels "
+            "unused, in the places of the unlabeled ones."
         )
     if ENSEMBLE in plan.models:
         stopped = plan.models[ENSEMBLE].config.get("early_stopping", True)
         trees = ", the last stopped early on labels that were set aside from them" if stopped else ""
         parts.append(f"The ensemble pooled three networks, an SVM and boosted trees{trees}.")
-    if any(MODELS[model].network for model in plan.models):
+    if any(_is_network(model, plan) for model in plan.models):
         parts.append(f"Networks trained for up to {counted(plan.budget.epochs, 'epoch')}.")
     return parts
 
 
-def _recipe(config: Config) -> str:
+def _estimators(plan: Plan, current: Round) -> list[str]:
+    """All that spms knows of a user's estimator is how it was called."""
+    parts = []
+    for name, factory in plan.tuning.estimators.items():
+        given = []
+        if name in plan.models:
+            given.append("with the unlabeled spectra, marked by the label −1" if current.n_pool else "with no pool")
+        if without_pool(name) in plan.models:
+            given.append(f"as {describe(without_pool(name)).title} on the labeled spectra alone")
+        if given:
+            parts.append(
+                f"The estimator {name} was made by {factory} and was not tuned. On the same folds and with the "
+                f"same seeds, it was fitted {', and '.join(given)}."
+            )
+    return parts
+
+
+def _is_network(model: str, plan: Plan) -> bool:
+    return model == plan.tuning.method or describe(model).network
+
+
+def _recipe(config: Config, terms: Terms) -> str:
     return (
         f"a learning rate of {config['learning_rate']:.2g}, batches of {config['batch_size']} spectra "
-        f"({config['unlabeled_fraction']:.0%} without labels), {setting_value(config['noise_kind'])} noise of "
-        f"{config['noise']:.2g} and a teacher decay of {config['ema_decay']:.3f}"
+        f"({config['unlabeled_fraction']:.0%} without labels), {terms.value(config['noise_kind'])} noise of "
+        f"{config['noise']:.2g} and a {terms.wording.average} decay of {config['ema_decay']:.3f}"
     )
 
 
-def _tuning(plan: Plan, current: Round) -> list[str]:
+def _tuning(plan: Plan, current: Round, terms: Terms) -> list[str]:
     if not plan.tuning.trials:
         return ["No model was tuned: each used its default recipe."]
-    unsearched = [model for model in UNSEARCHED if model in plan.models]
+    unsearched = [model for model in plan.tuning.unsearched if model in plan.models]
     if len(unsearched) == len(plan.models):
         return []
-    but = f" except {titles(unsearched)}" if unsearched else ""
-    seeds = " (networks with two seeds each)" if any(MODELS[m].network for m in plan.models) else ""
+    but = f" except {terms.names(unsearched)}" if unsearched else ""
+    seeds = " (networks with two seeds each)" if any(_is_network(m, plan) for m in plan.models) else ""
     rescored = (
         f"up to {plan.finalists} finalists were rescored on all inner folds{seeds} and the best was selected"
         if plan.finalists > 1
@@ -164,27 +170,28 @@ def _tuning(plan: Plan, current: Round) -> list[str]:
         f"{counted(plan.tuning.trials, 'trial')} (Optuna), the first being its default recipe; {rescored}."
     ]
     if plan.tuning.trials > ASKS:
-        late = ", but for neither Mean Teacher nor its control before the longest ramp had ended"
+        late = f", but for neither {terms.wording.title} nor its control before the longest ramp had ended"
         parts.append(
             f"After the first {ASKS}, a trial scored on a single inner fold could be stopped early for trailing the "
             f"median of earlier trials{late if plan.revision == 1 else ''}."
         )
-    for pair in (pair for pair in MATCHED if set(pair) <= set(plan.models)):
+    for pair in (pair for pair in plan.tuning.matched if set(pair) <= set(plan.models)):
         parts.append(
-            f"{titles(pair)} were searched separately, so their trials differed in the settings that they share."
+            f"{terms.names(pair)} were searched separately, so their trials differed in the settings that they share."
             if plan.revision == 1
-            else f"{titles(pair)} had the same values in every trial for the settings that they share, drawn by one "
-            "sampler that was told their mean score, and none of their trials was stopped early."
+            else f"{terms.names(pair)} had the same values in every trial for the settings that they share, drawn by "
+            "one sampler that was told their mean score, and none of their trials was stopped early."
         )
-    if set(ARMS) & set(plan.models) and "plain" not in current.failures:
+    arms = [arm for arm in plan.tuning.arms if arm in plan.models]
+    if arms and "plain" not in current.failures:
         parts.append(
             "Architecture and peak transform were tuned once, on a plain network without mixed batches, "
-            f"noise or a teacher, and copied to {titles(arm for arm in ARMS if arm in plan.models)}."
+            f"noise or a {terms.wording.average}, and copied to {terms.names(arms)}."
         )
     return parts
 
 
-def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
+def _reading(plan: Plan, scores: pd.DataFrame, terms: Terms) -> list[str]:
     parts = ["Configurations, seeds and comparisons were frozen before the test fold was read, once."]
     alike: dict[tuple[int, bool], list[str]] = {}
     for model, planned in plan.models.items():
@@ -197,15 +204,15 @@ def _reading(plan: Plan, scores: pd.DataFrame) -> list[str]:
             if checkpointed
             else "on the whole development set"
         )
-        parts.append(f"{titles(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
-    if lengths := [f"{_length(m, planned)} for {titles([m])}" for m, planned in plan.models.items() if planned.length]:
+        parts.append(f"{terms.names(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
+    if lengths := [f"{_length(m, plan)} for {terms.name(m)}" for m, planned in plan.models.items() if planned.length]:
         parts.append(
             "The length of training was frozen too, where the mean validation macro-F1 of a model's development "
             f"fits was highest: {listed(lengths)}."
         )
     for row in scores.itertuples():
         if departure := str(row.note).removeprefix(FITTED_ONCE).strip(" ."):
-            parts.append(f"Note on {titles([str(row.model)])}: {departure}.")
+            parts.append(f"Note on {terms.name(str(row.model))}: {departure}.")
     return parts
 
 
@@ -242,9 +249,11 @@ def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
 
 
 def _pairs(plan: Plan) -> str:
-    return listed(f"{titles([model])} against {titles([baseline])}" for model, baseline in plan.comparisons)
+    name = Terms.of(plan.tuning).name
+    return listed(f"{name(model)} against {name(baseline)}" for model, baseline in plan.comparisons)
 
 
-def _length(model: str, planned: Planned) -> str:
-    assert planned.length is not None
-    return counted(planned.length, "epoch" if MODELS[model].network else "boosting round")
+def _length(model: str, plan: Plan) -> str:
+    """A model that has been renamed since may have been a network or boosted trees."""
+    known = "boosting round" if describe(model).family else "iteration"
+    return counted(plan.models[model].length or 0, "epoch" if _is_network(model, plan) else known)

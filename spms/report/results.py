@@ -1,23 +1,22 @@
 """One round's tidy tables, from the public views. Each is queried when it is first used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import pandas as pd
 
-from spms.models import MODELS
 from spms.protocol.comparisons import judged_again
-from spms.protocol.plan import MARGIN, METHOD, UNSEARCHED
+from spms.protocol.plan import MARGIN, Pairing
 from spms.protocol.rounds import Round, read_before, trained_on
-from spms.report.sentences import BASELINE_NAMES, scored_on_sentence
-from spms.report.terms import setting_title, setting_value
+from spms.report.parts import Part, Section, Text
+from spms.report.sentences import scored_on_sentence
+from spms.report.terms import Terms, model_column
 from spms.report.verdicts import round_answer, without_unfair
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
-_PAIRED = (METHOD, *BASELINE_NAMES)
 _JUDGEMENT = ["low", "high", "verdict", "note"]
 
 
@@ -41,6 +40,25 @@ class Results:
             kept[key] = make()
         return kept[key].copy()
 
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.of(self.round.tuning)
+
+    @property
+    def prefix(self) -> str:
+        return f"v{self.round.number}"
+
+    def section(self, title: str, *parts: Part) -> Section:
+        found = Section(title, list(parts), self.terms)
+        return found.of_smoke() if self.round.smoke else found
+
+    def answer(self, sentence: str) -> Text:
+        """An answer says what its scores are on."""
+        return Text(sentence, self.scored_on, tone="answer")
+
+    def _ordered(self, table: pd.DataFrame) -> pd.DataFrame:
+        return in_order(table, self.terms.order)
+
     @property
     def models(self) -> tuple[str, ...]:
         """Those that were asked for and have not failed. The plain network may be tuned too, for the arms' sake."""
@@ -48,8 +66,16 @@ class Results:
         return tuple(model for model in asked if model not in self.round.failures)
 
     @property
-    def compares_mean_teacher(self) -> bool:
-        return METHOD in self.models and len(set(_PAIRED) & set(self.models)) > 1
+    def pairings(self) -> list[Pairing]:
+        """Those whose model, and at least one baseline, are among `models`."""
+        held = set(self.models)
+        return [each for each in self.terms.pairings if each.model in held and held & set(each.baselines)]
+
+    @cached_property
+    def paired(self) -> list[Pairing]:
+        """Those of them whose model and a baseline have development scores by now."""
+        scored = set(self.development["model"])
+        return [each for each in self.pairings if each.model in scored and scored & set(each.baselines)]
 
     @property
     def headline(self) -> str:
@@ -92,13 +118,18 @@ class Results:
             found = without_unfair(found, plan, n_trained_on=self.n_trained_on)
         return found.assign(margin=plan.margin if plan else MARGIN)
 
+    def against(self, pairing: Pairing) -> pd.DataFrame:
+        """The model's comparisons with its own baselines."""
+        found = self.comparisons
+        return found[(found["model"] == pairing.model) & found["baseline"].isin(pairing.baselines)]
+
     @cached_property
     def development(self) -> pd.DataFrame:
         """Every fit of each selected configuration on the inner folds, beside its score on all of them."""
         columns = "model, fold, seed, macro_f1, best_epoch, optimistic"
         found = self.select(columns, "development_scores", "ORDER BY fold, seed")
         found = found.merge(self.select("model, dev_macro_f1", "finalists", "AND selected"))
-        return in_model_order(found[found["model"].isin(self.models)])
+        return self._ordered(found[found["model"].isin(self.models)])
 
     @cached_property
     def development_means(self) -> pd.DataFrame:
@@ -107,23 +138,22 @@ class Results:
         )
         return means.sort_values("dev_macro_f1", ascending=False)
 
-    @cached_property
-    def seed_pairs(self) -> pd.DataFrame:
-        """Mean Teacher and its baselines on the test fold, by seed."""
+    def seed_pairs(self, pairing: Pairing) -> pd.DataFrame:
+        """A model and its baselines on the test fold, by seed."""
         found = self.select("model, 'Seed ' || seed AS pair, macro_f1", "seed_scores", "ORDER BY seed")
-        return in_model_order(found[found["model"].isin(_PAIRED)])
+        return self._ordered(found[found["model"].isin(pairing)])
 
-    @cached_property
-    def fold_pairs(self) -> pd.DataFrame:
-        """Mean Teacher and its baselines on the development set, by inner fold and seed."""
-        found = self.development[self.development["model"].isin(_PAIRED)]
+    def fold_pairs(self, pairing: Pairing) -> pd.DataFrame:
+        """A model and its baselines on the development set, by inner fold and seed."""
+        found = self.development[self.development["model"].isin(pairing)]
         pair = [f"Fold {run.fold}, seed {run.seed}" for run in found.itertuples()]
         return found.assign(pair=pair)[["model", "pair", "macro_f1"]]
 
     @cached_property
     def networks(self) -> list[str]:
         """The networks that have training curves by now, the arms first."""
-        return [model for model in self.development["model"].unique() if MODELS[model].network]
+        trained = self._ordered(self.select("DISTINCT model", "curves"))["model"]
+        return [model for model in trained if model in self.models]
 
     def curves(self, models: list[str]) -> pd.DataFrame:
         found = self.select(
@@ -132,7 +162,7 @@ class Results:
             "AND list_contains(?, model) ORDER BY fold, seed, epoch",
             models,
         )
-        return in_model_order(found)
+        return self._ordered(found)
 
     @cached_property
     def replays(self) -> pd.DataFrame:
@@ -142,7 +172,7 @@ class Results:
             "replays",
             "ORDER BY fold, seed",
         )
-        return in_model_order(found)
+        return self._ordered(found)
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
@@ -158,13 +188,14 @@ class Results:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return in_model_order(self.select("model, trial, state, macro_f1, seconds, error", "trials", "ORDER BY trial"))
+        return self._ordered(self.select("model, trial, state, macro_f1, seconds, error", "trials", "ORDER BY trial"))
 
     @cached_property
     def budgets(self) -> pd.DataFrame:
         """For each model with a search: the trials that it was given, and what became of them."""
         trials, allowed = self.trials, self.round.tuning.trials if self.round.tuning else 0
-        searched = [m for m in MODELS if m not in UNSEARCHED and (m in self.models or m in set(trials["model"]))]
+        asked = {*self.models, *trials["model"]} - set(self.round.tuning.unsearched if self.round.tuning else ())
+        searched = [model for model in self.terms.order if model in asked]
         states = {state: trials["state"] == state for state in ("complete", "pruned", "failed")}
         by_model = trials.assign(**states).groupby("model")
         spent = by_model[[*states, "seconds"]].sum().reindex(searched, fill_value=0)
@@ -175,38 +206,36 @@ class Results:
     @cached_property
     def finalists(self) -> pd.DataFrame:
         columns = "model, trial, dev_macro_f1, optimistic, selected"
-        return in_model_order(self.select(columns, "finalists", "ORDER BY dev_macro_f1 DESC"))
+        return self._ordered(self.select(columns, "finalists", "ORDER BY dev_macro_f1 DESC"))
 
     @cached_property
     def settings(self) -> pd.DataFrame:
         """Each setting of each selected configuration, in words."""
-        found = in_model_order(self.select("model, name, value, searched, at_edge, importance", "settings"))
+        found = self._ordered(self.select("model, name, value, searched, at_edge, importance", "settings"))
         return found.assign(
-            name=found["name"].map(setting_title),
-            value=found["value"].map(setting_value),
-            searched=found["searched"].map(setting_value, na_action="ignore"),
+            name=found["name"].map(self.terms.setting),
+            value=found["value"].map(self.terms.value),
+            searched=found["searched"].map(self.terms.value, na_action="ignore"),
         ).rename(columns={"name": "setting"})
 
-    @cached_property
-    def configurations(self) -> pd.DataFrame:
-        """The settings of Mean Teacher and its baselines, side by side."""
-        found = self.settings[self.settings["model"].isin(_PAIRED)]
+    def configurations(self, pairing: Pairing) -> pd.DataFrame:
+        """The settings of a method and its baselines, side by side."""
+        found = self.settings[self.settings["model"].isin(pairing)]
         wide = _wide(found, "setting", "value")
-        if (pool := setting_title("use_pool")) in wide.index:  # only the model that goes without it has this setting
-            wide.loc[pool] = wide.loc[pool].fillna(setting_value("True"))
+        if (pool := self.terms.setting("use_pool")) in wide.index:  # only the model without it has this setting
+            wide.loc[pool] = wide.loc[pool].fillna(self.terms.value("True"))
         return wide.assign(differs=wide.nunique(axis=1) > 1).reset_index()
 
 
-def in_model_order(table: pd.DataFrame) -> pd.DataFrame:
-    order = {name: position for position, name in enumerate(MODELS)}
-    return table.sort_values("model", key=lambda names: names.map(order), kind="stable", ignore_index=True)
+def in_order(table: pd.DataFrame, names: Iterable[str], column: str = "model") -> pd.DataFrame:
+    order = {name: position for position, name in enumerate(names)}
+    return table.sort_values(column, key=lambda names: names.map(order), kind="stable", ignore_index=True)
 
 
-def side_by_side(pairs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each pair of fits, with Mean Teacher's lead over each baseline."""
-    wide = _wide(pairs, "pair", "macro_f1")
-    baselines = [model for model in BASELINE_NAMES if model in wide and METHOD in wide]
-    leads = {f"minus_{model}": wide[METHOD] - wide[model] for model in baselines}
+def side_by_side(pairs: pd.DataFrame, pairing: Pairing) -> pd.DataFrame:
+    """A row for each pair of fits, with the model's lead over each baseline."""
+    wide, model = _wide(pairs, "pair", "macro_f1"), model_column(pairing.model)
+    leads = {f"minus_{baseline}": wide[model] - wide[baseline] for baseline in pairing.baselines if baseline in wide}
     return wide.assign(**leads).reset_index()
 
 
@@ -214,13 +243,6 @@ def best_epochs(curves: pd.DataFrame) -> pd.DataFrame:
     """Each run at its best validation score, the first if there are several."""
     best = curves.loc[curves.groupby(["model", "fold", "seed"], sort=False)["val_macro_f1"].idxmax()]
     return best[["model", "fold", "seed", "epoch", "val_macro_f1"]].rename(columns={"epoch": "best_epoch"})
-
-
-def mean_teacher_by_round(workspace: Workspace, rounds: list[Round]) -> pd.DataFrame:
-    """Mean Teacher against its baselines on each test fold that has been read, the control first."""
-    found = pd.concat([Results(workspace, each).comparisons.assign(smoke=each.smoke) for each in rounds])
-    found = found[(found["model"] == METHOD) & found["baseline"].isin(BASELINE_NAMES)]
-    return found.sort_values("baseline", key=lambda names: names.map(_PAIRED.index), kind="stable", ignore_index=True)
 
 
 @lru_cache(maxsize=8)
@@ -231,4 +253,6 @@ def _read_tables(root: Path, round_id: str) -> dict[str, pd.DataFrame]:
 def _wide(table: pd.DataFrame, index: str, values: str) -> pd.DataFrame:
     """A column for each model, with rows and columns in the table's order."""
     wide = table.pivot(index=index, columns="model", values=values)
-    return wide.loc[table[index].unique(), table["model"].unique()].rename_axis(columns=None)
+    return (
+        wide.loc[table[index].unique(), table["model"].unique()].rename_axis(columns=None).rename(columns=model_column)
+    )

@@ -1,30 +1,20 @@
-"""The answers, in plain sentences computed from the tables. The CLI imports this, so it loads no charts."""
+"""The answers, in plain sentences computed from the tables."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from spms.models import MODELS
-from spms.protocol.plan import CONTROL, NO_POOL, TWIN, VARIANTS, failures_text
+from spms.models import ENSEMBLE, NO_POOL, TWIN
+from spms.protocol.plan import Pairing, failures_text
+from spms.report.terms import Terms, baselines, listed
 
 SMOKE = "This is a smoke round, so it gives no verdict."
-BASELINE_NAMES = {CONTROL: "its control", TWIN: "its twin", NO_POOL: "itself without the pool"}  # of Mean Teacher
 
 
 def signed(value: float) -> str:
     """Three decimals, or four where three would show a difference as zero."""
     return f"{value:+z.{4 if 0.00005 <= abs(value) < 0.0005 else 3}f}".replace("-", "−")
-
-
-def listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def titles(models: Iterable[str]) -> str:
-    return listed(MODELS[model].title for model in models)
 
 
 def counted(n: int, noun: str) -> str:
@@ -35,58 +25,58 @@ def scored_on_sentence(scored_on: str) -> str:
     return f"Every score here is a score on {scored_on}."
 
 
-def best_score(scores: pd.DataFrame) -> str:
+def best_score(scores: pd.DataFrame, terms: Terms) -> str:
     best: Any = next(scores.itertuples())
     reach = "has the highest test macro-F1," if len(scores) > 1 else "reaches a test macro-F1 of"
     bounds = f"95% interval {best.low:.3f} to {best.high:.3f}" if _known(best.low) else "no interval"
-    return f"{titles([best.model])} {reach} {best.macro_f1:.3f} ({bounds})."
+    return f"{terms.name(best.model)} {reach} {best.macro_f1:.3f} ({bounds})."
 
 
-def score_notes(scores: pd.DataFrame, failures: dict[str, str]) -> list[str]:
+def score_notes(scores: pd.DataFrame, failures: dict[str, str], terms: Terms) -> list[str]:
     """What must be said beside the scores, once for all the models that it concerns."""
     notes = [
-        f"{titles(rows['model'])}: {str(note)[0].lower()}{str(note)[1:].rstrip('.')}."
+        f"{terms.names(rows['model'])}: {str(note)[0].lower()}{str(note)[1:].rstrip('.')}."
         for note, rows in scores[scores["note"] != ""].groupby("note", sort=False)
     ]
-    return [failures_text(failures)] * bool(failures) + notes + optimism(scores)
+    return [failures_text(failures, terms.method), *notes, optimism(scores, terms)]
 
 
-def optimism(scores: pd.DataFrame) -> list[str]:
+def optimism(scores: pd.DataFrame, terms: Terms) -> str:
     if not scores["optimistic"].any():
-        return []
-    return [
-        f"The development score is optimistic for {titles(scores.loc[scores['optimistic'], 'model'])}: each "
+        return ""
+    return (
+        f"The development score is optimistic for {terms.names(scores.loc[scores['optimistic'], 'model'])}: each "
         "checkpoint was chosen on the inner fold that scored it. Test scores do not have this bias."
-    ]
+    )
 
 
 def unread_sentence(*, smoke: bool) -> str:
     return SMOKE if smoke else "There is no verdict yet, since the test fold is unread."
 
 
-def development_sentence(means: pd.DataFrame) -> str:
+def development_sentence(means: pd.DataFrame, terms: Terms) -> str:
     best: Any = next(means.itertuples())
     lead = "leads with" if len(means) > 1 else "has"
-    return f"On the development set, {titles([best.model])} {lead} a macro-F1 of {best.dev_macro_f1:.3f}."
+    return f"On the development set, {terms.name(best.model)} {lead} a macro-F1 of {best.dev_macro_f1:.3f}."
 
 
-def pairs_sentence(wide: pd.DataFrame, unit: str) -> str:
-    """How often Mean Teacher is ahead, from a `side_by_side` table whose rows are each a `unit`."""
+def pairs_sentence(wide: pd.DataFrame, unit: str, pairing: Pairing, terms: Terms) -> str:
+    """How often the model is ahead, from a `side_by_side` table whose rows are each a `unit`."""
     counts = [
         f"ahead of {name} on {int((wide[f'minus_{model}'] > 0).sum())} of {counted(len(wide), unit)}"
-        for model, name in BASELINE_NAMES.items()
+        for model, name in baselines(pairing).items()
         if f"minus_{model}" in wide
     ]
-    return f"Mean Teacher is {listed(counts)}."
+    return f"{terms.name(pairing.model)} is {listed(counts)}."
 
 
-def curves_sentence(best: pd.DataFrame) -> str:
+def curves_sentence(best: pd.DataFrame, terms: Terms) -> str:
     """From `best_epochs`: how high each network gets, and when."""
     parts = []
     for model, runs in best.groupby("model", sort=False):
         first, last = runs["best_epoch"].min(), runs["best_epoch"].max()
         when = f"in epoch {first}" if first == last else f"between epochs {first} and {last}"
-        parts.append(f"{runs['val_macro_f1'].mean():.3f} for {titles([str(model)])} (reached {when})")
+        parts.append(f"{runs['val_macro_f1'].mean():.3f} for {terms.name(str(model))} (reached {when})")
     return f"The best validation macro-F1 averages {listed(parts)}."
 
 
@@ -111,7 +101,7 @@ def replay_sentence(replays: pd.DataFrame) -> str:
     return f"{when} differs in {(~replays['exact']).sum()} of {len(replays)} runs. {extent} {cause}"
 
 
-def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame) -> str:
+def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame, terms: Terms) -> str:
     """Only the excess of an ECE over its floor is miscalibration, and `calibration` is in that order."""
     rows: list[Any] = list(calibration.itertuples())
     best, worst = rows[0], rows[-1]
@@ -120,16 +110,16 @@ def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame) -> str:
     lean = f"on average {'more' if overconfidence > 0 else 'less'} confident than it is right"
     floor = f"an ECE of {best.ece:.3f}, where perfect calibration would give {best.ece_floor:.3f} on this fold"
     if len(rows) == 1:
-        return f"{titles([best.model])} has {floor}{f'; it is {lean}' if best.ece_excess > 0 else ''}."
+        return f"{terms.name(best.model)} has {floor}{f'; it is {lean}' if best.ece_excess > 0 else ''}."
     if worst.ece_excess <= 0:
         return "No model's ECE lies above its floor, so this test fold shows no miscalibration."
     return (
-        f"{titles([best.model])} is the best calibrated, with {floor}. {titles([worst.model])} is the worst: its "
+        f"{terms.name(best.model)} is the best calibrated, with {floor}. {terms.name(worst.model)} is the worst: its "
         f"ECE of {worst.ece:.3f} lies {worst.ece_excess:.3f} above its floor, and it is {lean}."
     )
 
 
-def classes_sentence(scores: pd.DataFrame, noun: str = "class") -> str:
+def classes_sentence(scores: pd.DataFrame, terms: Terms, noun: str = "class") -> str:
     """From per-class scores: the hardest class, and how far the models get on it."""
     tested = scores[scores["support"] > 0]
     hardest = tested.groupby("label", sort=False)["f1"].mean().idxmin()
@@ -139,18 +129,20 @@ def classes_sentence(scores: pd.DataFrame, noun: str = "class") -> str:
         return f"Every test particle is given the right {noun}."
     reach = f"of {best['f1']:.2f}"
     if f"{worst['f1']:.2f}" != f"{best['f1']:.2f}":
-        reach = f"from {worst['f1']:.2f} ({titles([worst['model']])}) to {best['f1']:.2f} ({titles([best['model']])})"
+        reach = (
+            f"from {worst['f1']:.2f} ({terms.name(worst['model'])}) to {best['f1']:.2f} ({terms.name(best['model'])})"
+        )
     size = counted(int(best["support"]), "test particle")
     return f"The hardest {noun} is {hardest}, with an F1 {reach} on {size}."
 
 
-def tuning_sentence(budgets: pd.DataFrame) -> str:
+def tuning_sentence(budgets: pd.DataFrame, terms: Terms) -> str:
     if budgets.empty:
         return "No model of this round has a search."
     allowed = int(budgets["trials_allowed"].max())
     if not allowed:
         return "This round is untuned: every model uses its default recipe, and none had a trial."
-    who = titles(budgets["model"]) if len(budgets) == 1 else f"Each of the {len(budgets)} models searched"
+    who = terms.names(budgets["model"]) if len(budgets) == 1 else f"Each of the {len(budgets)} models searched"
     run, total = int(budgets["trials_run"].sum()), allowed * len(budgets)
     budget = f"{'the same' if len(budgets) > 1 else 'a'} budget of {counted(allowed, 'trial')}"
     if run < total:
@@ -158,14 +150,16 @@ def tuning_sentence(budgets: pd.DataFrame) -> str:
     return f"{who} had {budget}, on the development set alone."
 
 
-def budget_notes(budgets: pd.DataFrame, planned: tuple[str, ...]) -> list[str]:
+def budget_notes(budgets: pd.DataFrame, planned: tuple[str, ...], terms: Terms) -> list[str]:
     """Why the models that were searched are not quite those of the plan."""
     notes = [
-        f"{titles([model])} has no trials: it is the selected Mean Teacher with one change."
-        for model in VARIANTS
+        f"{terms.name(model)} has no trials: it is the selected {terms.wording.title} with one change."
+        for model in (TWIN, NO_POOL)
         if model in planned
     ]
-    if "ensemble" in planned:
+    if users := [pairing.model for pairing in terms.pairings if pairing.model != terms.method]:
+        notes.append(f"There are no trials for {listed(users)}: your own estimators are fitted as you give them.")
+    if ENSEMBLE in planned:
         notes.append("The ensemble has no trials: its recipe is fixed, and its weights are fitted out of fold.")
     if "plain" in set(budgets["model"]) - set(planned):
         notes.append("The plain network only chooses the arms' architecture here; it is not in the plan.")

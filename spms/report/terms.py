@@ -1,10 +1,19 @@
-"""Readable names for columns and settings, and a line of help for each term."""
+"""Readable names for models, columns and settings, and a line of help for each term. Some depend on the method."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
-from spms.models import MODELS
+from spms.methods import DEFAULT_METHOD
+from spms.models import CONTROL, MODELS, NO_POOL, TWIN, describe
+from spms.protocol.plan import Pairing, Tuning
+from spms.report.wording import Wording, wording
+
+SIMULATED = "Simulated data"
 
 _TITLES = {
     "macro_f1": "Macro-F1",
@@ -19,12 +28,7 @@ _TITLES = {
     "best_macro_f1": "Best trial's macro-F1",
     "recorded_macro_f1": "Recorded macro-F1",
     "replayed_macro_f1": "Replayed macro-F1",
-    "minus_control": "Mean Teacher − Control",
-    "minus_twin": "Mean Teacher − Twin",
-    "minus_no_pool": "Mean Teacher − No-pool Mean Teacher",
     "cross_entropy": "Cross-entropy",
-    "consistency": "Consistency loss",
-    "gate_fraction": "Confidence gate",
     "fold": "Inner fold",
     "pair": "Fit",
     "label": "Class",
@@ -40,7 +44,7 @@ _TITLES = {
     "worth": "Pool's worth, labels",
 }
 
-HELP = {
+_HELP = {
     "macro_f1": "The mean of the classes' F1, so that a rare class counts as much as a common one.",
     "f1": "1 when a class's particles are all found and no others are given its name; 0 when none is found.",
     "interval": "The range of true values that this test fold leaves plausible, at 95% confidence.",
@@ -53,10 +57,6 @@ HELP = {
     "confidence": "The probability that a model gives to the class that it chooses.",
     "dev_macro_f1": "Macro-F1 on the labeled spectra outside the test fold, each predicted by a fit that left it out.",
     "optimistic": "The checkpoint was chosen on the fold that scored it, which flatters the score.",
-    "mean_teacher": "A network that also learns to give the same answer on noisy copies of unlabeled spectra.",
-    "control": "Mean Teacher's whole recipe without the consistency loss, tuned with the same budget.",
-    "twin": "The selected Mean Teacher with only its consistency weight set to zero.",
-    "no_pool": "The selected Mean Teacher, with labeled spectra in the places of the unlabeled ones.",
     "difference": "The model's macro-F1 minus the baseline's, on the same test particles.",
     "margin": "A difference in macro-F1 under this has no practical effect. It is fixed before the read.",
     "verdict": "No practical effect if the interval lies within the margin; else helps or hurts if it "
@@ -68,14 +68,11 @@ HELP = {
     "epoch": "One pass over the labeled training spectra.",
     "best_epoch": "The epoch with the highest validation macro-F1. A development fit is scored there.",
     "cross_entropy": "The training error on labeled spectra.",
-    "consistency": "How far student and teacher disagree on two noisy copies of a spectrum.",
-    "gate_fraction": "Only spectra on which the teacher is confident enough count in the consistency loss.",
     "trial": "One configuration, trained and scored within the development set.",
     "pruned": "Trials that fell behind the median of the earlier ones. They count against the budget.",
     "importance": "How strongly a setting sets the best trials apart from the rest. Rough with few trials.",
     "at_edge": "The chosen value lies at an end of the range searched, so a better one may lie beyond it.",
     "n_test_groups": "Sets of spectra that no split may part: duplicates, or the particles of one group.",
-    "worth": "How many more labels the twin needs to match Mean Teacher, where the pool helps.",
     "test_fingerprint": "A digest of the test fold's spectra, whatever their names, order or unit.",
 }
 
@@ -83,25 +80,23 @@ _FORMATS = {
     "%.3f": (
         *("macro_f1", "f1", "low", "high", "accuracy", "balanced_accuracy", "ece", "ece_floor", "confidence"),
         *("dev_macro_f1", "val_macro_f1", "best_macro_f1", "cross_entropy", "consistency", "gate_fraction"),
-        *MODELS,
     ),
-    "%+.3f": ("difference", "ece_excess", *(f"minus_{model}" for model in MODELS)),
+    "%+.3f": ("difference", "ece_excess"),
     "%.6f": ("recorded_macro_f1", "replayed_macro_f1"),
     "%.2f": ("importance",),
     "%.1f": ("seconds",),
     "%d": ("trial", "best_epoch", "recorded_best_epoch", "replayed_best_epoch"),
     "%.0f": ("worth",),
 }
-NUMBER_FORMATS = {column: style for style, columns in _FORMATS.items() for column in columns}  # printf style
+_NUMBERS = {column: style for style, columns in _FORMATS.items() for column in columns}
+_TAKEN = {*_TITLES, *_HELP, *_NUMBERS, "model", "baseline", "data_source"}  # columns that mean something else
 
 _SETTINGS = {
     "transform": "Peak transform",
     "hidden": "Layer widths",
-    "ema_decay": "Teacher's EMA decay",
     "noise": "Noise level",
     "use_pool": "Uses the pool",
     "unlabeled_fraction": "Unlabeled share of a batch",
-    "confidence_threshold": "Confidence gate",
     "ramp_epochs": "Ramp length, epochs",
     "corruption": "Pretraining noise",
     "pretrain_learning_rate": "Pretraining learning rate",
@@ -124,34 +119,116 @@ _SETTINGS = {
 _VALUES = {
     "sqrt": "square root",
     "cbrt": "cube root",
-    "kl": "KL divergence",
-    "mse": "squared error",
     "dropout": "peak dropout",
     "True": "yes",
     "False": "no",
 }
 
 
-def title(column: str) -> str:
-    """A column's heading. An identifier without one is spelled out, and any other name stays as it is."""
-    return MODELS[column].title if column in MODELS else _TITLES.get(column) or _spelled(column)
+@dataclass(frozen=True)
+class Terms:
+    """The words for one round or study: "control" and "no_pool" belong to its method."""
+
+    method: str = DEFAULT_METHOD
+    pairings: tuple[Pairing, ...] = ()
+    models: tuple[str, ...] = ()  # which may include names that are not in the registry
+
+    @classmethod
+    def of(cls, tuning: Tuning | None) -> Self:
+        return cls(tuning.method, tuning.pairings, tuning.models) if tuning else cls()
+
+    @cached_property
+    def wording(self) -> Wording:
+        return wording(self.method)
+
+    @property
+    def order(self) -> list[str]:
+        """Models as tables and legends list them: the registry's order, after any names that it lacks."""
+        return [*(model for model in self.models if model not in MODELS), *MODELS]
+
+    @property
+    def versus(self) -> str:
+        """What the round's headline compares, as the title of a page."""
+        model = self.pairings[0].model if self.pairings else self.method
+        return f"{self.name(model)} vs {'control' if model == self.method else 'itself without the pool'}"
+
+    def name(self, model: str) -> str:
+        return describe(model, self.method).title
+
+    def names(self, models: Iterable[str]) -> str:
+        return listed(map(self.name, models))
+
+    def title(self, column: str) -> str:
+        """A column's heading. An identifier without one is spelled out, and any other name stays as it is."""
+        return self._titles.get(column) or _spelled(column)
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        titles = {model_column(model): self.name(model) for model in self.order}
+        for pairing in self.pairings:
+            titles |= {f"minus_{each}": f"{self.name(pairing.model)} − {self.name(each)}" for each in pairing.baselines}
+        return titles | {column: curve.title for column, curve in self.wording.curves.items()} | _TITLES
+
+    @cached_property
+    def help(self) -> dict[str, str]:
+        """By column, model or other term."""
+        method = self.wording
+        users = {
+            pairing.no_pool: f"Your estimator {pairing.model}, fitted on the labeled spectra alone."
+            for pairing in self.pairings
+            if pairing.no_pool and pairing.model != self.method
+        }
+        return (
+            _HELP
+            | users
+            | {
+                **{column: curve.help for column, curve in method.curves.items()},
+                self.method: method.help,
+                CONTROL: f"{method.title}'s whole recipe without the {method.term}, tuned with the same budget.",
+                TWIN: f"The selected {method.title} with only its {method.weight} set to zero.",
+                NO_POOL: f"The selected {method.title}, with labeled spectra in the places of the unlabeled ones.",
+                "worth": f"How many more labels the twin needs to match {method.title}, where the pool helps.",
+            }
+        )
+
+    def setting(self, name: str) -> str:
+        return self.wording.settings.get(name) or _SETTINGS.get(name) or _spelled(name)
+
+    def value(self, text: str) -> str:
+        """A setting's value, or a list of its options, in words."""
+        return ", ".join((_VALUES | self.wording.values).get(part, part) for part in text.split(", "))
+
+    @cached_property
+    def number_formats(self) -> dict[str, str]:
+        """By column, in the style of printf."""
+        leads = {f"minus_{model}": "%+.3f" for model in self.order}
+        return dict.fromkeys(map(model_column, self.order), "%.3f") | leads | _NUMBERS
+
+    def titled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with each model's title in place of its name."""
+        columns = [column for column in ("model", "baseline") if column in table]
+        return table.assign(**{each: table[each].map(self.name, na_action="ignore") for each in columns})
+
+    def readable(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table for the eye: models by their titles, and truth values as words."""
+        words = {column: table[column].map({True: "yes", False: "no"}) for column in table.select_dtypes(bool)}
+        return self.titled(table).assign(**words)
 
 
-def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """The table for the eye: models by their titles, and truth values as words."""
-    from spms.report.charts.style import titled  # loads Altair, which the command line's audits do without
-
-    words = {column: table[column].map({True: "yes", False: "no"}) for column in table.select_dtypes(bool)}
-    return titled(table).assign(**words)
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def setting_title(name: str) -> str:
-    return _SETTINGS.get(name) or _spelled(name)
+def baselines(*pairings: Pairing) -> dict[str, str]:
+    """What a sentence about a model calls each of its baselines, the control first."""
+    roles = ("its control", "its twin", "itself without the pool")
+    return {name: called for role, called in enumerate(roles, 1) for pairing in pairings if (name := pairing[role])}
 
 
-def setting_value(text: str) -> str:
-    """A setting's value, or a list of its options, in words."""
-    return ", ".join(_VALUES.get(part, part) for part in text.split(", "))
+def model_column(model: str) -> str:
+    """For a table with a column for each model, since a user may call an estimator "label"."""
+    return f"{model} (model)" if model in _TAKEN else model
 
 
 def _spelled(name: str) -> str:

@@ -4,9 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from spms.protocol.plan import ARMS, CONTROL, METHOD, NO_POOL, TWIN, Plan, failures_text
+from spms.models import CONTROL, NO_POOL, TWIN
+from spms.protocol.plan import Pairing, Plan, failures_text
 from spms.protocol.rounds import Round
-from spms.report.sentences import BASELINE_NAMES, SMOKE, best_score, interval, listed, signed, titles
+from spms.report.sentences import SMOKE, best_score, interval, signed
+from spms.report.terms import Terms, baselines, listed
+from spms.report.wording import Wording
 
 _SAME, _UNSURE = "no practical effect", "inconclusive"
 _SIGNS = {"helps": 1, "hurts": -1}
@@ -16,11 +19,17 @@ _FINDINGS = {
     _SAME: "{model} and {baseline} score the same for practical purposes",
     _UNSURE: "this test fold cannot tell {model} from {baseline}",
 }
+_OF_THE_POOL = {  # where the pool is all that was taken away, and nothing says whether the rest of the model matters
+    "helps": "{model} scores higher with the unlabeled spectra than without them",
+    "hurts": "{model} scores lower with the unlabeled spectra than without them",
+    _SAME: "The unlabeled spectra have no practical effect on the score of {model}",
+    _UNSURE: "Whether the unlabeled spectra change the score of {model} is inconclusive on this test fold",
+}
 
 
-def comparison_sentence(row: Any) -> str:
+def comparison_sentence(row: Any, terms: Terms) -> str:
     """One row of the view `comparisons`, verdict first."""
-    model, baseline = titles([row.model]), titles([row.baseline])
+    model, baseline = terms.name(row.model), terms.name(row.baseline)
     if pd.isna(row.verdict):
         return f"{model} minus {baseline} is {signed(row.difference)} in macro-F1. {row.note}"
     finding = _FINDINGS[row.verdict].format(model=model, baseline=baseline)
@@ -34,7 +43,8 @@ def without_unfair(comparisons: pd.DataFrame, plan: Plan, *, n_trained_on: int) 
     shown = comparisons.copy()
     for index, model, baseline in comparisons[["model", "baseline"]].itertuples():
         if len(fewer := short & {model, baseline}) == 1:
-            shown.loc[index, "note"] = f"There is no verdict, since {titles(fewer)} trained on a fifth fewer labels."
+            who = Terms.of(plan.tuning).names(fewer)
+            shown.loc[index, "note"] = f"There is no verdict, since {who} trained on a fifth fewer labels."
         elif n_trained_on:
             shown.loc[index, "note"] = "There is no verdict, since copies of test spectra were trained on."
     return shown.assign(verdict=shown["verdict"].where(shown["note"] == comparisons["note"]))
@@ -45,40 +55,52 @@ def round_answer(
 ) -> str:
     """What a read round's pages, report and command open with."""
     smoke = f"{SMOKE} Its fits are too short for their scores to mean anything."
-    answer = smoke if current.smoke else headline(comparisons, scores, n_pool=current.n_pool)
+    answer = smoke if current.smoke else headline(comparisons, scores, Terms.of(current.tuning), n_pool=current.n_pool)
     reused = f"This is no fresh test: {n_read_before:,} of its {current.n_test:,} spectra had been in an earlier fold."
     leaked = f"The scores are too high: copies of {n_trained_on:,} of {current.n_test:,} test spectra were trained on."
-    faults = [reused if n_read_before else "", leaked if n_trained_on else "", lost_arms(current.failures)]
+    faults = [reused if n_read_before else "", leaked if n_trained_on else "", lost_arms(current)]
     return " ".join(filter(None, [*faults, answer]))
 
 
-def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_pool: int) -> str:
-    """What Mean Teacher's comparisons say together; without them the first comparison, or the best score."""
+def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, terms: Terms, *, n_pool: int) -> str:
+    """What each pairing's comparisons say together; without any, the first comparison or the best score."""
     rows: list[Any] = list(comparisons.itertuples())
-    if not rows:
-        return best_score(scores)
-    first = rows[0]
-    if not n_pool or pd.isna(first.verdict) or first.model != METHOD or first.baseline not in (CONTROL, TWIN):
-        return comparison_sentence(first)
-    against = {row.baseline: row for row in rows if row.model == METHOD and row.baseline in BASELINE_NAMES}
-    lead, evidence = _cause(first, against) if first.verdict in _SIGNS else _no_gap(first, against)
+    said = []
+    for pairing in terms.pairings:
+        if against := {row.baseline: row for row in rows if row.model == pairing.model and row.baseline in pairing}:
+            said.append(_together(against, pairing, terms, n_pool))
+    return " ".join(said) or (comparison_sentence(rows[0], terms) if rows else best_score(scores, terms))
+
+
+def _together(against: dict[str, Any], pairing: Pairing, terms: Terms, n_pool: int) -> str:
+    """From one model's comparisons, by baseline."""
+    first, model, called = next(iter(against.values())), terms.name(pairing.model), baselines(pairing)
+    if not n_pool or pd.isna(first.verdict):
+        return comparison_sentence(first, terms)
+    if first.baseline == pairing.no_pool:
+        lead, evidence = _OF_THE_POOL[first.verdict].format(model=model), list[Any]()
+    elif first.verdict in _SIGNS:
+        lead, evidence = _cause(first, against, called[first.baseline], terms.wording)
+    else:
+        lead, evidence = _no_gap(first, against, f"{model} and {called[first.baseline]}")
     numbers = listed(
-        f"minus {BASELINE_NAMES[row.baseline]} {'is ' if row is first else ''}{signed(row.difference)} "
+        f"minus {called[row.baseline]} {'is ' if row is first else ''}{signed(row.difference)} "
         f"{'in macro-F1 ' if row is first else ''}({interval(row)})"
         for row in (first, *evidence)
     )
     notes = " ".join(dict.fromkeys(row.note for row in (first, *evidence) if row.note))
-    return f"{lead}: Mean Teacher {numbers}. {notes}".strip()
+    return f"{lead}: {model} {numbers}. {notes}".strip()
 
 
-def _cause(first: Any, against: dict[str, Any]) -> tuple[str, list[Any]]:
-    """What put Mean Teacher ahead or behind, and the further comparisons that say so.
+def _cause(first: Any, against: dict[str, Any], baseline: str, method: Wording) -> tuple[str, list[Any]]:
+    """What put the method ahead or behind, and the further comparisons that say so.
 
     The control is tuned on its own, so a gap may come from its settings: the twin tells. A gap to the twin may come
-    from consistency on the labeled spectra: Mean Teacher without the pool tells.
+    from the method's term on the labeled spectra: the method without the pool tells.
     """
     sign, twin, no_pool = _SIGNS[first.verdict], against.get(TWIN), against.get(NO_POOL)
-    place = f"{'ahead of' if sign > 0 else 'behind'} {BASELINE_NAMES[first.baseline]}"
+    place = f"{'ahead of' if sign > 0 else 'behind'} {baseline}"
+    model, idea = method.title, method.idea[0].upper() + method.idea[1:]
     twin_agrees = twin is not None and twin.verdict == first.verdict
     twin_denies = twin is not None and twin.verdict not in (first.verdict, _UNSURE)
     twin_leans_away = twin is not None and twin.difference * sign <= 0
@@ -86,45 +108,44 @@ def _cause(first: Any, against: dict[str, Any]) -> tuple[str, list[Any]]:
     of_pool = [no_pool] if no_pool is not None else []
 
     if twin_denies:
-        return f"Mean Teacher's other settings, not the unlabeled spectra, put it {place}", of_twin
+        return f"{model}'s other settings, not the unlabeled spectra, put it {place}", of_twin
     if no_pool is not None and no_pool.verdict == first.verdict and not twin_leans_away:
         return f"Learning from unlabeled spectra {first.verdict}", of_pool
     cleared = no_pool is not None and no_pool.verdict not in (first.verdict, _UNSURE)
     if twin_agrees and cleared:
-        return f"Consistency on the labeled spectra, not the unlabeled ones, puts Mean Teacher {place}", of_pool
+        return f"{idea} on the labeled spectra, not the unlabeled ones, puts {model} {place}", of_pool
     if cleared:
-        return f"Mean Teacher is {place}, but not because of the unlabeled spectra", of_twin + of_pool
+        return f"{model} is {place}, but not because of the unlabeled spectra", of_twin + of_pool
     doubt = "this round did not test" if no_pool is None else "this test fold cannot tell"
     doubt += " whether unlabeled spectra have a part in that"
     if twin_agrees:
-        return f"The consistency loss puts Mean Teacher {place}, but {doubt}", of_twin + of_pool
-    return f"Mean Teacher is {place}, but its other settings may be the cause, and {doubt}", of_twin + of_pool
+        return f"The {method.term} puts {model} {place}, but {doubt}", of_twin + of_pool
+    return f"{model} is {place}, but its other settings may be the cause, and {doubt}", of_twin + of_pool
 
 
-def _no_gap(first: Any, against: dict[str, Any]) -> tuple[str, list[Any]]:
+def _no_gap(first: Any, against: dict[str, Any], pair: str) -> tuple[str, list[Any]]:
     """A tie with the control does not show that the pool does nothing, where another comparison found a gap."""
     gaps = [row for row in against.values() if row.verdict in _SIGNS]
     if first.verdict == _UNSURE:
         return "Whether unlabeled spectra help is inconclusive on this test fold", gaps
     if gaps:
-        tie = f"Mean Teacher and {BASELINE_NAMES[first.baseline]} score the same for practical purposes"
-        return f"{tie}, but its other comparisons show a difference", gaps
+        return f"{pair} score the same for practical purposes, but its other comparisons show a difference", gaps
     return "Learning from unlabeled spectra has no practical effect", []
 
 
-def lost_arms(failures: dict[str, str]) -> str:
+def lost_arms(current: Round) -> str:
     """What must come before a headline that is not the one asked for."""
-    return failures_text({model: error for model, error in failures.items() if model in (*ARMS, NO_POOL)})
+    terms = Terms.of(current.tuning)
+    arms = {CONTROL, *(name for pairing in terms.pairings for name in (pairing.model, pairing.no_pool))}
+    return failures_text({model: error for model, error in current.failures.items() if model in arms}, terms.method)
 
 
-def rounds_sentence(by_round: pd.DataFrame) -> str:
-    """The verdicts of separate test folds, side by side and never combined."""
+def rounds_sentence(by_round: pd.DataFrame, called: dict[str, str]) -> str:
+    """The verdicts of separate test folds, side by side and never combined. `called` is from `baselines`."""
     baseline = by_round["baseline"].iloc[0]
     rows = by_round[by_round["baseline"] == baseline].astype({"verdict": object})
     verdicts = "; ".join(
         f"v{row.round}, {row.verdict}{' (smoke)' if row.smoke else ''}"
         for row in rows.fillna({"verdict": "no verdict"}).itertuples()
     )
-    return (
-        f"Against {BASELINE_NAMES[baseline]}: {verdicts}. Each test fold is an experiment of its own; none are pooled."
-    )
+    return f"Against {called[baseline]}: {verdicts}. Each test fold is an experiment of its own; none are pooled."

@@ -22,7 +22,11 @@ from spms.ui.sign_ins import Gate
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, load_dataset
 
-_SLOW = ("spms.ui.shell", "spms.report.catalog", "spms.report.charts.export")  # loaded now, not while a visitor waits
+_SLOW = (
+    "spms.ui.shell",
+    "spms.report.charts.style",
+    "spms.report.charts.export",
+)  # loaded now, not while a visitor waits
 
 
 @public

@@ -1,9 +1,11 @@
 """What surrounds every page: navigation, the sidebar, the title and the handling of errors."""
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from spms.errors import UserError
 from spms.paths import ROOT
+from spms.report.terms import Terms
 from spms.ui.actions import forget_dialog, show_dialog, show_refusal
 from spms.ui.session.selection import url_choice
 from spms.ui.session.uploads import forget
@@ -18,7 +20,7 @@ __all__ = ["PAGES", "View", "page", "run", "url_choice"]
 PAGES = {  # script in pages/: title
     "overview": "Overview",
     "data": "Data",
-    "comparison": "Mean Teacher vs control",
+    "comparison": Terms().versus,  # follows the selected round
     "curves": "Training curves",
     "calibration": "Calibration",
     "classes": "Classes",
@@ -63,8 +65,8 @@ def page(title: str, *, shows_trials: bool = True) -> View:
     if "navigation" not in st.session_state:
         _navigation()
         st.rerun()
-    st.set_page_config(f"{title} · spms", _ICON, layout="wide")
-    st.title(title, anchor=False)
+    heading = st.empty()
+    _name(title, heading)
     visitor = admit()
     if st.session_state.get("page") != title:  # the other page's uploads went with their widgets
         st.session_state["page"] = title
@@ -72,6 +74,10 @@ def page(title: str, *, shows_trials: bool = True) -> View:
         forget_dialog()
     with st.sidebar:
         view = sidebar(visitor, shows_trials=shows_trials)
+    if view.terms.versus != _shown(PAGES["comparison"]):  # known only now, to an admitted visitor
+        st.session_state["versus"] = view.terms.versus
+        _navigation()
+        _name(title, heading)
     # Always one element, so that what follows keeps its place and its state when the banner comes or goes.
     banner = st.empty()
     marks = [_SIMULATED] if view.simulated else []
@@ -84,12 +90,21 @@ def page(title: str, *, shows_trials: bool = True) -> View:
     return view
 
 
+def _shown(title: str) -> str:
+    return str(st.session_state.get("versus", title)) if title == PAGES["comparison"] else title
+
+
+def _name(title: str, heading: DeltaGenerator) -> None:
+    st.set_page_config(f"{_shown(title)} · spms", _ICON, layout="wide")
+    heading.title(plain(_shown(title)), anchor=False)
+
+
 def _navigation() -> st.Page:
     st.session_state["navigation"] = True
     home, *others = (
         st.Page(
             ROOT / "pages" / f"{stem}.py",
-            title=title,
+            title=plain(_shown(title)),
             url_path="home" if stem == "overview" else stem,
             default=stem == "overview",
         )

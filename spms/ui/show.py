@@ -1,21 +1,30 @@
 """Answers, charts and tables on a page, with their downloads. A file is made only when it is asked for."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from spms.report.catalog import Figure, Section
 from spms.report.charts.export import COLUMNS, DPI, FORMATS, PrintWidth, chart_files
 from spms.report.charts.style import WIDE, Chart, Spec, is_single_view, to_spec
 from spms.report.files import csv_bytes, file_stem
-from spms.report.terms import HELP, NUMBER_FORMATS, readable, title
+from spms.report.parts import Figure, Part, Section, Table, Text
+from spms.report.terms import Terms
 from spms.ui.session.view import View
 from spms.ui.text import plain
 
 _ROWS_WITHOUT_SCROLLING = 21
+_WRITERS: dict[str, Any] = {
+    "plain": st.markdown,
+    "note": st.caption,
+    "success": st.success,
+    "warning": partial(st.warning, icon=":material/warning:"),
+}
 # A chart of several panels has a fixed size, so it shrinks as a whole in a narrow window.
 # A chart's own controls go above it.
 _PANELS_STYLE = """<style>
@@ -29,34 +38,43 @@ _PANELS_STYLE = """<style>
 </style>"""
 
 
-def answer(sentence: str) -> None:
+def sections(shown: list[Section], *, view: View, above: DeltaGenerator | None = None) -> None:
+    """A section that opens with an answer needs no heading. Its opening words go `above` the page's controls."""
+    for section in shown:
+        opening = list(takewhile(lambda part: isinstance(part, Text), section.parts))
+        with above or nullcontext():
+            if section.title and not any(isinstance(part, Text) and part.tone == "answer" for part in opening):
+                st.subheader(plain(section.title), anchor=False)
+            for part in opening:
+                _part(part, section.terms, view)
+        for part in section.parts[len(opening) :]:
+            _part(part, section.terms, view)
+
+
+def _part(part: Part, terms: Terms, view: View) -> None:
+    if isinstance(part, Figure):
+        figure(part, view=view, terms=terms)
+    elif isinstance(part, Table):
+        with st.expander(part.heading) if part.folded else nullcontext():
+            table(part.table, name=part.name, view=view, terms=terms)
+    elif part.tone == "list":
+        bullets(part.sentences)
+    elif part.tone == "answer":
+        answer(*part.sentences)
+    else:
+        for sentence in part.sentences:
+            _WRITERS[part.tone](plain(sentence))
+
+
+def answer(sentence: str, *notes: str) -> None:
     """The sentence that a page opens with."""
     st.markdown(f"##### {plain(sentence)}", anchors=False)
+    for note in notes:
+        st.caption(plain(note))
 
 
 def bullets(sentences: Iterable[str]) -> None:
     st.markdown("\n".join(f"- {plain(sentence)}" for sentence in sentences))
-
-
-def notes(sentences: Iterable[str]) -> None:
-    for sentence in sentences:
-        st.caption(plain(sentence))
-
-
-def sections(shown: list[Section], *, view: View) -> None:
-    """The first sentence of the first section is the page's answer."""
-    for section in shown:
-        lead, *rest = section.sentences
-        if section is shown[0]:
-            answer(lead)
-        else:
-            st.subheader(section.title, anchor=False)
-            st.markdown(plain(lead))
-        notes(rest)
-        for each in section.figures:
-            figure(each, view=view)
-        for heading, frame in section.tables.items():
-            table(frame, name=heading.lower(), view=view)
 
 
 def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: View) -> None:
@@ -64,26 +82,13 @@ def chart(chart: Chart, table: pd.DataFrame, *, name: str, view: View) -> None:
     figure(Figure(name, table, lambda width: chart), view=view, private=True)
 
 
-def figure(shown: Figure, *, view: View, private: bool = False, **options: Any) -> Any:
+def figure(shown: Figure, *, view: View, terms: Terms | None = None, private: bool = False, **options: Any) -> Any:
     """Draw a figure with its caption, export menu and terms. `options` go to Streamlit's chart.
 
     A `private` figure holds a visitor's upload, so it stays out of the server's cache.
     """
-    spec = _spec(shown, view.simulated) if private else _cached_spec(shown, shown.name, shown.table, view.simulated)
-    return _draw(shown, spec, view, **options)
-
-
-def _spec(shown: Figure, simulated: bool) -> Spec:
-    return to_spec(shown.draw(WIDE), simulated=simulated, width=WIDE)
-
-
-@st.cache_data(max_entries=64, show_spinner=False)
-def _cached_spec(_shown: Figure, name: str, table: pd.DataFrame, simulated: bool) -> Spec:
-    """A figure's name and table determine its chart, and Altair takes up to 0.3 s to build one."""
-    return _spec(_shown, simulated)
-
-
-def _draw(shown: Figure, spec: Spec, view: View, **options: Any) -> Any:
+    terms, simulated = terms or view.terms, view.simulated
+    spec = _spec(shown, simulated) if private else _cached_spec(shown, shown.name, shown.table, terms.method, simulated)
     if not is_single_view(spec):
         st.html(_PANELS_STYLE)
     event = st.vega_lite_chart(spec=spec, width="stretch" if is_single_view(spec) else "content", **options)
@@ -91,22 +96,31 @@ def _draw(shown: Figure, spec: Spec, view: View, **options: Any) -> Any:
         st.caption(plain(shown.caption))
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         _export_menu(shown, view)
-        for term in shown.terms:
-            st.caption(title(term), help=HELP[term], width="content")
+        for term in shown.explains:
+            st.caption(plain(terms.title(term)), help=plain(terms.help[term]), width="content")
     return event
 
 
-def table(frame: pd.DataFrame, *, name: str, view: View) -> None:
+def _spec(shown: Figure, simulated: bool) -> Spec:
+    return to_spec(shown.draw(WIDE), simulated=simulated, width=WIDE)
+
+
+@st.cache_data(max_entries=64, show_spinner=False)
+def _cached_spec(_shown: Figure, name: str, table: pd.DataFrame, method: str, simulated: bool) -> Spec:
+    """A figure's name, table and method determine its chart, and Altair takes up to 0.3 s to build one."""
+    return _spec(_shown, simulated)
+
+
+def table(frame: pd.DataFrame, *, name: str, view: View, terms: Terms | None = None) -> None:
     """Show a table under readable headers, with a download that keeps the columns' own names."""
-    columns: dict[Any, Any] = {}
+    terms = terms or view.terms
+    shown, columns = terms.readable(frame), dict[Any, Any]()
     for column in map(str, frame.columns):
-        if column in NUMBER_FORMATS and pd.api.types.is_numeric_dtype(frame[column]):
-            kind = partial(st.column_config.NumberColumn, format=NUMBER_FORMATS[column])
-            columns[column] = kind(title(column), help=HELP.get(column))
-        else:
-            columns[column] = st.column_config.Column(title(column), help=HELP.get(column))
+        style = terms.number_formats.get(column) if pd.api.types.is_numeric_dtype(shown[column]) else None
+        kind = partial(st.column_config.NumberColumn, format=style) if style else st.column_config.Column
+        columns[column] = kind(terms.title(column), help=plain(terms.help[column]) if column in terms.help else None)
     st.dataframe(
-        readable(frame),
+        shown,
         column_config=columns,
         hide_index=True,
         placeholder="–",

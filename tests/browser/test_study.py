@@ -7,8 +7,8 @@ from benchmarks.pages import wait_until_drawn
 from spms.data.dataset import build
 from spms.data.filter import Filter
 from spms.data.simulate import mixture
+from spms.methods import METHODS
 from spms.models import MODELS
-from spms.protocol.plan import VARIANTS
 from spms.protocol.rounds import list_rounds
 from spms.readers import Upload, read_spectra
 from spms.ui.shell import PAGES
@@ -36,7 +36,7 @@ def start_tuning(page, models, trials):
     dialog.get_by_text("Smoke", exact=True).click()
     expect(dialog).to_contain_text("up to 3 epochs")
     for name, model in MODELS.items():
-        if name not in (*models, *VARIANTS):
+        if name not in (*models, *METHODS, "twin", "no_pool"):
             dialog.get_by_text(model.title, exact=True).click()
     dialog.get_by_role("spinbutton").fill(str(trials))
     dialog.get_by_role("spinbutton").press("Enter")
@@ -70,7 +70,7 @@ def test_upload_tune_read_browse_and_classify(page, serve, workspace, tmp_path):
     button(page, "Freeze and read").click()
     (tuned,) = list_rounds(workspace, HOSTILE)
     assert (tuned.state, tuned.tuning.trials) == ("sealed", 1)
-    assert set(tuned.plan.models) == {"mean_teacher", "control", "logistic", *VARIANTS}
+    assert set(tuned.plan.models) == {"mean_teacher", "control", "logistic", "twin", "no_pool"}
     expect(page.get_by_role("dialog")).to_contain_text(f"{tuned.n_test} spectra")
     expect(page.get_by_role("dialog")).to_contain_text("spends the test fold, and gives no verdict")
     assert workspace.rows("SELECT count(*) FROM scores") == [(0,)]

@@ -16,7 +16,7 @@ from spms.protocol.rounds import fold_rows, open_round
 from spms.protocol.studies import STUDIES, labels
 from spms.protocol.studies.bench import Arm, Bench, resample, result
 from spms.report.html import report_html
-from spms.report.studies import study_sections
+from spms.report.sections.studies import study_sections
 from spms.stats.intervals import mean_of_groups, paired_interval
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset

@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 from spms.report.answers import labels_answer, leakage_answer, shift_answer
+from spms.report.wording import wording
+
+METHOD = wording("mean_teacher")
 
 
 @pytest.mark.parametrize(
@@ -26,12 +29,14 @@ def test_a_gain_beyond_the_reach_of_all_labels_is_given_no_worth():
     budgets = pd.DataFrame(
         {"labels_per_class": [200, 220], "labels": [2000, 2200], "all_labels": [False, True], "worth": [np.inf, np.nan]}
     ).assign(difference=0.02, low=0.01, high=0.03, verdict=["helps", "inconclusive"], note="")
-    assert labels_answer(budgets).endswith("which all 2,200 labels do not reach without it.")
+    assert labels_answer(budgets, METHOD).endswith("which all 2,200 labels do not reach without it.")
 
 
 def test_a_gain_over_the_twin_is_not_credited_to_the_pool():
     gain = {"difference": 0.05, "low": 0.03, "high": 0.07, "verdict": "helps", "note": "", "setting": "day 1"}
     rows = pd.DataFrame([gain | {"labels_per_class": 5, "all_labels": False}])
-    for sentence in (labels_answer(rows, "twin"), shift_answer(rows, "twin")):
+    for sentence in (labels_answer(rows, METHOD, "twin"), shift_answer(rows, METHOD, "twin")):
         assert sentence.startswith("Mean Teacher minus its twin is +0.050") and "helps" not in sentence
-    assert shift_answer(rows).startswith("A pool from the held-out target helps: Mean Teacher minus itself without")
+    assert shift_answer(rows, METHOD).startswith(
+        "A pool from the held-out target helps: Mean Teacher minus itself without"
+    )

@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spms.protocol.plan import Tuning
 from spms.report import verdicts
+from spms.report.terms import Terms
 
+TERMS = Terms.of(Tuning.of())
 SCORES = pd.DataFrame({"model": ["logistic"], "macro_f1": [0.5], "low": [0.4], "high": [0.6]})
 
 
@@ -32,7 +35,7 @@ def against(**outcomes):
 
 
 def test_a_comparison_gives_its_verdict_first_and_never_rounds_a_bound_to_zero():
-    assert verdicts.comparison_sentence(next(comparison(note="Small.").itertuples())) == (
+    assert verdicts.comparison_sentence(next(comparison(note="Small.").itertuples()), TERMS) == (
         "Hurts: Mean Teacher scores lower than Control "
         "(difference in macro-F1 −0.020, 95% interval −0.030 to −0.0002). Small."
     )
@@ -41,15 +44,15 @@ def test_a_comparison_gives_its_verdict_first_and_never_rounds_a_bound_to_zero()
 @pytest.mark.parametrize("missing", [None, np.nan])
 def test_a_comparison_may_have_no_interval(missing):
     row = next(comparison(low=missing, high=missing, verdict="inconclusive").itertuples())
-    assert verdicts.comparison_sentence(row).endswith("(difference in macro-F1 −0.020, no interval).")
+    assert verdicts.comparison_sentence(row, TERMS).endswith("(difference in macro-F1 −0.020, no interval).")
 
 
 def test_the_headline_speaks_of_unlabeled_spectra_only_where_they_were_tested():
     tested = against(control="hurts", twin="hurts", no_pool="hurts")
-    assert verdicts.headline(tested, SCORES, n_pool=9).startswith("Learning from unlabeled spectra hurts")
-    assert "unlabeled" not in verdicts.headline(comparison(), SCORES, n_pool=0)
-    assert "unlabeled" not in verdicts.headline(comparison(baseline="xgboost"), SCORES, n_pool=9)
-    assert verdicts.headline(comparison()[:0], SCORES, n_pool=9) == (
+    assert verdicts.headline(tested, SCORES, TERMS, n_pool=9).startswith("Learning from unlabeled spectra hurts")
+    assert "unlabeled" not in verdicts.headline(comparison(), SCORES, TERMS, n_pool=0)
+    assert "unlabeled" not in verdicts.headline(comparison(baseline="xgboost"), SCORES, TERMS, n_pool=9)
+    assert verdicts.headline(comparison()[:0], SCORES, TERMS, n_pool=9) == (
         "Logistic regression reaches a test macro-F1 of 0.500 (95% interval 0.400 to 0.600)."
     )
 
@@ -77,20 +80,20 @@ def test_the_headline_speaks_of_unlabeled_spectra_only_where_they_were_tested():
 )
 def test_the_headline_says_what_did_the_work(outcomes, lead):
     comparisons = against(**dict(zip(("control", "twin", "no_pool"), outcomes.split(), strict=False)))
-    assert verdicts.headline(comparisons, SCORES, n_pool=9).startswith(lead)
+    assert verdicts.headline(comparisons, SCORES, TERMS, n_pool=9).startswith(lead)
 
 
 def test_the_pool_gets_credit_or_blame_only_where_taking_it_away_undoes_the_gap():
     named = set()
     for outcomes in product(("helps", "hurts", "same", "unsure", "unsure-"), repeat=3):
         comparisons = against(**dict(zip(("control", "twin", "no_pool"), outcomes, strict=True)))
-        if re.search("spectra (helps|hurts)", verdicts.headline(comparisons, SCORES, n_pool=9)):
+        if re.search("spectra (helps|hurts)", verdicts.headline(comparisons, SCORES, TERMS, n_pool=9)):
             named.add(" ".join(outcomes))
     assert named == {"helps helps helps", "helps unsure helps", "hurts hurts hurts", "hurts unsure- hurts"}
 
 
 def test_the_headline_gives_the_numbers_that_it_rests_on():
-    assert verdicts.headline(against(control="helps", twin="helps", no_pool="same"), SCORES, n_pool=9).endswith(
+    assert verdicts.headline(against(control="helps", twin="helps", no_pool="same"), SCORES, TERMS, n_pool=9).endswith(
         "Mean Teacher minus its control is +0.050 in macro-F1 (95% interval +0.030 to +0.070) "
         "and minus itself without the pool +0.001 (95% interval −0.004 to +0.006)."
     )

@@ -14,26 +14,26 @@ from spms.report.charts.style import (
     TICK,
     model_color,
     model_panels,
-    model_rows,
+    named_rows,
     number_columns,
     tip,
-    titled,
     top_legend,
     value_axis,
 )
+from spms.report.terms import Terms
 from spms.stats.calibration import N_BINS
 
 _STRIP = 0.42  # the counts stand in a strip under the diagram, this tall on the accuracy scale
 
 
-def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
+def reliability_diagrams(bins: pd.DataFrame, terms: Terms, width: int) -> alt.FacetChart:
     """Rows of the view `reliability`: a panel for each model, in the table's order."""
     n_models = bins["model"].nunique()
     n_rows = math.ceil(n_models / (4 if width > NARROW else 2))
     columns = math.ceil(n_models / n_rows)
     side = min(320, (width - 90 + SPACING) // columns - SPACING)
     height = np.log1p(bins["particles"]) / np.log1p(bins["particles"].max())
-    rows = titled(bins).assign(
+    rows = terms.titled(bins).assign(
         start=(bins["bin"] + 0.08) / N_BINS,
         end=(bins["bin"] + 0.92) / N_BINS,
         middle=(bins["bin"] + 0.5) / N_BINS,
@@ -58,7 +58,7 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
         tip("accuracy", "Share correct", ".1%"),
         tip("particles", "Particles, mean over seeds", ",.1~f"),
     ]
-    color = model_color(bins["model"])
+    color = model_color(bins["model"], terms)
     curve = alt.Chart().encode(x=alt.X("confidence:Q", **x), y=alt.Y("accuracy:Q", **y), color=color, tooltip=tooltip)
     counts = alt.Chart().encode(y=alt.Y("top:Q", **y), tooltip=tooltip)
     layers = [
@@ -74,7 +74,7 @@ def reliability_diagrams(bins: pd.DataFrame, width: int) -> alt.FacetChart:
     return model_panels(rows, alt.LayerChart(layer=layers, width=side, height=round(side * 1.2)), columns)
 
 
-def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
+def ece_bars(scores: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """A bar for each `model`'s `ece`, with a tick at its `ece_floor` and its `ece_excess` in figures."""
     top = 1.05 * float(scores[["ece", "ece_floor"]].max(axis=None))
     axis = value_axis("Expected calibration error, ECE", [0, top])
@@ -84,16 +84,16 @@ def ece_bars(scores: pd.DataFrame) -> alt.LayerChart:
         tip("ece_floor", "ECE floor", ".4f"),
         tip("ece_excess", "Excess over the floor", "+.4f"),
     ]
-    base = alt.Chart().encode(y=model_rows(scores["model"]), tooltip=tooltip)
+    base = alt.Chart().encode(y=named_rows("model", map(terms.name, scores["model"])), tooltip=tooltip)
     key = alt.Shape(
         "floor:N",
         scale=alt.Scale(range=[TICK]),
         legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400, offset=30),
     )
     layers = [
-        base.mark_bar(size=14).encode(x=alt.X("ece:Q", **axis), color=model_color(scores["model"])),
+        base.mark_bar(size=14).encode(x=alt.X("ece:Q", **axis), color=model_color(scores["model"], terms)),
         base.mark_point(stroke=INK, size=200, opacity=1).encode(x=alt.X("ece_floor:Q", **axis), shape=key),
         *number_columns(base, {"ece": ("ECE", ".3f"), "ece_excess": ("Over the\nfloor", "+.3f")}),
     ]
-    rows = titled(scores).assign(floor="Floor: a perfectly calibrated model on a fold of this size")
+    rows = terms.titled(scores).assign(floor="Floor: a perfectly calibrated model on a fold of this size")
     return alt.LayerChart(data=rows, layer=layers, height=26 * len(scores))

@@ -6,18 +6,25 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import GRAY, label_width, row_axis, tip, titled
+from spms.report.charts.style import (
+    GRAY,
+    label_width,
+    named_rows,
+    row_axis,
+    tip,
+)
+from spms.report.classes import PRINTED_BELOW
+from spms.report.terms import Terms
 
-PRINTED_BELOW = 0.9
 CELL = "cell"  # the confusion matrix's selection
 _DARK, _LIGHT = "#08306B", "#EAF2FB"
 _GRID: dict[str, Any] = {"grid": True, "tickBand": "extent"}  # lines between cells
 _BARS = 120  # pixels for the bars of support, with their numbers
 
 
-def class_heatmap(scores: pd.DataFrame, width: int) -> alt.HConcatChart:
+def class_heatmap(scores: pd.DataFrame, terms: Terms, width: int) -> alt.HConcatChart:
     """`f1` by `label` and `model`, each in the table's order, with bars for each label's `support`."""
-    rows = titled(scores)
+    rows = terms.titled(scores)
     labels, models = rows["label"].unique().tolist(), rows["model"].unique().tolist()
     cell = min(120, max(30, (width - label_width(labels) - _BARS - 20) // len(models)))
     height = len(labels) * (22 if len(labels) > 10 else 32)
@@ -25,7 +32,7 @@ def class_heatmap(scores: pd.DataFrame, width: int) -> alt.HConcatChart:
     order = alt.Scale(domain=labels)
     base = alt.Chart().encode(
         x=alt.X("model:N", title=None, scale=alt.Scale(domain=models), axis=_column_axis(models, cell)),
-        y=alt.Y("label:N", title=None, scale=order, axis=row_axis()),
+        y=named_rows("label", labels),
         tooltip=[
             tip("label", "Class"),
             tip("model", "Model"),

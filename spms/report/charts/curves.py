@@ -15,34 +15,32 @@ from spms.report.charts.style import (
     model_color,
     padded,
     tip,
-    titled,
     value_axis,
 )
+from spms.report.terms import Terms
 
-_PANELS = {
-    "cross_entropy": "Cross-entropy",
-    "consistency": "Consistency loss",
-    "gate_fraction": "Share passing the gate",
-}
 _PLAY_MILLISECONDS = 8000  # one pass over all epochs, within the limits of a frame's length
 _SO_FAR, _NOW = "datum.epoch <= epoch", "datum.epoch == epoch"
 
 
-def training_curves(curves: pd.DataFrame, width: int) -> alt.VConcatChart:
+def training_curves(curves: pd.DataFrame, terms: Terms, width: int) -> alt.VConcatChart:
     """Rows of the view `curves`: validation macro-F1 above, the losses and the gate below."""
     last = int(curves["epoch"].max())
-    measures = ["val_macro_f1", "weight", *_PANELS]
+    titles = {name: terms.title(name) for name in ("cross_entropy", *terms.wording.curves)}
+    measures = ["val_macro_f1", "weight", *titles]
     curves = curves.astype(dict.fromkeys(measures, float))
-    means = titled(curves.groupby(["model", "epoch"], sort=False, as_index=False)[measures].mean())
-    runs = titled(curves).assign(run=curves.groupby(["model", "fold", "seed"]).ngroup())
+    means = terms.titled(curves.groupby(["model", "epoch"], sort=False, as_index=False)[measures].mean())
+    runs = terms.titled(curves).assign(run=curves.groupby(["model", "fold", "seed"]).ngroup())
     runs["best"] = runs.index.isin(runs.groupby("run")["val_macro_f1"].idxmax())
-    color = model_color(curves["model"], legend=True)
+    color = model_color(curves["model"], terms, legend=True)
 
-    # A plain network has no teacher, and so neither a consistency loss nor a gate.
-    panels = [name for name in _PANELS if curves[name].gt(0).any()]
+    # A plain network has neither a method's term nor a gate.
+    panels = [name for name in titles if curves[name].gt(0).any()]
     small = (width + SPACING) // max(1, len(panels)) - AXIS - SPACING
-    below = [_loss_panel(means, name, color, last, small) for name in panels]
-    top = _validation_panel(runs, means, color, last, width - AXIS, 260 if width > NARROW else 200)
+    below = [_loss_panel(means, name, titles[name], color, last, small) for name in panels]
+    top = _validation_panel(
+        runs, means, color, terms.wording.weight, last, width - AXIS, 260 if width > NARROW else 200
+    )
     rows = [top, alt.HConcatChart(hconcat=below, spacing=SPACING)]
     slider = alt.BindRange(input="range", min=1, max=last, step=1, name="Epoch ")
     controls = [
@@ -66,7 +64,7 @@ def _epochs(last: int, ticks: int) -> alt.X:
 
 
 def _validation_panel(
-    runs: pd.DataFrame, means: pd.DataFrame, color: alt.Color, last: int, width: int, height: int
+    runs: pd.DataFrame, means: pd.DataFrame, color: alt.Color, weight: str, last: int, width: int, height: int
 ) -> alt.LayerChart:
     # The first tenth of training may leave the axis, or it would squeeze the rest into a line.
     settled = runs.loc[(runs["epoch"] >= math.ceil(last / 10)) | runs["best"], "val_macro_f1"]
@@ -77,9 +75,9 @@ def _validation_panel(
     single = alt.Chart().transform_filter(_SO_FAR).encode(x=x, y=y, color=color)
     readout = means.assign(line=means.groupby("model").ngroup())
     layers = [
-        *_ramp(means, x),
+        *_ramp(means, x, weight),
         single.mark_line(strokeWidth=0.8, opacity=0.35, clip=True).encode(detail="run:N"),
-        *_mean_layers(means, x, y, color, [*tooltip, tip("weight", "Consistency weight", ".3f")]),
+        *_mean_layers(means, x, y, color, [*tooltip, tip("weight", weight.capitalize(), ".3f")]),
         single.transform_filter("datum.best")
         .mark_point(shape="triangle-up", filled=True, size=70, opacity=1, stroke=INK, strokeWidth=0.5)
         .encode(tooltip=[*tooltip, tip("fold", "Inner fold"), tip("seed", "Seed")]),
@@ -94,25 +92,26 @@ def _validation_panel(
     return alt.LayerChart(layer=layers, width=width, height=height)
 
 
-def _ramp(means: pd.DataFrame, x: alt.X) -> list[alt.Chart]:
-    """A band over the epochs in which the consistency weight rises."""
+def _ramp(means: pd.DataFrame, x: alt.X, name: str) -> list[alt.Chart]:
+    """A band over the epochs in which the weight of the method's term rises."""
     if not means["weight"].gt(0).any():
         return []
     weight = means["weight"].max()
     end = means.loc[means["weight"] >= weight * (1 - 1e-9), "epoch"].min()
     band = alt.Chart(pd.DataFrame({"epoch": [1], "end": [end]})).encode(x=x)
-    note = f"Shaded: the consistency weight ramps up to {weight:.3g}"
+    note = f"Shaded: the {name} ramps up to {weight:.3g}"
     return [
         band.mark_rect(color=GRAY, opacity=0.15).encode(x2="end:Q"),
         band.mark_text(text=note, align="left", baseline="bottom", y=-3, fontSize=11),
     ]
 
 
-def _loss_panel(means: pd.DataFrame, name: str, color: alt.Color, last: int, width: int) -> alt.LayerChart:
+def _loss_panel(means: pd.DataFrame, name: str, title: str, color: alt.Color, last: int, width: int) -> alt.LayerChart:
     share = name == "gate_fraction"
+    title = "Share passing the gate" if share else title
     top = 1.05 * (1 if share else float(means[name].max()))
-    y = alt.Y(f"{name}:Q", **value_axis(_PANELS[name], [0, top], tickCount=4, format="~%" if share else "~g"))
-    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip(name, _PANELS[name], ".1%" if share else ".4f")]
+    y = alt.Y(f"{name}:Q", **value_axis(title, [0, top], tickCount=4, format="~%" if share else "~g"))
+    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip(name, title, ".1%" if share else ".4f")]
     layers = _mean_layers(means, _epochs(last, max(2, width // 50)), y, color, tooltip)
     return alt.LayerChart(layer=layers, width=width, height=140)
 

@@ -3,14 +3,19 @@
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import ACCENT, GRAY, row_axis, tip
+from spms.report.charts.style import (
+    ACCENT,
+    GRAY,
+    named_rows,
+    tip,
+)
 
 
 def spending(parts: pd.DataFrame) -> alt.LayerChart:
     """A bar of `spectra` for each `part`; those still `unread` stand out."""
     base = alt.Chart().encode(
         x=alt.X("spectra:Q", title="Labeled spectra", axis=alt.Axis(tickCount=6, format=",d")),
-        y=alt.Y("part:N", title=None, scale=alt.Scale(domain=parts["part"].tolist()), axis=row_axis()),
+        y=named_rows("part", parts["part"]),
         tooltip=[tip("part", "Part"), tip("spectra", "Labeled spectra", ",d")],
     )
     color = {"condition": {"test": "datum.unread", "value": ACCENT}, "value": GRAY}

@@ -9,30 +9,28 @@ from spms.report.charts.style import (
     GRAY,
     INK,
     NARROW,
+    SHAPES,
     beside,
+    estimate_layers,
+    interval_tips,
     model_color,
+    model_shape,
+    named_rows,
     padded,
-    row_axis,
     tip,
-    titled,
     top_legend,
     value_axis,
 )
+from spms.report.terms import Terms
 
 SCORE = "Macro-F1 on held-out development spectra"
 _SPLIT_COLORS = [ACCENT, "#CC6677", "#999933", "#AA4499", "#88CCEE", "#882255", "#44AA99", "#DDCC77", GRAY]  # Tol's
-_SHAPES = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down"]
-_SCORE_TIPS = [
-    tip("macro_f1", "Macro-F1", ".3f"),
-    tip("score_low", "95% low", ".3f"),
-    tip("score_high", "95% high", ".3f"),
-]
+_SCORE_TIPS = [tip("macro_f1", "Macro-F1", ".3f"), *interval_tips(".3f", "score_low", "score_high")]
 
 
-def learning_curves(results: pd.DataFrame) -> alt.LayerChart:
+def learning_curves(results: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """Each model's score against the labels that it had."""
-    color = model_color(results["model"], legend=True)
-    shape = alt.Shape("model:N", title="Model", legend=top_legend(symbolOpacity=1))
+    color = model_color(results["model"], terms, legend=True)
     x = alt.X("setting:O", title="Label budget", sort=results["setting"].unique().tolist()).axis(labelAngle=0)
     axis = value_axis("Macro-F1", padded(results[["macro_f1", "score_low", "score_high"]].stack()))
     base = alt.Chart().encode(x=x, color=color, tooltip=[tip("model", "Model"), tip("setting", "Labels"), *_SCORE_TIPS])
@@ -40,17 +38,17 @@ def learning_curves(results: pd.DataFrame) -> alt.LayerChart:
         base.mark_rule(opacity=0.6).encode(y=alt.Y("score_low:Q", **axis), y2="score_high:Q"),
         base.mark_line(strokeWidth=2).encode(y=alt.Y("macro_f1:Q", **axis)),
         base.mark_point(filled=True, size=80, opacity=1).encode(
-            y=alt.Y("macro_f1:Q", **axis), shape=shape.scale(domain=color["scale"]["domain"], range=_SHAPES)
+            y=alt.Y("macro_f1:Q", **axis), shape=model_shape(color)
         ),
     ]
-    return alt.LayerChart(data=titled(results), layer=layers, height=320)
+    return alt.LayerChart(data=terms.titled(results), layer=layers, height=320)
 
 
-def waterfall(results: pd.DataFrame) -> alt.LayerChart:
+def waterfall(results: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """A bar from each rung's start to its score, with the paired interval of that step."""
     start = results["macro_f1"] - results["difference"].fillna(0)
     step = results["difference"].map(lambda value: f"{value:+.3f}".replace("-", "−"), na_action="ignore")
-    rows = titled(results).assign(
+    rows = terms.titled(results).assign(
         start=start,
         whisker_low=start + results["low"],
         whisker_high=start + results["high"],
@@ -60,9 +58,11 @@ def waterfall(results: pd.DataFrame) -> alt.LayerChart:
         setting=results["setting"].where(results.index.isin(results.index[[0, -1]]), "+ " + results["setting"]),
     )
     axis = value_axis(SCORE, padded(rows[["start", "macro_f1", "whisker_low", "whisker_high"]].stack()))
-    steps = [tip("difference", "Step", "+.4f"), tip("low", "95% low", "+.4f"), tip("high", "95% high", "+.4f")]
-    base = alt.Chart().encode(y=_settings(rows), tooltip=[tip("setting", "Rung"), _SCORE_TIPS[0], *steps])
-    color = model_color(results["model"])
+    steps = [tip("difference", "Step", "+.4f"), *interval_tips("+.4f")]
+    base = alt.Chart().encode(
+        y=named_rows("setting", rows["setting"]), tooltip=[tip("setting", "Rung"), _SCORE_TIPS[0], *steps]
+    )
+    color = model_color(results["model"], terms)
     layers = [
         base.mark_bar(size=22, opacity=0.8).encode(x=alt.X("start:Q", **axis), x2="macro_f1:Q", color=color),
         base.mark_rule(color=INK).encode(x=alt.X("whisker_low:Q", **axis), x2="whisker_high:Q"),
@@ -75,11 +75,12 @@ def waterfall(results: pd.DataFrame) -> alt.LayerChart:
 def split_scores(results: pd.DataFrame) -> alt.LayerChart:
     """One model's score under each way of splitting."""
     axis = value_axis(SCORE, padded(results[["macro_f1", "score_low", "score_high"]].stack()))
-    base = alt.Chart().encode(y=_settings(results), tooltip=[tip("setting", "Split"), *_SCORE_TIPS])
+    base = alt.Chart().encode(
+        y=named_rows("setting", results["setting"]), tooltip=[tip("setting", "Split"), *_SCORE_TIPS]
+    )
     color = _split_color(results, legend=None)
     layers = [
-        base.mark_rule(strokeWidth=3).encode(x=alt.X("score_low:Q", **axis), x2="score_high:Q", color=color),
-        base.mark_point(filled=True, size=120, opacity=1).encode(x=alt.X("macro_f1:Q", **axis), color=color),
+        *estimate_layers(base, axis, color, "macro_f1", "score_low", "score_high"),
         base.mark_text(align="left").encode(x=beside(12), text="score:N"),
     ]
     # A bare point would pass for the narrowest interval.
@@ -116,7 +117,7 @@ def peak_shares(peaks: pd.DataFrame) -> alt.LayerChart:
     names = [f"{peak} {candidate_ions(peak)}".strip() for peak in peaks["peak"]]
     rows = peaks.assign(peak=names).rename(columns=kinds).melt("peak", list(kinds.values()), "spectra", "share")
     x = alt.X("share:Q", **value_axis("Mean share of a spectrum's signal", [0, 1.05 * rows["share"].max()], format="%"))
-    y = alt.Y("peak:N", title="Peak", scale=alt.Scale(domain=names), axis=row_axis())
+    y = named_rows("peak", names, "Peak")
     legend = top_legend(symbolOpacity=1)
     layers = [
         alt.Chart().mark_line(color=GRAY, strokeWidth=1.5).encode(x=x, y=y, detail="peak:N"),
@@ -126,15 +127,11 @@ def peak_shares(peaks: pd.DataFrame) -> alt.LayerChart:
             x=x,
             y=y,
             color=alt.Color("spectra:N", title="Spectra", legend=legend).scale(range=_SPLIT_COLORS),
-            shape=alt.Shape("spectra:N", title="Spectra", legend=legend).scale(range=_SHAPES),
+            shape=alt.Shape("spectra:N", title="Spectra", legend=legend).scale(range=SHAPES),
             tooltip=[tip("peak", "Peak"), tip("spectra", "Spectra"), tip("share", "Share", ".2%")],
         ),
     ]
     return alt.LayerChart(data=rows, layer=layers, height=24 * len(peaks))
-
-
-def _settings(rows: pd.DataFrame) -> alt.Y:
-    return alt.Y("setting:N", title=None, scale=alt.Scale(domain=rows["setting"].tolist()), axis=row_axis())
 
 
 def _split_color(rows: pd.DataFrame, *, legend: alt.Legend | None) -> alt.Color:

@@ -6,7 +6,8 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from spms.models import MODELS
+from spms.models import describe
+from spms.report.terms import SIMULATED, Terms
 
 Chart = Any  # any top-level Altair chart
 Spec = dict[str, Any]
@@ -15,10 +16,10 @@ WIDE, NARROW = 860, 480  # pixels: a page or two columns of a journal, and one c
 AXIS = 66  # pixels that a numeric y axis takes, with its title
 SPACING = 18  # pixels between panels
 TICK = "M0,-1.4L0,1.4"  # an upright stroke, as a point's shape
+SHAPES = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down"]
 INK = "currentColor"  # follows the page's text, so one chart serves the light and the dark theme
 GRAY = "#888888"
 ACCENT = "#0072B2"
-SIMULATED = "Simulated data"
 HANDLERS = "handlers"  # key of a chart's usermeta: Vega event handlers, by the name of their variable
 LABEL_LIMIT = 260  # pixels; a longer class name ends in an ellipsis, and the tooltip has it whole
 
@@ -46,23 +47,15 @@ _ON_PAPER: Spec = {
 }
 
 
-def titled(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with each model's title in place of its name."""
-    titles = {name: model.title for name, model in MODELS.items()}
-    return table.assign(
-        **{column: table[column].replace(titles) for column in ("model", "baseline") if column in table}
-    )
-
-
 def top_legend(**options: Any) -> alt.Legend:
     return alt.Legend(orient="top", direction="horizontal", title=None, **options)
 
 
-def model_color(models: Iterable[str], *, legend: bool = False) -> alt.Color:
+def model_color(models: Iterable[str], terms: Terms, *, legend: bool = False) -> alt.Color:
     """The color channel for the `model` column of a `titled` table."""
     present = set(models)
-    shown = [model for name, model in MODELS.items() if name in present]
-    scale = alt.Scale(domain=[model.title for model in shown], range=[model.color for model in shown])
+    shown = [name for name in dict.fromkeys([*terms.order, *sorted(present)]) if name in present]
+    scale = alt.Scale(domain=[terms.name(name) for name in shown], range=[describe(name).color for name in shown])
     key = top_legend(symbolOpacity=1) if legend else None
     return alt.Color("model:N", scale=scale, legend=key, title="Model")
 
@@ -74,10 +67,29 @@ def tip(field: str, title: str, number_format: str | None = None) -> alt.Tooltip
     return alt.Tooltip(f"{field}:Q", title=title, format=number_format)
 
 
-def model_rows(models: Iterable[str]) -> alt.Y:
-    """The y channel that gives each model of a `titled` table a row, in the order given."""
-    order = [MODELS[name].title for name in dict.fromkeys(models)]
-    return alt.Y("model:N", title=None, scale=alt.Scale(domain=order), axis=row_axis())
+def named_rows(field: str, names: Iterable[str], title: str | None = None) -> alt.Y:
+    """The y channel that gives each name a row, in the order given."""
+    return alt.Y(f"{field}:N", title=title, scale=alt.Scale(domain=list(dict.fromkeys(names))), axis=row_axis())
+
+
+def model_shape(color: alt.Color) -> alt.Shape:
+    """Shapes that share the legend of a `model_color`, for print in black and white."""
+    scale = alt.Scale(domain=color["scale"]["domain"], range=SHAPES)
+    return alt.Shape("model:N", title="Model", scale=scale, legend=top_legend(symbolOpacity=1))
+
+
+def estimate_layers(
+    rows: alt.Chart, axis: dict[str, Any], color: alt.Color, value: str, low: str, high: str, **dot: Any
+) -> list[alt.Chart]:
+    """For each row, a dot at an estimate and a bar over its interval. `dot` has further channels."""
+    return [
+        rows.mark_rule(strokeWidth=3).encode(x=alt.X(f"{low}:Q", **axis), x2=f"{high}:Q", color=color),
+        rows.mark_point(filled=True, size=120, opacity=1).encode(x=alt.X(f"{value}:Q", **axis), color=color, **dot),
+    ]
+
+
+def interval_tips(number_format: str, low: str = "low", high: str = "high") -> list[alt.Tooltip]:
+    return [tip(low, "95% low", number_format), tip(high, "95% high", number_format)]
 
 
 def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) -> alt.FacetChart:

@@ -14,18 +14,18 @@ from spms.report.charts.style import (
     padded,
     row_axis,
     tip,
-    titled,
     top_legend,
     value_axis,
 )
+from spms.report.terms import Terms
 
 _STATES = {"complete": "Trained to the end", "pruned": "Stopped early"}
 
 
-def trial_history(trials: pd.DataFrame, width: int) -> alt.FacetChart:
+def trial_history(trials: pd.DataFrame, terms: Terms, width: int) -> alt.FacetChart:
     """Trials that have a score, a panel for each model. Every axis runs to `trials_allowed`."""
     budget = int(trials["trials_allowed"].max())
-    rows = titled(trials).assign(
+    rows = terms.titled(trials).assign(
         best=trials.groupby("model")["macro_f1"].cummax(), outcome=trials["state"].map(_STATES)
     )
     columns = min(trials["model"].nunique(), 3 if width > NARROW else 2)
@@ -34,7 +34,7 @@ def trial_history(trials: pd.DataFrame, width: int) -> alt.FacetChart:
         **value_axis("Trial", [0.5, budget + 0.5], format="d", tickCount=min(6, budget), tickMinStep=1, grid=False),
     )
     y = value_axis("Validation macro-F1", padded(trials["macro_f1"], share=0.08), tickCount=4)
-    base = alt.Chart().encode(x=x, color=model_color(trials["model"]))
+    base = alt.Chart().encode(x=x, color=model_color(trials["model"], terms))
     shape = alt.Shape(
         "outcome:N",
         scale=alt.Scale(domain=list(_STATES.values()), range=["circle", "cross"]),
@@ -57,7 +57,7 @@ def trial_history(trials: pd.DataFrame, width: int) -> alt.FacetChart:
     return model_panels(rows, panel, columns)
 
 
-def importances(settings: pd.DataFrame, width: int) -> alt.FacetChart:
+def importances(settings: pd.DataFrame, terms: Terms, width: int) -> alt.FacetChart:
     """Each `setting`'s `importance`, a panel for each model."""
     columns = min(settings["model"].nunique(), 2 if width > NARROW else 1)
     bars = alt.Chart(
@@ -67,7 +67,7 @@ def importances(settings: pd.DataFrame, width: int) -> alt.FacetChart:
     panel = bars.mark_bar().encode(
         x=alt.X("importance:Q", **value_axis("Importance", [0, 1], values=[0, 0.5, 1], format="~%", labelFlush=True)),
         y=alt.Y("setting:N", title=None, sort="-x", axis=row_axis()),
-        color=model_color(settings["model"]),
+        color=model_color(settings["model"], terms),
         tooltip=[tip("model", "Model"), tip("setting", "Setting"), tip("importance", "Importance", ".0%")],
     )
-    return model_panels(titled(settings), panel, columns, y="independent")
+    return model_panels(terms.titled(settings), panel, columns, y="independent")

@@ -9,12 +9,11 @@ import streamlit as st
 from spms.data.dataset import Dataset
 from spms.explore.clusters import average
 from spms.protocol.shown import Changed
-from spms.report.catalog import Figure
 from spms.report.charts.spectra import spectrum_table, sticks
-from spms.report.classes import Confusions, cell_particles, fold_labels, prediction_counts
+from spms.report.classes import Confusions, cell_particles, fold_labels
+from spms.report.parts import Figure
 from spms.report.results import Results
 from spms.report.sentences import counted
-from spms.report.terms import title
 from spms.ui import show
 from spms.ui.actions import action_button, close_dialog, dialog
 from spms.ui.session.selection import choose
@@ -23,12 +22,6 @@ from spms.ui.text import plain
 from spms.workspace.datasets import MAX_NAME, category_maps, load_dataset, save_categories
 
 _SINGLE_PARTICLES = 200  # offered one by one; the table has them all
-
-
-@st.cache_data(max_entries=12, show_spinner=False)
-def cached_counts(_results: Results, round_id: str) -> pd.DataFrame:
-    """A read round's predictions never change."""
-    return prediction_counts(_results)
 
 
 def map_editor(view: View, confusions: Confusions, name: str) -> None:
@@ -78,7 +71,7 @@ def cell_spectra(view: View, results: Results, confusions: Confusions, model: st
     dataset, fold = load_dataset(view.workspace, results.round.dataset), fold_labels(results, model)
     st.subheader(plain(f"{true}, called {predicted}"), anchor=False)
     n_particles = counted(len(particles), "test particle")
-    st.markdown(f"{title(model)} puts {n_particles} in this cell with at least one of its seeds.")
+    st.markdown(f"{plain(results.terms.name(model))} puts {n_particles} in this cell with at least one of its seeds.")
     single = st.selectbox(
         "Spectrum",
         [None, *particles.index[:_SINGLE_PARTICLES]],
@@ -93,7 +86,7 @@ def cell_spectra(view: View, results: Results, confusions: Confusions, model: st
         if len(rows):
             panels[f"{name}: average of its {counted(len(rows), 'test particle')}"] = rows
     spectra = spectrum_table([_average(dataset, rows) for rows in panels.values()], dataset.peaks, list(panels))
-    prefix = f"v{results.round.number}-cell"
+    prefix = f"{results.prefix}-cell"
     show.figure(Figure(f"{prefix}-spectra", spectra, partial(sticks, spectra)), view=view)
     show.table(particles.drop(columns="row"), name=f"{prefix}-particles", view=view)
 

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from spms.data.dataset import Dataset
 from spms.data.ions import candidate_ions
 from spms.data.peaks import PeakAxis
-from spms.report.catalog import Figure
 from spms.report.charts.spectra import spectrum_table, sticks
+from spms.report.parts import Figure
 from spms.ui import show
 from spms.ui.data.dataset import MAX_ROWS, POOL, particle_table, visible
 from spms.ui.session.view import View

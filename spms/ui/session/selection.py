@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from spms.methods import DEFAULT_METHOD, METHODS
 from spms.protocol.plan import PRESETS
 
 Option = TypeVar("Option")
@@ -67,6 +68,16 @@ def preset_choice(default: str) -> str:
         "Preset", PRESETS, default=default, required=True, format_func=str.capitalize,
         help="How long each fit trains. Smoke only shows that everything runs: its scores mean nothing.",
     )  # fmt: skip
+
+
+def method_choice(default: str) -> str:
+    """`default` comes from a stored round, whose method may be gone."""
+    method = st.segmented_control(
+        "Method", METHODS, default=default if default in METHODS else DEFAULT_METHOD, required=True,
+        format_func=lambda name: METHODS[name].title, help="The way of learning from unlabeled spectra that is tested.",
+    )  # fmt: skip
+    st.caption(METHODS[method].help)
+    return method
 
 
 def _memory(name: str) -> dict[str, str]:

@@ -11,6 +11,8 @@ from spms.errors import UserError
 from spms.jobs import queue
 from spms.protocol.rounds import Round
 from spms.protocol.shown import ROUND_JOBS, Shown
+from spms.report.results import Results
+from spms.report.terms import Terms
 from spms.ui.access import OPERATOR
 from spms.ui.session.visitor import Visitor
 from spms.ui.text import plain
@@ -44,6 +46,13 @@ class View:
         assert self.dataset and self.dataset_id
         return Shown.of(self.dataset, self.dataset_id, self.rounds)
 
+    @property
+    def terms(self) -> Terms:
+        return Terms.of(self.round.tuning if self.round else None)
+
+    def results(self, current: Round) -> Results:
+        return Results(self.workspace, current)
+
     def step(self, instruction: str) -> str:
         """What to do next, as far as this visitor can."""
         if self.workspace.read_only:
@@ -67,7 +76,9 @@ class View:
         current = self.require_round()
         if current.state == "read":
             return current
-        if current.state == "frozen":
+        if current.tuning and current.tuning.estimators:
+            step = "It holds your own estimators: finish it in Python or on the command line."
+        elif current.state == "frozen":
             step = "Choose **Resume the read** in the sidebar."
         elif current.outdated:
             step = "An earlier release tuned it, and its plan cannot be frozen: choose **Start tuning** in the sidebar."

@@ -99,6 +99,8 @@ def _stopped(view: View, job: Job) -> None:
         st.caption(plain(job.message))
     if not view.operator or job.kind == "read":  # a frozen round has its own button for the read
         return
+    if job.arguments.get("estimators"):  # a page never runs a user's code
+        return
     if not ((asked := Shown.by(job)) and asked.change_for(job, view.shown)):
         label = "Try again" if job.state == "failed" else "Resume"
         action_button(label, partial(_resume, view, job), key=f"resume_{job.id}")

@@ -1,17 +1,20 @@
 """The steps that a user takes: start tuning, then freeze the plan and read the test fold; or start a study."""
 
+import shlex
 from dataclasses import asdict, replace
 from functools import partial
 
 import pandas as pd
 import streamlit as st
 
-from spms.models import MODELS
+from spms.methods import METHODS
+from spms.models import CONTROL, MODELS, NO_POOL, TWIN
 from spms.protocol import rounds
-from spms.protocol.plan import PRESETS, VARIANTS, Plan, Tuning, failures_text
+from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
 from spms.protocol.shown import UNOPENED, Shown
+from spms.report.terms import Terms, listed
 from spms.ui.actions import action_button, close_dialog, dialog
-from spms.ui.session.selection import choose, preset_choice
+from spms.ui.session.selection import choose, method_choice, preset_choice
 from spms.ui.session.view import View
 from spms.ui.sidebar.studies import study_dialog
 from spms.ui.text import plain
@@ -25,8 +28,15 @@ def steps(view: View) -> None:
 
 def _round_steps(view: View) -> None:
     unread = next((each for each in view.rounds[-1:] if each.state != "read"), None)
+    estimators = unread.tuning.estimators if unread and unread.tuning else {}
+    if unread and estimators and not view.working:
+        flags = [word for name, factory in estimators.items() for word in ("--model", f"{name}={factory}")]
+        st.caption(
+            f"A page never runs your own estimators. Finish round {unread.number} in Python, or with this command:"
+        )
+        st.code(shlex.join(["spms", "audit", unread.dataset, *flags]), language=None, wrap_lines=True)
     if unread and unread.state == "frozen":
-        if not view.working:
+        if not (view.working or estimators):
             action_button("Resume the read", partial(view.start_job, "read"), type="primary", width="stretch")
         return
     plan = unread.plan if unread else None
@@ -36,7 +46,7 @@ def _round_steps(view: View) -> None:
         "Start tuning", lambda: _tune(view, view.shown.with_fold(view.workspace)), key="step_tune",
         type="secondary" if view.rounds else "primary",
     )  # fmt: skip
-    if unread and plan and not unread.outdated:
+    if unread and plan and not (unread.outdated or estimators):
         step("Freeze and read", partial(_freeze, view, unread, plan), key="step_freeze", type="primary")
 
 
@@ -52,12 +62,9 @@ def _tune(view: View, shown: Shown) -> None:
     else:
         effect = f"This replaces the tuning of round {shown.number}; finished fits are reused."
     st.markdown(f"Tuning “{plain(view.dataset)}” uses the development set alone and reads no test fold. {effect}")
-    offered = [name for name in MODELS if name not in VARIANTS]
-    models = st.pills(
-        "Models", offered, selection_mode="multi", default=[name for name in earlier.models if name in offered],
-        format_func=lambda name: MODELS[name].title,
-        help="A verdict needs Mean Teacher and its control. Mean Teacher brings its twin and itself without the pool.",
-    )  # fmt: skip
+    if earlier.estimators:
+        st.warning(f"It leaves out {plain(listed(earlier.estimators))}, since a page never runs your own estimators.")
+    method, models = _models_choice(earlier)
     left, right = st.columns(2)
     with left:
         preset = preset_choice(earlier.preset)
@@ -68,14 +75,30 @@ def _tune(view: View, shown: Shown) -> None:
     budget = PRESETS[preset].budget
     st.caption(f"Networks train for up to {budget.epochs} epochs. The job goes on if you close this tab.")
     if st.button("Start", type="primary"):
-        view.start_job("tune", shown=asdict(shown), **asdict(Tuning.of(preset, models, trials)))
+        view.start_job("tune", shown=asdict(shown), **asdict(Tuning.of(preset, models, trials, method)))
         choose("round", shown.number)
         close_dialog()
+
+
+def _models_choice(earlier: Tuning) -> tuple[str | None, list[str]]:
+    """The method, unless neither of its arms is wanted, and the models. Another method keeps the other choices."""
+    method = method_choice(earlier.method)
+    offered = [method, *(name for name in MODELS if name not in (*METHODS, TWIN, NO_POOL))]
+    on_screen = (st.session_state[key] for name in METHODS if (key := f"models_{name}") in st.session_state)
+    chosen = [method if name in (*METHODS, earlier.method) else name for name in next(on_screen, earlier.models)]
+    title = METHODS[method].title
+    models = st.pills(
+        "Models", offered, selection_mode="multi", default=[name for name in offered if name in chosen],
+        format_func=Terms(method).name, key=f"models_{method}",
+        help=f"A verdict needs {title} and its control. {title} brings its twin and itself without the pool.",
+    )  # fmt: skip
+    return method if {method, CONTROL} & set(models) else None, models
 
 
 @dialog("Freeze the plan and read the test fold")
 def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     view.shown.require_round(view.workspace)
+    terms = Terms.of(plan.tuning)
     groups = f" in {shown.n_test_groups:,} independent groups" if shown.n_test_groups < shown.n_test else ""
     st.markdown(
         f"The test fold of round {shown.number} of “{plain(view.dataset)}” holds "
@@ -88,10 +111,10 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
     else:
         st.info(plain(plan.outlook()), icon=":material/straighten:")
     if shown.failures:
-        st.warning(plain(failures_text(shown.failures)), icon=":material/warning:")
-    pairs = "; ".join(f"{MODELS[model].title} minus {MODELS[baseline].title}" for model, baseline in plan.comparisons)
+        st.warning(plain(failures_text(shown.failures, terms.method)), icon=":material/warning:")
+    pairs = "; ".join(f"{terms.name(model)} minus {terms.name(baseline)}" for model, baseline in plan.comparisons)
     st.markdown(
-        f"**Comparisons:** {pairs or 'none, with these models'}.  \n"
+        f"**Comparisons:** {plain(pairs) or 'none, with these models'}.  \n"
         f"**Margin of no practical effect:** ±{plan.margin:g} macro-F1. **Preset:** {plan.tuning.preset}."
     )
     with st.container(horizontal=True):
@@ -106,7 +129,7 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         choose("round", shown.number)
         close_dialog()
     st.dataframe(
-        _planned(plan),
+        _planned(plan, terms),
         hide_index=True,
         row_height=28,
         height="content",
@@ -116,10 +139,10 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         st.json(plan.to_json(), expanded=2)
 
 
-def _planned(plan: Plan) -> pd.DataFrame:
+def _planned(plan: Plan, terms: Terms) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Model": MODELS[name].title,
+            "Model": terms.name(name),
             "Development macro-F1": planned.dev_macro_f1,
             "Trials": planned.trials,
             "Seeds": len(planned.members),

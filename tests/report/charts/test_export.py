@@ -7,6 +7,7 @@ import pytest
 from spms.report.charts.classes import class_heatmap
 from spms.report.charts.export import COLUMNS, chart_files
 from spms.report.charts.ledger import spending
+from spms.report.terms import Terms
 
 PARTS = pd.DataFrame({"part": ["<b>soot</b> & 'ash'", "dust"], "spectra": [3, 5], "unread": [False, True]})
 
@@ -34,5 +35,5 @@ def test_a_figure_says_whether_it_is_simulated_and_names_stay_text(simulated):
 def test_a_small_heatmap_is_not_magnified_to_fill_two_columns():
     scores = pd.DataFrame({"label": ["dust"], "support": [9], "model": ["svm"], "f1": [0.5]})
     column = COLUMNS["double"]
-    svg = chart_files(class_heatmap(scores, column.pixels), column, simulated=False)["svg"]
+    svg = chart_files(class_heatmap(scores, Terms(), column.pixels), column, simulated=False)["svg"]
     assert float(re.search(rb'viewBox="0 0 ([\d.]+)', svg)[1]) == pytest.approx(column.pixels, abs=2)

@@ -10,6 +10,7 @@ from spms.report.charts.comparison import differences
 from spms.report.charts.curves import training_curves
 from spms.report.charts.scores import score_intervals
 from spms.report.charts.style import WIDE, to_paper_spec
+from spms.report.terms import Terms
 
 
 def drawn(chart):
@@ -42,21 +43,21 @@ def test_the_heatmap_prints_only_weak_scores_and_every_support():
             "f1": [0.97, 0.58, 0.9, 0.89],
         }
     )
-    marks = drawn(class_heatmap(scores, WIDE))
+    marks = drawn(class_heatmap(scores, Terms(), WIDE))
     assert sorted(texts(marks)) == ["0.58", "0.89", "1,200", "7"]
     assert texts(marks, "axis-label") == ["XGBoost", "Control", "dust", "soot"]
 
 
 def test_a_score_without_an_interval_keeps_its_dot_and_numbers():
     row = {"model": "mean_teacher", "macro_f1": 0.91, "low": np.nan, "high": np.nan, "dev_macro_f1": 0.92}
-    marks = drawn(score_intervals(pd.DataFrame([row | {"balanced_accuracy": 0.88, "ece": 0.04, "seeds": 5}])))
+    marks = drawn(score_intervals(pd.DataFrame([row | {"balanced_accuracy": 0.88, "ece": 0.04, "seeds": 5}]), Terms()))
     assert {"0.910", "0.880", "0.040"} <= {text for text in texts(marks) if isinstance(text, str)}
     assert (marks.loc[marks["marktype"] == "symbol", "fill"] == "#009E73").sum() == 1
 
 
 def test_an_interval_is_drawn_to_the_scale_of_its_margin():
     row = {"round": 1, "model": "mean_teacher", "baseline": "control", "verdict": "helps", "margin": 0.01}
-    marks = drawn(differences(pd.DataFrame([row | {"difference": 0.02, "low": 0.01, "high": 0.03}])))
+    marks = drawn(differences(pd.DataFrame([row | {"difference": 0.02, "low": 0.01, "high": 0.03}]), Terms()))
     marks = marks[marks["role"] == "mark"]
     band, bar = marks[marks["marktype"] == "rect"].iloc[0], marks[marks["stroke"] == "#009E73"].iloc[0]
     assert (bar["x"], bar["x2"] - bar["x"]) == pytest.approx((band["x"] + band["width"], band["width"]))
@@ -70,7 +71,7 @@ def test_curves_mark_each_best_epoch_and_shade_the_ramp():
         return pd.DataFrame(columns | losses | {"model": "mean_teacher"})
 
     curves = pd.concat([run(0, [0.1, 0.9, 0.9, 0.7, 0.6]), run(1, [0.1, 0.2, 0.3, 0.4, 0.8])], ignore_index=True)
-    marks = drawn(training_curves(curves, WIDE))
+    marks = drawn(training_curves(curves, Terms(), WIDE))
     band = marks[(marks["marktype"] == "rect") & (marks["role"] == "mark")].iloc[0]
     per_epoch = band["width"] / 2  # the weight is full in epoch 3
     assert (marks.loc[marks["shape"] == "triangle-up", "x"] / per_epoch + 1).tolist() == pytest.approx([2, 5])

@@ -1,0 +1,53 @@
+"""The round's verdict and every model's score; before the read, the development scores."""
+
+from spms.report import charts, sentences
+from spms.report.parts import Figure, Section, Table, Text
+from spms.report.results import Results
+from spms.report.sections.comparison import differences_figure
+from spms.report.verdicts import comparison_sentence
+
+
+def verdict(results: Results) -> list[Section]:
+    return scores(results, results.headline)
+
+
+def scores(results: Results, answer: str) -> list[Section]:
+    table, current, terms, prefix = results.scores, results.round, results.terms, results.prefix
+    resampled = "test particles" if current.n_test_groups == current.n_test else "groups of test particles"
+    figure = Figure(
+        f"{prefix}-scores",
+        table,
+        lambda width: charts.scores.score_intervals(table, terms),
+        f"Macro-F1 on the test fold of {prefix}: {current.n_test:,} spectra, read once. A dot is the "
+        f"mean over a model's seeds, its bar the 95% bootstrap interval over {resampled}, and the tick its "
+        "score on the development set. Overlapping bars say little about a difference; a paired interval does.",
+        ("macro_f1", "interval", "dev_macro_f1", "balanced_accuracy", "ece"),
+    )
+    numbers = Table(f"{prefix}-score-table", table.drop(columns=["note", "optimistic"]), "Scores")
+    notes = Text(*sentences.score_notes(table, current.failures, terms), tone="note")
+    found = [results.section("Test scores", results.answer(answer), figure, numbers, notes)]
+    if len(compared := results.comparisons):
+        said = Text(*(comparison_sentence(row, terms) for row in compared.itertuples()), tone="list")
+        differences = differences_figure(f"{prefix}-comparisons", compared, terms)
+        found.append(results.section("Recorded comparisons", said, differences))
+    return found
+
+
+def development(results: Results) -> list[Section]:
+    """Empty until a model's configuration has been selected."""
+    table, means, terms = results.development, results.development_means, results.terms
+    if means.empty:
+        return []
+    answer = f"{sentences.unread_sentence(smoke=results.round.smoke)} {sentences.development_sentence(means, terms)}"
+    figure = Figure(
+        f"{results.prefix}-development-scores",
+        table,
+        lambda width: charts.scores.development_scores(table, terms),
+        "Development scores of the selected configurations. A dot is one fit, scored on the inner fold that "
+        "it held out; the tick and the number are the score on all five folds together. A fold of only a few classes "
+        "is easier, so the dots can all lie above the tick.",
+        ("macro_f1", "dev_macro_f1", "fold"),
+    )
+    notes = Text(sentences.optimism(means, terms), tone="note")
+    numbers = Table(f"{results.prefix}-development-means", means, "Development scores")
+    return [results.section("Development scores", results.answer(answer), figure, notes, numbers)]

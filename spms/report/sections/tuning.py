@@ -1,0 +1,76 @@
+"""The search: its history and budgets, what mattered, the finalists, the selected settings and the plan."""
+
+from spms.protocol.plan import failures_text
+from spms.report import charts, sentences
+from spms.report.methods import plan_sentence, plan_table
+from spms.report.parts import Figure, Part, Section, Table, Text
+from spms.report.results import Results
+
+
+def search(results: Results) -> list[Section]:
+    budgets, settings, prefix = results.budgets, results.settings, results.prefix
+    failures = Text(failures_text(results.round.failures, results.terms.method), tone="warning")
+    opening = [results.answer(sentences.tuning_sentence(budgets, results.terms)), failures]
+    searched = budgets["trials_allowed"].any()
+    found = [results.section("Tuning", *opening, *(_history(results) if searched else []))]
+    if searched and len(settings):
+        about = Text("Each model's best trials, scored again on all five inner folds.", tone="note")
+        found.append(results.section("What mattered", _importance(results)))
+        found.append(results.section("Finalists", about, Table(f"{prefix}-finalists", results.finalists, "Finalists")))
+    if len(edges := settings.loc[settings["at_edge"], ["model", "setting", "value", "searched"]]):
+        warning = Text(sentences.edge_sentence(settings), tone="warning")
+        found.append(results.section("Selected settings", warning, Table(f"{prefix}-at-edge", edges, "At an edge")))
+    elif len(settings):
+        found.append(results.section("Selected settings"))
+    return found
+
+
+def settings(results: Results, model: str | None = None) -> list[Section]:
+    """One model's selected settings, or every model's. They go on under the last heading of `search`."""
+    table = results.settings
+    if model:
+        table = table[table["model"] == model].drop(columns="model")
+    name = f"{results.prefix}-settings-{model or 'all'}"
+    return [results.section("", Table(name, table, "Selected settings"))] if len(table) else []
+
+
+def plan(results: Results) -> list[Section]:
+    current = results.round
+    if current.plan is None:
+        return []
+    title = "The draft plan" if current.state == "sealed" else "The frozen plan"
+    outlook = f" {current.plan.outlook()}" if current.state != "read" else ""
+    said = Text(plan_sentence(current.plan) + outlook)
+    return [results.section(title, said, Table(f"{results.prefix}-plan", plan_table(current.plan), title))]
+
+
+def _history(results: Results) -> list[Part]:
+    trials, budgets, prefix = results.trials, results.budgets, results.prefix
+    scored = trials.dropna(subset="macro_f1").merge(budgets[["model", "trials_allowed"]])
+    figure = Figure(
+        f"{prefix}-trials",
+        scored,
+        lambda width: charts.tuning.trial_history(scored, results.terms, width),
+        "A mark is one trial and the line the best so far. Each model's first trial is its default recipe.",
+        ("trial", "macro_f1", "pruned"),
+    )
+    failed = trials.dropna(subset="error")[["model", "trial", "error"]]
+    return [
+        *([figure] if len(scored) else []),
+        Table(f"{prefix}-budgets", budgets, "Budgets"),
+        Text(*sentences.budget_notes(budgets, results.models, results.terms), tone="note"),
+        *([Table(f"{prefix}-failed-trials", failed, "Why trials failed", folded=True)] if len(failed) else []),
+    ]
+
+
+def _importance(results: Results) -> Part:
+    table = results.settings.dropna(subset="importance")[["model", "setting", "importance"]]
+    if table.empty:
+        return Text("Importance needs at least four trials with different scores. Tune with more trials.", tone="note")
+    return Figure(
+        f"{results.prefix}-importance",
+        table,
+        lambda width: charts.tuning.importances(table, results.terms, width),
+        "Which settings mattered in each search. With few trials this is a rough guide.",
+        ("importance",),
+    )
