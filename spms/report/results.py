@@ -152,7 +152,7 @@ class Results:
     @cached_property
     def networks(self) -> list[str]:
         """The networks that have training curves by now, the arms first."""
-        trained = self._ordered(self.select("DISTINCT model", "curves"))["model"]
+        trained = self._ordered(self.select("DISTINCT model", "curves", "AND cross_entropy IS NOT NULL"))["model"]
         return [model for model in trained if model in self.models]
 
     def curves(self, models: list[str]) -> pd.DataFrame:
