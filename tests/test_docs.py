@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 
@@ -39,7 +40,8 @@ def test_the_commands_and_the_python_examples_run(tmp_path, monkeypatch):
             assert (program, main(arguments)) == ("spms", 0), arguments
     for block in examples("python"):
         if "spms.ui" not in block:
-            exec(block, {})
+            (script := tmp_path / "example.py").write_text(block, encoding="utf-8")
+            runpy.run_path(str(script), run_name="__main__")
 
 
 def test_the_example_page_draws(audited, tmp_path, monkeypatch):

@@ -90,3 +90,7 @@ def check_counts(**counts: int | None) -> None:
 def marked(table: pd.DataFrame, *, simulated: bool, smoke: bool) -> pd.DataFrame:
     """A table travels without the text that says so."""
     return table.assign(**{name: True for name, mark in (("simulated", simulated), ("smoke", smoke)) if mark})
+
+
+def marked_text(text: str, *, simulated: bool) -> str:
+    return f"Simulated data. {text}" if simulated else text

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spms.api.calls import File, Summary, Where, as_path, marked, opened, public
+from spms.api.calls import File, Summary, Where, as_path, marked, marked_text, opened, public
 from spms.drafts import write_whole
 from spms.errors import UserError
 from spms.workspace.database import Workspace
+from spms.workspace.datasets import dataset_id
 from spms.workspace.outputs import Output, check_outputs, opens_with
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def verdict(name: str, *, round: int | None = None, workspace: Where = None) -> 
     from spms.report.results import Results
 
     place = opened(workspace)
-    return "Simulated data. " * _is_simulated(place, name) + Results(place, read_round(place, name, round)).headline
+    return marked_text(Results(place, read_round(place, name, round)).headline, simulated=_is_simulated(place, name))
 
 
 @public
@@ -106,8 +107,6 @@ def write_report(
 
 
 def _is_simulated(workspace: Workspace, name: str) -> bool:
-    from spms.workspace.datasets import dataset_id
-
     dataset_id(workspace, name)  # refuses an unknown name
     return bool(workspace.rows("SELECT simulated FROM datasets WHERE name = ?", name)[0][0])
 
@@ -118,13 +117,13 @@ def _views(workspace: Workspace) -> list[str]:
 
 def _figures(workspace: Workspace, name: str) -> "dict[str, Figure]":
     """None before the first read or study."""
-    from spms.report.figures import report_figures as figures
+    from spms.report.figures import report_figures
 
-    _is_simulated(workspace, name)
+    dataset_id(workspace, name)  # refuses an unknown name
     found = workspace.rows(
         "SELECT dataset FROM scores WHERE dataset = $1 UNION SELECT dataset FROM studies WHERE dataset = $1", name
     )
-    return {each.name: each for each in figures(workspace, name)} if found else {}
+    return {each.name: each for each in report_figures(workspace, name)} if found else {}
 
 
 def _figure(workspace: Workspace, name: str, key: str, others: list[str]) -> "Figure":

@@ -8,14 +8,14 @@ from typing import Literal
 import pandas as pd
 
 from spms.api.asking import Asked, Estimators
-from spms.api.calls import Summary, Where, check_choice, marked, opened, public
+from spms.api.calls import Summary, Where, check_choice, marked, marked_text, opened, public
 from spms.api.jobs import run_job
 from spms.errors import UserError
 from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
 from spms.report import terminal
-from spms.report.parts import Section
+from spms.report.parts import Section, Text
 from spms.report.results import Results
 from spms.report.sections import curves, overview
 from spms.report.sections.studies import study_sections
@@ -56,7 +56,7 @@ class ReplayResult(Summary):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StudyResult(Summary):
-    """A study: its `answer` in words, and its `tables` by their headings."""
+    """A study: its `answer` in words, and its `tables` by name, those of its figures among them."""
 
     answer: str
     tables: dict[str, pd.DataFrame]
@@ -134,17 +134,19 @@ def audit(
     asked.require_answer(current)
     if not fresh:
         log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
-    stands = f"The plan of round {number} was frozen with other settings than those asked for now, and it stands."
-
+    stands = UserWarning(
+        f"The plan of round {number} was frozen with other settings than those asked for now, and it stands. "
+        "--new-round spends a fresh test fold on them."
+    )
     groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
     text = _text(results, f"{current.n_test:,} test spectra in {groups}", overview.verdict(results))
     return AuditResult(
         text=text,
-        warnings=[UserWarning(f"{stands} --new-round spends a fresh test fold on them.")]
+        warnings=[stands]
         if asked.overruled(current, tuning)
         else [],
         round=number,
-        verdict=results.headline,
+        verdict=marked_text(results.headline, simulated=_simulated(results)),
         scores=_marked(results, results.scores),
         comparisons=_marked(results, results.comparisons),
     )
@@ -198,13 +200,12 @@ def study(
     place, tuning = opened(workspace), Tuning.of(preset, method=method)
     run_job(place, name, "study", workers, scheduler, study=study, preset=tuning.preset, column=by, method=method)
     sections, simulated = study_sections(place, name, study), load_dataset(place, name).simulated
-    tables = {
-        heading: marked(table, simulated=simulated, smoke=tuning.smoke)
-        for section in sections
-        for heading, table in section.tables.items()
-    }
-    text = f"{name}{' (simulated data)' * simulated}, study {study}\n\n{terminal.text(sections)}"
-    return StudyResult(text=text, answer=sections[0].sentences[0], tables=tables)
+    parts = [part for section in sections for part in section.parts if not isinstance(part, Text)]
+    return StudyResult(
+        text=f"{name}{' (simulated data)' * simulated}, study {study}\n\n{terminal.text(sections)}",
+        answer=marked_text(sections[0].sentences[0], simulated=simulated),
+        tables={part.name: marked(part.table, simulated=simulated, smoke=tuning.smoke) for part in parts},
+    )
 
 
 def _simulated(results: Results) -> bool:
