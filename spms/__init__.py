@@ -24,7 +24,8 @@ _HOMES = {
     "api.calls": ["FileCheckWarning", "Summary"],
     "api.classifying": ["ClassifyResult", "classify_sample", "classify_spectra", "export_model", "import_model"],
     "api.datasets": ["ImportResult", "delete", "import_dataset", "simulate"],
-    "api.results": ["chart", "contents", "sql", "table", "verdict", "write_report"],
+    "api.queries": ["sql"],
+    "api.results": ["chart", "contents", "table", "verdict", "write_report"],
     "api.rounds": ["AuditResult", "ReplayResult", "StudyResult", "TuneResult", "audit", "replay", "study", "tune"],
     "ensemble_estimator": ["EnsembleClassifier"],
     "errors": ["UserError"],
@@ -44,7 +45,8 @@ if _TYPE_CHECKING:
     from spms.api.calls import FileCheckWarning, Summary
     from spms.api.classifying import ClassifyResult, classify_sample, classify_spectra, export_model, import_model
     from spms.api.datasets import ImportResult, delete, import_dataset, simulate
-    from spms.api.results import chart, contents, sql, table, verdict, write_report
+    from spms.api.queries import sql
+    from spms.api.results import chart, contents, table, verdict, write_report
     from spms.api.rounds import AuditResult, ReplayResult, StudyResult, TuneResult, audit, replay, study, tune
     from spms.ensemble_estimator import EnsembleClassifier
     from spms.errors import UserError

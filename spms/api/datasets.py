@@ -12,8 +12,9 @@ from spms.data import simulate as simulator
 from spms.data.dataset import Dataset, build
 from spms.data.export import table_writer
 from spms.data.filter import Filter
-from spms.errors import UserError, abridged
+from spms.errors import UserError
 from spms.readers import read_spectra
+from spms.report.importing import holdings, role_table
 from spms.workspace import deleting
 from spms.workspace.datasets import save_dataset
 from spms.workspace.outputs import Output, check_outputs, opens_with
@@ -87,13 +88,15 @@ def import_dataset(
     read = read_spectra(labeled, options, unlabeled=sources(unlabeled))
     dataset = build(read, rules, group)
     save_dataset(opened(workspace), name, dataset)
-    columns = pd.DataFrame(read.columns)
-    roles = ["  label: each file's name"] * label_from_filename + _roles(columns)
+    taken = role_table(read.columns).groupby("Taken as", sort=False)["Columns"].agg(", ".join)
+    roles = ["  label: each file's name"] * label_from_filename + [
+        f"  {role}: {names}" for role, names in taken.items()
+    ]
     return ImportResult(
         text=_import_text(name, dataset, roles),
         warnings=[FileCheckWarning(each) for each in dataset.warnings()],
         classes=dataset.class_sizes.reset_index(),
-        columns=columns,
+        columns=pd.DataFrame(read.columns),
         dropped=dataset.filter_counts,
     )
 
@@ -108,23 +111,9 @@ def delete(name: str, *, workspace: Where = None) -> Summary:
     return Summary(text=f"Deleted {name}.")
 
 
-def _roles(columns: pd.DataFrame) -> list[str]:
-    """A line for each way that columns were taken."""
-    lines = []
-    for role, taken in columns.drop_duplicates(["name", "role"]).groupby("role", sort=False):
-        names = taken["name"].tolist()
-        count = f" ({len(names):,})" if role == "peak" else ""
-        # A column taken for a channel by mistake must be seen, so only long runs of peaks are cut short.
-        lines.append(f"  {role}{count}: {abridged(names, 12 if role == 'peak' and len(names) > 80 else len(names))}")
-    return lines
-
-
 def _import_text(name: str, dataset: Dataset, roles: list[str]) -> str:
-    sizes = dataset.class_sizes
-    kind = " (simulated data)" if dataset.simulated else ""
     lines = [
-        f"Imported {name}{kind}: {sizes['spectra'].sum():,} labeled spectra in {len(sizes)} classes, "
-        f"{dataset.pool.sum():,} unlabeled, {len(dataset.peaks):,} peaks.",
+        f"Imported {name}{' (simulated data)' * dataset.simulated}: {holdings(dataset)}.",
         "Columns (change with --label, --peaks, --ignore):",
         *roles,
         f"Scores will be on {dataset.scored_on}; --group changes that. {dataset.grouping_note}".rstrip(),

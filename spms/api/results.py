@@ -1,33 +1,25 @@
-"""What a workspace holds: queries, tables, charts, verdicts and the report.
-
-The report's libraries load where they are used, so that a query does not wait for them.
-"""
+"""What a workspace holds on a dataset: tables, charts, verdicts and the report."""
 
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
+import altair as alt
 import pandas as pd
 
 from spms.api.calls import File, Summary, Where, as_path, marked, marked_text, opened, public
 from spms.drafts import write_whole
 from spms.errors import UserError
+from spms.protocol.rounds import read_round
+from spms.report.charts.style import WIDE, to_paper_spec
+from spms.report.figures import figure_files, report_figures, write_figures
+from spms.report.html import report_html
+from spms.report.parts import Figure
+from spms.report.results import Results
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id
 from spms.workspace.outputs import Output, check_outputs, opens_with
 
-if TYPE_CHECKING:
-    import altair as alt
-
-    from spms.report.parts import Figure
-
 _REPORT = rb'\s*<!DOCTYPE html>.*<p class="about">Written [-0-9: ]+ UTC by spms '
 _VIEWS = "SELECT table_name FROM information_schema.columns WHERE table_schema = 'main' AND column_name = 'dataset'"
-
-
-@public
-def sql(query: str, *parameters: object, workspace: Where = None) -> pd.DataFrame:
-    """Run one read-only query on the views of docs/views.md. Each `?` in it takes one of the `parameters`."""
-    return opened(workspace).select(query, *parameters)
 
 
 @public
@@ -54,13 +46,11 @@ def table(name: str, item: str, *, workspace: Where = None) -> pd.DataFrame:
 
 
 @public
-def chart(name: str, figure: str, *, workspace: Where = None) -> "alt.TopLevelMixin":
+def chart(name: str, figure: str, *, workspace: Where = None) -> alt.TopLevelMixin:
     """A figure of the report on the dataset `name`, such as "v1-scores", as an Altair chart.
 
     Its title says so where the data is simulated or the round is a smoke round. `contents` lists the figures.
     """
-    from spms.report.charts.style import WIDE, to_paper_spec
-
     place = opened(workspace)
     drawn: alt.TopLevelMixin = _figure(place, name, figure, []).draw(WIDE)
     spec = to_paper_spec(drawn, simulated=_is_simulated(place, name), width=WIDE)
@@ -72,9 +62,6 @@ def chart(name: str, figure: str, *, workspace: Where = None) -> "alt.TopLevelMi
 @public
 def verdict(name: str, *, round: int | None = None, workspace: Where = None) -> str:
     """What a `round` of the dataset `name` found, in words; by default the latest that was read. It spends nothing."""
-    from spms.protocol.rounds import read_round
-    from spms.report.results import Results
-
     place = opened(workspace)
     return marked_text(Results(place, read_round(place, name, round)).headline, simulated=_is_simulated(place, name))
 
@@ -88,9 +75,6 @@ def write_report(
     The folder `figures` gets each chart as SVG, PDF, PNG and CSV. A file that is no earlier output of its kind is
     replaced only with `overwrite`.
     """
-    from spms.report.figures import figure_files, write_figures
-    from spms.report.html import report_html
-
     out, folder = as_path(out), None if figures is None else as_path(figures)
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{out}: the report is an HTML file. Give its name the ending .html.")
@@ -115,10 +99,8 @@ def _views(workspace: Workspace) -> list[str]:
     return sorted(view for (view,) in workspace.rows(_VIEWS))
 
 
-def _figures(workspace: Workspace, name: str) -> "dict[str, Figure]":
+def _figures(workspace: Workspace, name: str) -> dict[str, Figure]:
     """None before the first read or study."""
-    from spms.report.figures import report_figures
-
     dataset_id(workspace, name)  # refuses an unknown name
     found = workspace.rows(
         "SELECT dataset FROM scores WHERE dataset = $1 UNION SELECT dataset FROM studies WHERE dataset = $1", name
@@ -126,7 +108,7 @@ def _figures(workspace: Workspace, name: str) -> "dict[str, Figure]":
     return {each.name: each for each in report_figures(workspace, name)} if found else {}
 
 
-def _figure(workspace: Workspace, name: str, key: str, others: list[str]) -> "Figure":
+def _figure(workspace: Workspace, name: str, key: str, others: list[str]) -> Figure:
     figures = _figures(workspace, name)
     if key not in figures:
         near = get_close_matches(key, [*figures, *others])

@@ -142,9 +142,7 @@ def audit(
     text = _text(results, f"{current.n_test:,} test spectra in {groups}", overview.verdict(results))
     return AuditResult(
         text=text,
-        warnings=[stands]
-        if asked.overruled(current, tuning)
-        else [],
+        warnings=[stands] if asked.overruled(current, tuning) else [],
         round=number,
         verdict=marked_text(results.headline, simulated=_simulated(results)),
         scores=_marked(results, results.scores),

@@ -129,6 +129,7 @@ class Dataset:
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
 
+    @cached_property
     def conflicts(self) -> pd.DataFrame:
         """The labeled particles whose spectrum also occurs under another label."""
         labeled = self.particles[self.labeled]
@@ -143,7 +144,7 @@ class Dataset:
                 f"Set aside as too small to split, since a class needs {MIN_SPECTRA} spectra in "
                 f"{MIN_BUNDLES} separate groups: {names}."
             )
-        if len(conflicts := self.conflicts()):
+        if len(conflicts := self.conflicts):
             first = conflicts[conflicts["duplicate"] == conflicts["duplicate"].iloc[0]].drop_duplicates("label")
             example = " and ".join(f"{p.particle_id} ({p.label})" for p in first.head(2).itertuples())
             found.append(

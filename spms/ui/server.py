@@ -1,9 +1,11 @@
 """Serving the dashboard: on this machine alone, or to those who sign in."""
 
+import asyncio
 import importlib
 import os
 import signal
 import socket
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -22,11 +24,8 @@ from spms.ui.sign_ins import Gate
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, load_dataset
 
-_SLOW = (
-    "spms.ui.shell",
-    "spms.report.charts.style",
-    "spms.report.charts.export",
-)  # loaded now, not while a visitor waits
+# Loaded at the start, and not while a visitor waits.
+_SLOW = ("spms.ui.shell", "spms.report.charts.style", "spms.report.charts.export")
 
 
 @public
@@ -48,6 +47,9 @@ def app(
     address = "127.0.0.1" if host.lower() == "localhost" else host
     names = ["localhost", "127.0.0.1", "::1", Access.read(auth).host if auth else address]
     _check_free(address, port)
+    if _in_notebook():
+        flags = ["--host", host, "--port", str(port), "--workspace", str(place.root)]
+        return _serve_from_child(flags + ["--auth", str(auth)] * bool(auth) + ["--no-demo"] * (not demo))
     if demo and not place.read_only:
         start_demo(place)
     for newest in dataset_names(place)[-1:]:  # while the first visitor's browser loads its scripts
@@ -58,6 +60,22 @@ def app(
     who = f", for those who sign in at {names[-1]}" if auth else ""
     print(f"The dashboard is at {url}{who}\nWorkspace: {place.root}\nStop it with Ctrl-C.", flush=True)
     _launch(address, port, names, auth and auth.resolve())
+
+
+def _in_notebook() -> bool:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().is_running()
+    return False
+
+
+def _serve_from_child(flags: list[str]) -> None:
+    """Streamlit needs an event loop of its own, and can start only once in a process."""
+    command = [sys.executable, "-P", "-m", "spms", "app", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
+        with suppress(KeyboardInterrupt):
+            for line in server.stdout or ():
+                print(line, end="", flush=True)
+        server.terminate()
 
 
 def _launch(address: str, port: int, host_names: list[str], auth: Path | None) -> None:

@@ -55,7 +55,7 @@ def test_a_lone_peak_keeps_its_height():
 
 def test_identical_spectra_with_different_labels_are_reported():
     dataset = dataset_of(four_peaks([("dust", 1, 1, 2, 0, 0), ("soot", 1, 10, 20, 0, 0), ("soot", 1, 2, 1, 0, 0)]))
-    assert dataset.conflicts().index.tolist() == [0, 1]
+    assert dataset.conflicts.index.tolist() == [0, 1]
     assert any("2 particles have identical spectra but different labels" in text for text in dataset.warnings())
 
 

@@ -159,7 +159,10 @@ def test_replay_is_exact_with_another_number_of_workers(copy, capsys):
             """environment = json_merge_patch(environment, '{"processor": "Another maker"}')""",
             "processor was Another maker",
         ),
-        ("UPDATE store.fits SET macro_f1 = macro_f1 + 1e-9 WHERE fold = 2", "the code, the data or the record has changed"),
+        (
+            "UPDATE store.fits SET macro_f1 = macro_f1 + 1e-9 WHERE fold = 2",
+            "the code, the data or the record has changed",
+        ),
         ("UPDATE store.fits SET best_epoch = best_epoch + 1 WHERE seed = 101", "10 of 20"),
         (
             "UPDATE store.epochs SET val_macro_f1 = 0 WHERE epoch = 1;"

@@ -1,7 +1,6 @@
 """A dataset on the Data page: its summary, classes, filter and duplicates, and saving a new one."""
 
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from spms.data.dataset import Dataset, refilter
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.protocol.rounds import sealed
 from spms.report.charts.counts import count_bars, drop_bars, funnel_table
+from spms.report.importing import holdings
 from spms.ui import show
 from spms.ui.session.selection import choose
 from spms.ui.session.view import View, errors_inline
@@ -22,33 +22,21 @@ POOL = "(unlabeled)"
 MAX_ROWS = 1_000  # of a table of particles on the page
 SAVED = "saved_dataset"  # a key of the session state, set for the run after a save
 
-_DESCRIPTIONS = WeakKeyDictionary[Dataset, tuple[str, list[str]]]()  # weak, so that no upload outlasts its session
-
 
 def summary(dataset: Dataset, subject: str) -> None:
     """The dataset in a sentence."""
-    st.markdown(f"{plain(subject)} {_described(dataset)[0]}")
+    dropped = f"The filter dropped {(~dataset.kept).sum():,} of {len(dataset.kept):,}."
+    st.markdown(
+        f"{plain(subject)} holds {holdings(dataset, stress='**')}. {dropped} Scores are on {plain(dataset.scored_on)}."
+    )
 
 
 def cautions(dataset: Dataset) -> None:
     """All that a user must know before trusting a score on the dataset."""
-    if warnings := _described(dataset)[1]:
+    if warnings := dataset.warnings():
         st.warning("  \n".join(map(plain, warnings)), icon=":material/warning:")
     if notes := [note for note in (dataset.grouping_note, *dataset.reading_notes) if note]:
         st.info("  \n".join(map(plain, notes)), icon=":material/info:")
-
-
-def _described(dataset: Dataset) -> tuple[str, list[str]]:
-    if dataset in _DESCRIPTIONS:
-        return _DESCRIPTIONS[dataset]
-    sizes, n_rows = dataset.class_sizes, len(dataset.particles)
-    grouped = f" Scores are on {plain(dataset.scored_on)}."
-    sentence = (
-        f"holds **{sizes['spectra'].sum():,} labeled** {'simulated ' if dataset.simulated else ''}spectra in "
-        f"{len(sizes):,} class{'' if len(sizes) == 1 else 'es'} and **{dataset.pool.sum():,} unlabeled**, with "
-        f"{len(dataset.peaks):,} peaks each. The filter dropped {n_rows - dataset.kept.sum():,} of {n_rows:,}.{grouped}"
-    )
-    return _DESCRIPTIONS.setdefault(dataset, (sentence, dataset.warnings()))
 
 
 def visible(view: View, dataset: Dataset) -> NDArray[np.bool_]:
@@ -141,7 +129,7 @@ def duplicates_tab(view: View, dataset: Dataset) -> None:
     if not repeated.any():
         st.markdown("No two spectra are identical.")
         return
-    conflicts = dataset.conflicts()
+    conflicts = dataset.conflicts
     st.markdown(
         f"**{repeated.sum():,} particles** share their spectrum with another, in {(copies > 1).sum():,} sets; "
         f"**{f'{len(conflicts):,}' if len(conflicts) else 'none'}** of them carry conflicting labels. "

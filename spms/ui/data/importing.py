@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-import pandas as pd
 import streamlit as st
 from streamlit.typing import UploadedFile
 
 from spms.data.dataset import AUTOMATIC, BLOCKS, FILES, NO_GROUP, build
 from spms.data.filter import Filter
-from spms.data.spectra import ColumnRole, Spectra
+from spms.data.spectra import Spectra
 from spms.errors import UserError, abridged
 from spms.readers import ReadOptions, read_spectra
+from spms.report.importing import role_table
 from spms.ui.data.dataset import cautions, save_as, summary
 from spms.ui.session.uploads import column_options, forget, format_options, identity, remembered, sources
 from spms.ui.session.view import View, errors_inline
@@ -24,7 +24,6 @@ _GROUPINGS = {
     FILES: "Source files",
     BLOCKS: "Time blocks",
 }
-_ROLES = {"id": "Particle id", "peak": "Peaks"}
 
 
 def import_form(view: View) -> None:
@@ -100,7 +99,7 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     )
 
     st.subheader("How each column was taken", anchor=False)
-    st.dataframe(_roles(spectra.columns), hide_index=True, height="content")
+    st.dataframe(role_table(spectra.columns), hide_index=True, height="content")
     dataset = remembered(
         "dataset", (files, options, group, min_peaks), lambda: build(spectra, Filter(min_peaks), group)
     )
@@ -112,21 +111,3 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     st.caption(plain(f"Classes: {abridged([f'{label} ({n:,})' for label, n in sizes.items()], 25)}."))
     cautions(dataset)
     return save_as(view, lambda: dataset, PurePath(labeled[0].name).stem, button="Import")
-
-
-def _roles(columns: Sequence[ColumnRole]) -> pd.DataFrame:
-    """A row for each role and reason; the files are named where they differ."""
-    table = pd.DataFrame(map(vars, columns), columns=["file", "name", "role", "reason"])
-    n_files = table["file"].nunique()
-    rows = []
-    for (role, reason), found in table.groupby(["role", "reason"], sort=False):
-        names, files = found["name"].unique().tolist(), found["file"].unique().tolist()
-        rows.append(
-            {
-                "Taken as": _ROLES.get(role, role.capitalize()) + (f" ({len(names):,})" if role == "peak" else ""),
-                "Columns": abridged(names),
-                "Why": reason,
-                **({"Files": "all" if len(files) == n_files else abridged(files, 3)} if n_files > 1 else {}),
-            }
-        )
-    return pd.DataFrame(rows)
