@@ -14,8 +14,8 @@ Every call takes `workspace`, a folder or a Workspace; the default is $SPMS_WORK
 Bad input raises UserError.
 """
 
-from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 
@@ -41,7 +41,7 @@ __all__ = [
     "replay", "simulate", "sql", "study", "table", "tune", "verdict", "write_report",
 ]  # fmt: skip
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     from spms.api.calls import FileCheckWarning, Summary
     from spms.api.classifying import ClassifyResult, classify_sample, classify_spectra, export_model, import_model
     from spms.api.datasets import ImportResult, delete, import_dataset, simulate
@@ -58,7 +58,7 @@ else:  # unseen by type checkers, which then report a misspelt name
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
             if name in names:
-                return getattr(_import_module(f"spms.{module}"), name)
+                return getattr(import_module(f"spms.{module}"), name)
         raise AttributeError(f"module 'spms' has no attribute {name!r}")
 
 
