@@ -1,6 +1,6 @@
 """Virtual adversarial training (Miyato et al. 2018): the answer should survive the small change that moves it most.
 
-One power iteration finds that change, as in the paper. Departures: its finite difference has a step of a tenth of a
+One power iteration finds that change, as in the paper. Departures: its finite difference has a step of 3% of a
 spectrum's length, not 1e-6, which bfloat16 would round away; the weight is ramped up; and there is no entropy term.
 """
 # ruff: noqa: RUF012
@@ -17,7 +17,7 @@ from spms.neural.recipe import POSITIVE, check
 if TYPE_CHECKING:
     from torch import Tensor
 
-XI = 0.1  # the step of the finite difference, in the unit of `radius`
+XI = 0.03  # the step of the finite difference, in the unit of `radius`
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Vat(Method):
             return (q * (log_q - log_p)).sum(-1)
 
         def moved(direction: "Tensor", distance: float) -> "Tensor":
-            length = torch.linalg.vector_norm(direction, dim=-1, keepdim=True).clamp(min=1e-30)
-            return step.x + direction * (distance * math.sqrt(step.x.shape[-1]) / length)
+            unit = torch.nn.functional.normalize(direction, dim=-1, eps=1e-18)  # a sure row's gradient is tiny
+            return step.x + distance * math.sqrt(step.x.shape[-1]) * unit  # a spectrum's length is √n_peaks
 
         probe = moved(step.random, XI).requires_grad_()
         (steepest,) = torch.autograd.grad(divergence(step.frozen(probe)).sum(), probe)

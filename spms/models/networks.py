@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from spms.methods import DEFAULT_METHOD, METHODS, Method
+from spms.methods import METHODS, Method
 from spms.methods.space import Choice, Config, Range, Space
 from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.transforms import TRANSFORMS, transform
@@ -131,7 +131,7 @@ class Control(Plain):
 
     method: Method
 
-    def __init__(self, method: str = DEFAULT_METHOD) -> None:
+    def __init__(self, method: str) -> None:
         self.method = METHODS[method]
 
     def space(self, budget: Budget) -> Space:

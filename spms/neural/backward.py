@@ -8,11 +8,8 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from spms.neural.kernels import product, where_active
+from spms.neural.kernels import product, where_active_
 from spms.neural.network import Dropout, Stack
-
-_layer_norm_backward = torch.ops.aten.native_layer_norm_backward.default
-_INPUT_ONLY = (None, None, [True, False, False])  # no gain, no shift, and no gradient for either
 
 
 @contextmanager
@@ -47,11 +44,11 @@ class Student:
 
 
 class _Network(torch.autograd.Function):
-    """The layers' backward pass by hand. The tests hold it to autograd's."""
+    """The layers' backward pass by hand, and tested against autograd's, with which training takes 40% longer."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, weights: Tensor, student: Student, dropout: Dropout | None) -> Tensor:
-        context.student, context.tape = student, []
+        context.student, context.tape = student, [] if any(context.needs_input_grad) else None
         return student.stack.forward(x, dropout, context.tape)
 
     @staticmethod
@@ -67,13 +64,10 @@ class _Network(torch.autograd.Function):
             if index == 0:
                 break
             saved, gradient = tape[index - 1], scratch.layers[index - 1]
-            d_out = where_active(product(d_linear * saved.scale, layers[index]["weight"]), saved.out)
+            d_out = where_active_(product(d_linear * saved.scale, layers[index]["weight"]), saved.out)
             if for_weights:
                 torch.sum(d_out, 1, keepdim=True, out=gradient["shift"])
                 torch.sum(d_out * saved.normed, 1, keepdim=True, out=gradient["gain"])
-            d_normed = d_out.mul_(layers[index - 1]["gain"])
-            d_linear, _, _ = _layer_norm_backward(
-                d_normed, saved.linear, d_normed.shape[-1:], saved.mean, saved.inverse_std, *_INPUT_ONLY
-            )
+            (d_linear,) = torch.autograd.grad(saved.normed, saved.linear, d_out.mul_(layers[index - 1]["gain"]))
         d_x = product(d_linear, layers[0]["weight"]) if for_x else None
         return d_x, scratch.flat.to(torch.float32, copy=True) if for_weights else None, None, None

@@ -9,13 +9,20 @@ from torch import Tensor
 
 BITS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
-    """a @ b + bias, member by member; `bias` is (n_members, 1, n_columns)."""
+    """a @ b + bias, member by member; `bias` is (n_members, 1, n_columns).
+
+    float32 takes a private operator where torch has it. The public `bmm` goes to MKL, with which training on an AMD
+    processor takes 29% longer.
+    """
     if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel():
-        # bmm sends float32 to MKL, which runs at half of oneDNN's speed on AMD processors.
         linear = torch.ops.mkldnn._linear_pointwise.default
         products = [
             linear(a[member], b[member].T, None if bias is None else bias[member, 0], "none", [], "")
@@ -33,7 +40,8 @@ def rectify_(x: Tensor, mask: Tensor | None) -> Tensor:
     return x
 
 
-def where_active(gradient: Tensor, out: Tensor) -> Tensor:
-    """The gradient where `out` is positive, else zero: the backward pass of `rectify_`."""
+def where_active_(gradient: Tensor, out: Tensor) -> Tensor:
+    """In place, the gradient where `out` is positive, else zero: the backward pass of `rectify_`."""
     bits = BITS[out.dtype]
-    return torch.ops.aten.threshold_backward.default(gradient.view(bits), out.view(bits), 0).view(out.dtype)
+    gradient.view(bits).mul_(out.view(bits).clamp(0, 1))
+    return gradient

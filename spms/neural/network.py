@@ -66,9 +66,7 @@ class Saved(NamedTuple):
 
     x: Tensor  # (n_members, n_rows, d_in)
     linear: Tensor  # (n_members, n_rows, d_out), as are `normed` and `out`
-    mean: Tensor
-    inverse_std: Tensor
-    normed: Tensor
+    normed: Tensor  # autograd can differentiate it in `linear`
     out: Tensor
     scale: float
 
@@ -102,13 +100,14 @@ class Stack:
         for index, layer in enumerate(self.working.layers[:-1]):
             linear = product(x, layer["weight"].mT, layer["bias"])
             ones, zeros = self._identity[index]
-            normed, mean, inverse_std = torch.native_layer_norm(linear, ones.shape, ones, zeros, EPSILON)
+            with torch.set_grad_enabled(tape is not None):
+                normed = torch.layer_norm(linear.requires_grad_(tape is not None), ones.shape, ones, zeros, EPSILON)
             shift, mask, scale = layer["shift"], None, 1.0
             if dropout is not None:  # its scale commutes with ReLU, and here it costs no pass over the batch
                 shift, mask, scale = shift * dropout.scale, dropout.masks[index], dropout.scale
             out = rectify_(torch.addcmul(shift, normed, layer["gain"], value=scale), mask)
             if tape is not None:
-                tape.append(Saved(x, linear, mean, inverse_std, normed, out, scale))
+                tape.append(Saved(x, linear, normed, out, scale))
             x = out
         return x
 

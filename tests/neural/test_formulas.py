@@ -14,9 +14,10 @@ from spms.methods.fixmatch import FixMatch
 from spms.methods.mean_teacher import MeanTeacher
 from spms.methods.pseudo_label import PseudoLabel
 from spms.methods.vat import Vat
+from spms.neural import kernels
 from spms.neural.backward import Student
 from spms.neural.device import detect
-from spms.neural.kernels import BITS, product, rectify_, where_active
+from spms.neural.kernels import BITS, product, rectify_, where_active_
 from spms.neural.network import Dropout, Parameters, Stack, initial_weights
 from spms.neural.recipe import Recipe
 from spms.neural.sampling import Batches, Noise
@@ -52,9 +53,9 @@ def textbook_term(method, logits, student, teacher, x, noisy, random):
     if isinstance(method, Vat):
         target, length = student(x).detach().softmax(1), math.sqrt(x.shape[1])
         direction = functional.normalize(random).requires_grad_()
-        probed = student(x + 0.1 * length * direction).log_softmax(1)
+        probed = student(x + 0.03 * length * direction).log_softmax(1)
         (direction,) = torch.autograd.grad(functional.kl_div(probed, target, reduction="sum"), direction)
-        moved = student(x + method.radius * length * functional.normalize(direction, eps=1e-30)).log_softmax(1)
+        moved = student(x + method.radius * length * functional.normalize(direction, eps=1e-18)).log_softmax(1)
         return functional.kl_div(moved, target, reduction="batchmean"), torch.tensor(1.0)
     source, learner = (x, logits) if isinstance(method, PseudoLabel) else (noisy, student(noisy * random))
     guess = student(source[16:]).detach().softmax(1)
@@ -86,12 +87,14 @@ def test_fixmatchs_strong_perturbation_loses_and_scatters_peaks_as_set():
     assert found == pytest.approx((0.4, 0.25, 1), abs=0.01)
 
 
+@pytest.mark.parametrize("private", {kernels._HAS_ONEDNN, False})
 @pytest.mark.parametrize("dtype", BITS)
-def test_the_kernels_equal_their_plain_forms(dtype):
+def test_the_kernels_equal_their_plain_forms(dtype, private, monkeypatch):
+    monkeypatch.setattr(kernels, "_HAS_ONEDNN", private)
     x, gradient, keep = normal(2, 9, 33).to(dtype), normal(2, 9, 33, seed=1).to(dtype), normal(2, 9, 33, seed=2) > 0
     out = rectify_(x.clone(), -keep.to(BITS[dtype]))
     assert torch.equal(out, x.relu() * keep)
-    assert torch.equal(where_active(gradient, out), gradient * (out > 0))
+    assert torch.equal(where_active_(gradient.clone(), out), gradient * (out > 0))
     bias = x[:, :1, :9].contiguous()
     expected = x.double() @ gradient.double().mT + bias
     assert_close(product(x, gradient.mT, bias), expected.to(dtype))
