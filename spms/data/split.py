@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from spms.errors import UserError
-from spms.stats.design import N_FOLDS
+from spms.stats import N_FOLDS
 
 Rows = NDArray[np.int64]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spms.methods.space import Config, Space
 from spms.neural.recipe import no_rows
-from spms.stats.design import N_FOLDS
+from spms.stats import N_FOLDS
 
 POOL = -1  # the class and the fold of an unlabeled row
 _BOOSTING_CHECKPOINTS = 20

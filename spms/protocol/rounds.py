@@ -15,7 +15,7 @@ from spms.data.sketch import sketch
 from spms.data.split import assign_folds, draw_test
 from spms.errors import UserError
 from spms.protocol.plan import REVISION, Plan, Planned, Tuning
-from spms.stats.design import N_FOLDS
+from spms.stats import N_FOLDS
 from spms.workspace import ledger
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset

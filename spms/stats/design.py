@@ -9,7 +9,6 @@ from scipy.special import chdtri
 
 Floats = NDArray[np.float64]
 
-N_FOLDS = 5  # inner folds of a development set
 MIN_GROUPS = 5  # with fewer there is no verdict
 _TINY = 1e-12
 

@@ -14,7 +14,7 @@ from spms.data.copies import Copies, copies_of
 from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.peaks import PeakAxis
 from spms.data.sketch import N_TALLEST, Sketch, sketch
-from spms.stats.design import N_FOLDS
+from spms.stats import N_FOLDS
 from spms.workspace.database import Damaged, Workspace, insert
 from spms.workspace.datasets import load_dataset
 
