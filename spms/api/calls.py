@@ -64,7 +64,7 @@ def as_path(file: File) -> Path:
 
 
 def folder_of(workspace: Where) -> Path | None:
-    return workspace.root if isinstance(workspace, Workspace) else as_path(workspace) if workspace else None
+    return workspace.root if isinstance(workspace, Workspace) else Path(workspace) if workspace else None
 
 
 def opened(workspace: Where) -> Workspace:

@@ -26,7 +26,7 @@ def run_job(
         log.warning("Warning: %s", warning)
     for other in list_jobs(workspace):
         if other.active:
-            log.info("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
+            log.warning("Waiting for job %d (%s, %s).", other.id, other.kind, other.dataset)
     job = add_job(workspace, kind, name, arguments)
     layout = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
     with tqdm(total=1.0, bar_format=layout, leave=False) as bar, logging_redirect_tqdm():

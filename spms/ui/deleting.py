@@ -5,12 +5,13 @@ from pathlib import Path
 
 import streamlit as st
 
+from spms.api.datasets import delete
 from spms.errors import UserError
 from spms.protocol.shown import Changed, deleted
 from spms.ui.actions import attempt
 from spms.ui.session.view import View
 from spms.ui.text import plain, reads_as
-from spms.workspace.deleting import consequences, delete
+from spms.workspace.deleting import consequences
 from spms.workspace.models import imported_models
 
 
@@ -34,4 +35,4 @@ def _delete(view: View, name: str, model: Path | None, typed_key: str) -> None:
             view.shown.require_round(view.workspace)
         elif (now := imported_models(view.workspace).get(name)) != model:
             raise Changed(deleted(name, namesake=now is not None))
-        delete(view.workspace, name)
+        delete(name, workspace=view.workspace)

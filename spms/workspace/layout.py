@@ -17,7 +17,9 @@ _OWN = (DATABASE, f"{DATABASE}.wal", f"{DATABASE}.tmp", LOCK, WAITING, "jobs", *
 
 
 def workspace_root(given: Path | str | None) -> Path:
-    return Path(given or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms")).resolve()
+    """A leading ~ is the home folder, as in a shell, unless a folder of that very name is there."""
+    root = Path(given or os.environ.get("SPMS_WORKSPACE") or user_data_path("spms"))
+    return (root if root.exists() else root.expanduser()).resolve()
 
 
 def log_of(database: Path) -> Path:

@@ -123,6 +123,14 @@ def test_tables_and_charts_of_simulated_smoke_results_say_so(trained):
     assert spms.verdict("demo") == result.verdict and result.verdict.startswith("Simulated data. ")
 
 
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    spms.simulate("~/spectra", labeled=60, unlabeled=20)
+    assert spms.sql("FROM datasets", workspace="~/mine").empty
+    assert sorted(path.name for path in Path("home").iterdir()) == ["mine", "spectra"] and not Path("~").exists()
+
+
 def test_contents_lists_what_table_takes(lab):
     listed = spms.contents("lab").set_index("name")["kind"]
     assert (listed["v1-scores"], listed["test_predictions"]) == ("figure", "view")
