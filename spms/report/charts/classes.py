@@ -6,13 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import (
-    GRAY,
-    label_width,
-    named_rows,
-    row_axis,
-    tip,
-)
+from spms.report.charts.style import GRAY, label_width, named_rows, row_axis, tip
 from spms.report.classes import PRINTED_BELOW
 from spms.report.terms import Terms
 

@@ -4,7 +4,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from spms.report.charts.style import ACCENT, GRAY, INK, LABEL_LIMIT, Chart, row_axis, tip, top_legend
+from spms.report.charts.counts import count_bars
+from spms.report.charts.style import ACCENT, INK, LABEL_LIMIT, Chart, interval_tips, named_rows, tip, top_legend
 
 _COUNTED, _CORRECTED = "Counted", "Corrected for known confusions"
 _CORRECTED_COLOR = "#CC6677"
@@ -12,7 +13,7 @@ _COLORS = ["#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#E
 _OTHER = "(all others)"
 _MUTED = {_OTHER: "#C9BFAE", "(unknown)": "#8A8A8A", "(rejected)": "#505050"}
 _SHARE = "Fraction of detected particles"
-_INTERVAL = [tip("fraction", "Fraction", ".1%"), tip("low", "95% low", ".1%"), tip("high", "95% high", ".1%")]
+_INTERVAL = [tip("fraction", "Fraction", ".1%"), *interval_tips(".1%")]
 
 
 def overall(table: pd.DataFrame) -> Chart:
@@ -29,7 +30,7 @@ def overall(table: pd.DataFrame) -> Chart:
     color = alt.Color("estimate:N", legend=top_legend(labelLimit=LABEL_LIMIT) if len(corrected) else None)
     base = alt.Chart().encode(
         x=x.axis(format="~%", tickCount=6),
-        y=alt.Y("name:N", title=None, axis=row_axis()).scale(domain=rows["name"].tolist()),
+        y=named_rows("name", rows["name"]),
         color=color.scale(domain=kinds, range=[ACCENT, _CORRECTED_COLOR]),
         tooltip=[tip("name", "Class"), tip("estimate", "Estimate"), tip("particles", "Counted", ",d"), *_INTERVAL],
     )
@@ -91,14 +92,8 @@ def stacked(table: pd.DataFrame) -> Chart:
 
 def detection(table: pd.DataFrame) -> Chart:
     """A bar for each `label`: the share of its spectra that are `detected` as unknown when training lacks it."""
-    title = "Called unknown when left out of training"
-    base = alt.Chart(table.dropna().sort_values("detected", ascending=False)).encode(
-        x=alt.X("detected:Q", title=title).scale(domain=[0, 1.06], nice=False).axis(format="%", tickCount=5),
-        y=alt.Y("label:N", title=None, sort=None, axis=row_axis()),
-        tooltip=[tip("label", "Class"), tip("detected", title, ".0%")],
-    )
-    numbers = base.mark_text(align="left", dx=4).encode(text=alt.Text("detected:Q", format=".0%"))
-    return (base.mark_bar(color=GRAY) + numbers).properties(height=alt.Step(22))
+    rows = table.dropna().sort_values("detected", ascending=False).assign(muted=True)
+    return count_bars(rows, value="detected", unit="Called unknown when left out of training", share=True)
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:

@@ -3,25 +3,29 @@
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import ACCENT, GRAY, LABEL_LIMIT, Chart, tip
+from spms.report.charts.style import ACCENT, GRAY, Chart, named_rows, tip, value_axis
 
 _ROW = alt.Step(22)
 _RULE_COLORS = ["#CC6677", "#DDCC77", "#AA4499", "#88CCEE"]  # Tol's, apart from the models' green and orange
 
 
-def count_bars(table: pd.DataFrame, *, by: str = "label", title: str = "Class") -> Chart:
-    """A bar for each row's `particles`, in the table's order. A row whose `muted` is true is gray."""
-    table = table.assign(muted=table.get("muted", False))
-    most = max(1, int(table["particles"].max()))
-    base = alt.Chart(table[[by, "particles", "muted"]]).encode(
-        x=alt.X("particles:Q", title="Particles")
-        .scale(domain=[0, 1.1 * most], nice=False)
-        .axis(format=",d", tickMinStep=1, tickCount=6),
-        y=alt.Y(f"{by}:N", title=None, sort=None).axis(labelLimit=LABEL_LIMIT, labelOverlap=False),
-        tooltip=[tip(by, title), tip("particles", "Particles", ",d")],
+def count_bars(
+    table: pd.DataFrame,
+    *,
+    by: str = "label",
+    title: str = "Class",
+    value: str = "particles",
+    unit: str = "Particles",
+    share: bool = False,
+) -> Chart:
+    """A bar for each row's `value`, a count or a `share`, in the table's order. A row whose `muted` is true is gray."""
+    table, style = table.assign(muted=table.get("muted", False)), ".0%" if share else ",d"
+    axis = value_axis(unit, [0, 1.1 * max(1, int(table[value].max()))], format=style, tickMinStep=0.2 if share else 1)
+    base = alt.Chart(table[[by, value, "muted"]]).encode(
+        x=alt.X(f"{value}:Q", **axis), y=named_rows(by, table[by]), tooltip=[tip(by, title), tip(value, unit, style)]
     )
     bars = base.mark_bar().encode(color=alt.when("datum.muted").then(alt.value(GRAY)).otherwise(alt.value(ACCENT)))
-    numbers = base.mark_text(align="left", dx=4).encode(text=alt.Text("particles:Q", format=",d"))
+    numbers = base.mark_text(align="left", dx=4).encode(text=alt.Text(f"{value}:Q", format=style))
     return (bars + numbers).properties(height=_ROW)
 
 
@@ -43,7 +47,7 @@ def drop_bars(counts: pd.DataFrame) -> Chart:
         .mark_bar()
         .encode(
             x=alt.X("share:Q", title="Share of the class dropped").scale(domain=[0, 1]).axis(format="%", tickCount=5),
-            y=alt.Y("label:N", title=None, sort=None).axis(labelLimit=LABEL_LIMIT, labelOverlap=False),
+            y=named_rows("label", table["label"]),
             color=alt.Color("rule:N", title="Dropped for")
             .scale(domain=rules, range=_RULE_COLORS)
             .legend(orient="top", columns=2),

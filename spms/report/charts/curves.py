@@ -5,18 +5,7 @@ import math
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import (
-    AXIS,
-    GRAY,
-    HANDLERS,
-    INK,
-    NARROW,
-    SPACING,
-    model_color,
-    padded,
-    tip,
-    value_axis,
-)
+from spms.report.charts.style import AXIS, GRAY, HANDLERS, INK, NARROW, SPACING, model_color, padded, tip, value_axis
 from spms.report.terms import Terms
 
 _PLAY_MILLISECONDS = 8000  # one pass over all epochs, within the limits of a frame's length

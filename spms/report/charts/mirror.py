@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import pandas as pd
 
+from spms.report.charts.spectra import peak_channel, peak_tips
 from spms.report.charts.style import AXIS, GRAY, WIDE, Chart, tip, top_legend
 
 _OWN, _DECIDING, _OTHER = "This particle", "Peaks that decided the call", "Mirrored"
@@ -15,13 +16,8 @@ _LABEL_ROOM = 14  # pixels
 def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) -> Chart:
     """A panel for each spectrum of a `spectrum_table` but the first, which each panel shows upright."""
     own, *others = (rows for _, rows in table.groupby("spectrum", sort=False))
-    on_mz = bool(table["mz"].notna().all())
-    if on_mz:
-        domain = [min(0, table["mz"].min() * 1.03), table["mz"].max() * 1.02 + 1]
-        x = alt.X("mz:Q", title="m/z").scale(domain=domain, nice=False).axis(format="d", grid=False)
-        notes = _notes(own, deciding, _LABEL_ROOM * (domain[1] - domain[0]) / (width - AXIS))
-    else:
-        x, notes = alt.X("peak:N", title="Channel").scale(domain=own["peak"].tolist()).axis(labelOverlap=True), {}
+    x, mz_per_pixel = peak_channel(table, width)
+    notes = _notes(own, deciding, _LABEL_ROOM * mz_per_pixel) if mz_per_pixel else {}
     kind = own["peak"].isin(deciding).map({True: _DECIDING, False: _OWN})
     own = own.assign(height=own["share"], kind=kind, note=[notes.get(peak, "") for peak in own["peak"]])
     kinds = [_OWN, *([_DECIDING] if len(deciding) else [])]
@@ -30,12 +26,7 @@ def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) ->
         y=alt.Y("height:Q", title="Share of signal, square-root scale")
         .scale(type="sqrt", domain=[-1.05 * table["share"].max(), 1.3 * table["share"].max()], nice=False)
         .axis(labelExpr="format(abs(datum.value), '~%')", values=[-0.8, -0.4, -0.1, 0, 0.1, 0.4, 0.8]),
-        tooltip=[
-            tip("spectrum", "Spectrum"),
-            tip("peak", "m/z" if on_mz else "Channel"),
-            *([tip("ions", "Candidate ions")] if table["ions"].any() else []),
-            tip("share", "Share of signal", ".1%"),
-        ],
+        tooltip=[tip("spectrum", "Spectrum"), *peak_tips(table)],
     )
     color = alt.Color("kind:N", legend=top_legend(values=kinds, symbolType="stroke"))
     layers = [

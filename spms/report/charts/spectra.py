@@ -46,26 +46,31 @@ def sticks(table: pd.DataFrame, width: int = WIDE) -> Chart:
     return alt.vconcat(*(panel.properties(width=width - _AXIS_WIDTH) for panel in panels), spacing=12)
 
 
+def peak_channel(rows: pd.DataFrame, width: int) -> tuple[alt.X, float | None]:
+    """The x channel for rows of a `spectrum_table`, and the m/z that a pixel spans unless the peaks are channels."""
+    peaks = rows["peak"].drop_duplicates()
+    if rows["mz"].isna().any():
+        x = alt.X("peak:N", title="Channel").scale(domain=peaks.tolist())
+        return x.axis(labelAngle=0 if peaks.str.len().sum() < 90 else -60, labelOverlap=len(peaks) > 70), None
+    low, high = min(0, rows["mz"].min() * 1.03), rows["mz"].max() * 1.02 + 1
+    title = f"m/z{_IONS.get(PeakAxis(peaks).polarities, '')}"
+    x = alt.X("mz:Q", title=title).scale(domain=[low, high], nice=False).axis(format="d", grid=False)
+    return x, (high - low) / (width - _AXIS_WIDTH)
+
+
+def peak_tips(rows: pd.DataFrame) -> list[alt.Tooltip]:
+    peak = tip("peak", "m/z" if rows["mz"].notna().all() else "Channel")
+    ions = [tip("ions", "Candidate ions")] if rows["ions"].any() else []
+    return [peak, *ions, tip("share", "Share of signal", ".1%")]
+
+
 def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.LayerChart:
-    on_mz = bool(rows["mz"].notna().all())
-    if on_mz:
-        polarity = _IONS.get(PeakAxis(rows["peak"]).polarities, "")
-        domain = [min(0, rows["mz"].min() * 1.03), rows["mz"].max() * 1.02 + 1]
-        x = alt.X("mz:Q", title=f"m/z{polarity}").scale(domain=domain, nice=False).axis(format="d", grid=False)
-    else:
-        x = alt.X("peak:N", title="Channel").scale(domain=rows["peak"].tolist())
-        x = x.axis(labelAngle=0 if rows["peak"].str.len().sum() < 90 else -60, labelOverlap=len(rows) > 70)
+    x, mz_per_pixel = peak_channel(rows, width)
     found = rows[rows["share"] > 0]
-    found = found.assign(note=_notes(found, (domain[1] - domain[0]) / (width - _AXIS_WIDTH)) if on_mz else "")
+    found = found.assign(note=_notes(found, mz_per_pixel) if mz_per_pixel else "")
     top = rows["share"].max() * (1 + 40 / height) or 1  # room for a label of two lines
     y = alt.Y("share:Q", title="Share of signal").scale(domain=[0, top], nice=False).axis(format="~%", tickCount=4)
-    tooltip = [
-        tip("peak", "m/z" if on_mz else "Channel"),
-        *([tip("ions", "Candidate ions")] if found["ions"].any() else []),
-        tip("share", "Share of signal", ".1%"),
-        tip("intensity", "Intensity", ".4~g"),
-    ]
-    base = alt.Chart().encode(x=x, y=y, tooltip=tooltip)
+    base = alt.Chart().encode(x=x, y=y, tooltip=[*peak_tips(rows), tip("intensity", "Intensity", ".4~g")])
     return alt.LayerChart(
         data=found.drop(columns="spectrum"),
         layer=[

@@ -11,10 +11,11 @@ from spms.workspace.datasets import load_dataset
 
 
 def unread(left: Reserve) -> list[Section]:
+    rows = left.parts.assign(muted=~left.parts["unread"])
     figure = Figure(
         "unread-spectra",
         left.parts,
-        lambda width: charts.ledger.spending(left.parts),
+        lambda width: charts.counts.count_bars(rows, by="part", title="Part", value="spectra", unit="Labeled spectra"),
         "A test fold is drawn only from spectra that no fold of this workspace has held, under any name.",
     )
     return [Section("", [Text(left.sentence, tone="answer"), figure], Terms())]

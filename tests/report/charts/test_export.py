@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 
 from spms.report.charts.classes import class_heatmap
+from spms.report.charts.counts import count_bars
 from spms.report.charts.export import COLUMNS, chart_files
-from spms.report.charts.ledger import spending
 from spms.report.terms import Terms
 
-PARTS = pd.DataFrame({"part": ["<b>soot</b> & 'ash'", "dust"], "spectra": [3, 5], "unread": [False, True]})
+PARTS = pd.DataFrame({"label": ["<b>soot</b> & 'ash'", "dust"], "particles": [3, 5], "muted": [False, True]})
 
 
 @pytest.mark.parametrize(("size", "millimeters", "pixels"), [("single", 89, 1051), ("double", 183, 2161)])
 def test_files_have_a_journal_width_and_300_dpi(size, millimeters, pixels):
-    files = chart_files(spending(PARTS), COLUMNS[size], simulated=False)
+    files = chart_files(count_bars(PARTS), COLUMNS[size], simulated=False)
     assert f'width="{millimeters}mm"'.encode() in files["svg"]
     points = float(re.search(rb"/MediaBox\s*\[0 0 ([\d.]+)", files["pdf"])[1])
     assert points == pytest.approx(millimeters / 25.4 * 72, abs=0.1)
@@ -26,7 +26,7 @@ def test_files_have_a_journal_width_and_300_dpi(size, millimeters, pixels):
 
 @pytest.mark.parametrize("simulated", [True, False])
 def test_a_figure_says_whether_it_is_simulated_and_names_stay_text(simulated):
-    svg = chart_files(spending(PARTS), COLUMNS["single"], simulated=simulated)["svg"].decode()
+    svg = chart_files(count_bars(PARTS), COLUMNS["single"], simulated=simulated)["svg"].decode()
     assert (">Simulated data<" in svg) is simulated
     assert "&lt;b&gt;soot&lt;/b&gt; &amp;" in svg
     assert "<b>" not in svg
