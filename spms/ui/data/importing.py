@@ -36,7 +36,7 @@ def import_form(view: View) -> None:
     )  # fmt: skip
     unlabeled = right.file_uploader(
         "Unlabeled spectra (optional)", accept_multiple_files=True, key=f"unlabeled_{batch}",
-        help="The pool that Mean Teacher learns from. Any labels in these files are ignored.",
+        help="The pool that a semi-supervised method learns from. Any labels in these files are ignored.",
     )  # fmt: skip
     if not labeled:
         forget()
