@@ -1,10 +1,10 @@
 """NumPy and MATLAB files: a matrix of spectra, with vectors that name its columns and describe its rows."""
 
 import math
+import os
 import pickle
 import subprocess
 import sys
-import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -25,36 +25,25 @@ _LOAD_MATLAB = (
 
 
 def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
-    if stream.read(2) == b"PK":
-        with zipfile.ZipFile(stream) as archive:
-            arrays = {
-                name.removesuffix(".npy"): _load_array(archive.open(name), notes.file)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-    else:
-        arrays = {"x": _load_array(stream, notes.file)}
+    check_unpacked(notes.file, stream.seek(0, os.SEEK_END))  # an archive's members have been checked before
+    stream.seek(0)
+    try:
+        loaded = np.load(stream, allow_pickle=False)
+        found = {"x": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise UserError(
+            f"{notes.file} holds an array of Python objects. That is a pickle, which can run code and is never read. "
+            "Save text with array.astype(str)."
+        ) from error
+    arrays = {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
     if {"data", "indptr", "indices", "shape", "format"} <= arrays.keys():
         from scipy import sparse  # slow to import, and few files need it
 
         stream.seek(0)
         arrays = {"x": _dense(sparse.load_npz(stream), notes.file)}
     return matrix_table(arrays, options, notes)
-
-
-def _load_array(stream: IO[bytes], file: str) -> np.ndarray:
-    stream.seek(0)
-    npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
-    if dtype.hasobject:
-        raise UserError(
-            f"{file} holds an array of Python objects. That is a pickle, which can run code and is never read. "
-            "Save text with array.astype(str)."
-        )
-    check_unpacked(file, math.prod(shape) * dtype.itemsize)
-    stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
 
 
 def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:

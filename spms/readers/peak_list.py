@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from spms.data import names
 from spms.data.peaks import PeakAxis, parse_mz
@@ -83,11 +82,14 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
     particle = _particle_numbers(rows, named, roles)
     about = _first_cells(rows, particle, describer.carried)
 
-    listed = column >= 0
-    binned = csr_array((area[listed], (particle[listed], column[listed])), (len(about.rows), len(peaks)))
+    order = np.flatnonzero(column >= 0)
+    order = order[np.argsort(particle[order], kind="stable")]
+    particle, column, area = particle[order], column[order], area[order]
     for start in range(0, len(about.rows), step := batch_rows(len(peaks))):
         chunk = RowBatch(about.cells.slice(start, step), about.rows[start : start + step])
-        x = binned[start : start + step].toarray()
+        own = slice(*np.searchsorted(particle, [start, start + step]))
+        x = np.zeros((len(chunk.rows), len(peaks)))
+        np.add.at(x, (particle[own] - start, column[own]), area[own])
         particles, metadata = describer.describe(chunk)
         notes = table.notes.sentences() if start + step >= len(about.rows) else ()
         yield Spectra(x, peaks, particles, metadata, roles.columns(), notes, sparse=True)

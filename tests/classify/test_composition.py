@@ -24,9 +24,9 @@ def reference(confusion, independent=1.0):
     )
 
 
-def composed(outcome, categories=None, *, time=pd.NaT, size=np.nan, time_bin=None, confusion=None, independent=1.0):
-    counted = Tally(CLASSES, time_bin)
-    counted.add(np.array(outcome), pd.DataFrame({"time": time, "size": size}, index=range(len(outcome))))
+def composed(outcome, categories=None, *, confusion=None, independent=1.0):
+    counted = Tally(CLASSES)
+    counted.add(np.array(outcome), pd.DataFrame({"time": pd.NaT, "size": np.nan}, index=range(len(outcome))))
     known = reference(np.diag([500] * 3) if confusion is None else confusion, independent)
     return counted.table(categories, partial(corrected, known, ""))
 
@@ -119,17 +119,6 @@ def test_false_unknowns_go_back_to_their_classes_also_when_one_fold_gave_the_con
     np.testing.assert_allclose(
         1000 * counted.table(None, partial(corrected, known, ""))["corrected"][:3], expected, atol=1e-6
     )
-
-
-def test_a_gap_in_time_or_size_is_blank_not_zero():
-    time = pd.to_datetime(["2020-01-01 12:59", "2020-01-01 10:00", "2020-01-01 10:30", None])
-    table = composed([0, 0, 2, 2], time=time, size=[0.5, 0.45, 1.2, np.nan], time_bin="1h")
-    clay = table[table["name"] == "clay"].set_index("by")
-    assert clay.loc["time", "time_start"].dt.hour.tolist() == [10, 11, 12]
-    np.testing.assert_array_equal(clay.loc["time", "fraction"], [0.5, np.nan, 1])
-    np.testing.assert_allclose(clay.loc["size", "size_low"], [0.398, 0.631, 1], atol=1e-3)
-    np.testing.assert_array_equal(clay.loc["size", "fraction"], [1, np.nan, 0])
-    assert clay.loc["all", "total"] == 4
 
 
 def test_stretches_keep_every_row_in_bounded_memory_whatever_the_order():

@@ -1,4 +1,4 @@
-"""Clusters of unknowns, the explanation of a call, the example file, and their charts."""
+"""New types from unknowns, the explanation of a call, the example file, and their charts."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 
 from spms.classify.classified import collect
 from spms.classify.correction import corrected
@@ -17,7 +16,6 @@ from spms.classify.model import load_model
 from spms.classify.new_types import with_clusters
 from spms.classify.run import Classification, ClassifyOptions
 from spms.data.peaks import PeakAxis
-from spms.explore.clusters import NO_CLUSTER, art2a
 from spms.readers import ReadOptions
 from spms.report.charts import composition
 from spms.report.charts.mirror import mirrored
@@ -35,19 +33,6 @@ def pool(audited, dataset):
     """The example of a model of real data: its dataset's pool."""
     model = replace(load_model(audited, "demo", "logistic"), simulated=False)
     return collect(Classification(model, [example(model, dataset)], ReadOptions(), ClassifyOptions()), lambda n: None)
-
-
-def test_art2a_finds_planted_clusters_whatever_their_brightness():
-    rng = np.random.default_rng(0)
-    truth = rng.permutation(np.repeat([0, 1, 2, 3], [60, 30, 10, 1]))
-    shapes = np.array([[9, 4, 0, 0, 0], [0, 4, 9, 0, 0], [0, 0, 3, 9, 0], [0, 0, 0, 0, 9]])
-    x = (shapes[truth] + rng.random((len(truth), 5))) * rng.lognormal(0, 2, (len(truth), 1))
-    assert art2a(csr_array(x)).tolist() == np.where(truth == 3, NO_CLUSTER, truth).tolist()
-
-
-@pytest.mark.parametrize(("cosine", "expected"), [(0.82, [0, 0]), (0.78, [NO_CLUSTER] * 2)])
-def test_the_vigilance_is_a_cosine_of_0_8(cosine, expected):
-    assert art2a(csr_array([[1, 0], [cosine, np.sqrt(1 - cosine**2)]])).tolist() == expected
 
 
 def test_the_example_of_a_real_dataset_is_its_pool(pool, dataset):
