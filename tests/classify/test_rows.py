@@ -115,7 +115,7 @@ def test_an_array_or_a_matrix_without_a_header_loses_no_row(lab, model, expected
     from_array = spms.classify_spectra("lab", matrix.to_numpy(), workspace=lab.root, first_mz=-16)
     from_text = sample_of(model, Upload("new", matrix.to_csv(index=False, header=False).encode()), first_mz=-16).table
     assert from_array["predicted"].tolist() == from_text["predicted"].tolist() == expected
-    with pytest.raises(UserError, match="first-mz"):
+    with pytest.raises(UserError, match="first_mz"):
         spms.classify_spectra("lab", matrix.to_numpy(), workspace=lab.root)
 
 
@@ -157,7 +157,7 @@ def peak_list(frame):
 )
 def test_a_peak_list_that_is_cut_short_stops(lab, lost, fault, n):
     cut = peak_list(new_spectra(n).drop(columns=lost))
-    with pytest.raises(UserError, match=f"{fault}.*--missing-as-zero"):
+    with pytest.raises(UserError, match=f"{fault}.*missing_as_zero"):
         spms.classify_spectra("lab", cut, workspace=lab.root)
     with pytest.warns(FileCheckWarning) as caught:
         assert len(spms.classify_spectra("lab", cut, workspace=lab.root, missing_as_zero=True)) == n

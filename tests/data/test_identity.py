@@ -58,7 +58,7 @@ def test_real_copies_are_recognized_with_few_false_matches(real_data, name):
 
 
 def test_copies_are_recognized_where_rounding_ties_most_peaks():
-    x, peaks = load_digits().data[:600], tuple(f"f{k}" for k in range(64))
+    x, peaks = load_digits().data[:600], PeakAxis(f"f{k}" for k in range(64))
     copy = DISGUISES["shares, two decimals"](x)  # about four heights are left
     assert min(copies.found_within(x, copy, peaks), copies.found_in_ledger(x, copy, peaks)) >= 0.99
 
