@@ -5,7 +5,6 @@ import importlib
 import os
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from starlette.types import ASGIApp
 
 from spms.api.calls import File, Where, as_path, opened, public
 from spms.errors import UserError
+from spms.jobs.child import run_in_child
 from spms.paths import ROOT
 from spms.protocol.demo import start_demo
 from spms.ui.access import AUTH_VARIABLE, Access, is_loopback
@@ -47,9 +47,9 @@ def app(
     address = "127.0.0.1" if host.lower() == "localhost" else host
     names = ["localhost", "127.0.0.1", "::1", Access.read(auth).host if auth else address]
     _check_free(address, port)
-    if _in_notebook():
-        flags = ["--host", host, "--port", str(port), "--workspace", str(place.root)]
-        return _serve_from_child(flags + ["--auth", str(auth)] * bool(auth) + ["--no-demo"] * (not demo))
+    if _in_notebook():  # Streamlit needs an event loop of its own, and can start only once in a process
+        flags = ["app", "--host", host, "--port", str(port), "--workspace", str(place.root)]
+        return run_in_child(flags + ["--auth", str(auth)] * bool(auth) + ["--no-demo"] * (not demo))
     if demo and not place.read_only:
         start_demo(place)
     for newest in dataset_names(place)[-1:]:  # while the first visitor's browser loads its scripts
@@ -66,16 +66,6 @@ def _in_notebook() -> bool:
     with suppress(RuntimeError):
         return asyncio.get_running_loop().is_running()
     return False
-
-
-def _serve_from_child(flags: list[str]) -> None:
-    """Streamlit needs an event loop of its own, and can start only once in a process."""
-    command = [sys.executable, "-P", "-m", "spms", "app", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
-        with suppress(KeyboardInterrupt):
-            for line in server.stdout or ():
-                print(line, end="", flush=True)
-        server.terminate()
 
 
 def _launch(address: str, port: int, host_names: list[str], auth: Path | None) -> None:
