@@ -15,9 +15,10 @@ results = view.results(current)
 if results.pairings:
     show.sections(comparison.opening(results), view=view)
 else:
-    lacks = f"Round {current.number} does not hold both {results.terms.wording.title} and its control."
+    lacks = f"Round {current.number} does not hold both {' and '.join(results.terms.headline_pair)}."
     step = view.step("Choose another round, or **Start tuning** in the sidebar with both among the models.")
-    st.info(f"{plain(f'{lacks} {lost_arms(current)}')} {step}", icon=":material/info:")
+    said = plain(f"{lacks} {lost_arms(current)}")
+    st.info(said if current.tuning and current.tuning.estimators else f"{said} {step}", icon=":material/info:")
 show.sections(comparison.by_round([view.results(each) for each in view.rounds], current), view=view)
 show.sections(comparison.fit_by_fit(results), view=view)
 if results.pairings:

@@ -91,6 +91,7 @@ _FORMATS = {
 _NUMBERS = {column: style for style, columns in _FORMATS.items() for column in columns}
 _TAKEN = {*_TITLES, *_HELP, *_NUMBERS, "model", "baseline", "data_source"}  # columns that mean something else
 
+_ROLES = ("its control", "its twin", "itself without the pool")  # in the order of a Pairing
 _SETTINGS = {
     "transform": "Peak transform",
     "hidden": "Layer widths",
@@ -147,10 +148,16 @@ class Terms:
         return [*(model for model in self.models if model not in MODELS), *MODELS]
 
     @property
-    def versus(self) -> str:
-        """What the round's headline compares, as the title of a page."""
+    def headline_pair(self) -> tuple[str, str]:
+        """What the round's headline is about, and against what."""
         model = self.pairings[0].model if self.pairings else self.method
-        return f"{self.name(model)} vs {'control' if model == self.method else 'itself without the pool'}"
+        return self.name(model), _ROLES[0 if model == self.method else -1]
+
+    @property
+    def versus(self) -> str:
+        """The title of the page that compares them."""
+        model, baseline = self.headline_pair
+        return f"{model} vs {baseline.removeprefix('its ')}"
 
     def name(self, model: str) -> str:
         return describe(model, self.method).title
@@ -222,8 +229,7 @@ def listed(items: Iterable[str]) -> str:
 
 def baselines(*pairings: Pairing) -> dict[str, str]:
     """What a sentence about a model calls each of its baselines, the control first."""
-    roles = ("its control", "its twin", "itself without the pool")
-    return {name: called for role, called in enumerate(roles, 1) for pairing in pairings if (name := pairing[role])}
+    return {name: called for role, called in enumerate(_ROLES, 1) for pairing in pairings if (name := pairing[role])}
 
 
 def model_column(model: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from spms.models import CONTROL, NO_POOL, TWIN
-from spms.protocol.plan import Pairing, Plan, failures_text
+from spms.protocol.plan import EMPTY_POOL, Pairing, Plan, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import SMOKE, best_score, interval, signed
 from spms.report.terms import Terms, baselines, listed
@@ -137,7 +137,10 @@ def lost_arms(current: Round) -> str:
     """What must come before a headline that is not the one asked for."""
     terms = Terms.of(current.tuning)
     arms = {CONTROL, *(name for pairing in terms.pairings for name in (pairing.model, pairing.no_pool))}
-    return failures_text({model: error for model, error in current.failures.items() if model in arms}, terms.method)
+    failed = failures_text({model: error for model, error in current.failures.items() if model in arms}, terms.method)
+    # Without a pool, a user's estimator has no comparison whose note could say so.
+    untested = not current.n_pool and terms.pairings and terms.method not in terms.models
+    return f"{failed} {EMPTY_POOL if untested else ''}".strip()
 
 
 def rounds_sentence(by_round: pd.DataFrame, called: dict[str, str]) -> str:

@@ -158,3 +158,12 @@ def test_a_page_offers_no_way_to_run_a_users_estimator(queued, trained):
     assert "It leaves out label" in text(labeled(app.button, "Start tuning").click().run())
     freeze(queued, tuned)
     assert [button.label for button in opened("overview").sidebar.button] == ["Start a study"]
+
+
+def test_without_a_pool_a_users_estimator_is_not_said_to_have_been_compared(workspace, trained):
+    add(workspace, "a", particles(pool=0))
+    Audit(workspace, "a").run(Tuning.of("quick", [], 0, estimators=MINE))
+    (results,) = read_results(workspace, "a")
+    assert results.headline.startswith("The pool is empty, so no unlabeled data was tested. label reaches")
+    assert "it was fitted with no pool." in terminal.text(round_sections(results))
+    assert "does not hold both label and itself without the pool" in text(opened("comparison"))
