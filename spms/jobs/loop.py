@@ -18,8 +18,8 @@ def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:
             return runner.get_loop().run_until_complete(task)
 
     with ThreadPoolExecutor(1) as thread:
-        future = thread.submit(run)
         try:
+            future = thread.submit(run)
             while not future.done():
                 wait([future], timeout=0.2)  # on Windows, Ctrl-C does not end a wait
         except KeyboardInterrupt:
