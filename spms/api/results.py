@@ -56,6 +56,8 @@ def chart(name: str, figure: str, *, workspace: Where = None) -> alt.TopLevelMix
     spec = to_paper_spec(drawn, simulated=_is_simulated(place, name), width=WIDE)
     for key in spec.keys() & {"title", "config", "width", "autosize"}:
         drawn[key] = spec[key]
+    if isinstance(drawn["params"], list):  # Play needs an event handler, which Altair cannot hold
+        drawn["params"] = [each for each in drawn["params"] if each.name != "play"]
     return drawn
 
 

@@ -109,9 +109,13 @@ def test_simulate_returns_what_the_command_writes():
         assert_frame_equal(pd.read_csv(name).loc[:, "-1":], table.loc[:, "-1":], check_dtype=False)
 
 
-def test_tables_and_charts_of_simulated_smoke_results_say_so(trained):
+def test_in_a_notebook_simulated_smoke_results_say_so(trained, capsys):
     spms.import_dataset("demo", particles().assign(simulated="yes"))
-    result = spms.audit("demo", preset="smoke", models="svm,self_training_svm", trials=0)
+
+    async def cell():  # a notebook has an event loop running
+        return spms.audit("demo", preset="smoke", models="mean_teacher", trials=0)
+
+    result = asyncio.run(cell())
     for table in (
         result.scores,
         result.comparisons,
@@ -121,6 +125,13 @@ def test_tables_and_charts_of_simulated_smoke_results_say_so(trained):
     title = spms.chart("demo", "v1-scores").to_dict()["title"]
     assert "Smoke" in title["text"] and title["subtitle"] == "Simulated data"
     assert spms.verdict("demo") == result.verdict and result.verdict.startswith("Simulated data. ")
+    assert [each["name"] for each in spms.chart("demo", "v1-training-curves").to_dict()["params"]] == ["epoch"]
+
+    replayed, studied = spms.replay("demo"), spms.study("demo", "leakage", preset="smoke")
+    assert replayed.exact and studied.answer.startswith("Simulated data. ") and studied.tables
+    assert all(table[["simulated", "smoke"]].all(axis=None) for table in (replayed.runs, *studied.tables.values()))
+    assert main(["study", "demo", "leakage", "--preset", "smoke"]) == 0
+    assert capsys.readouterr().out == f"{studied.text}\n"
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
@@ -146,14 +157,6 @@ def test_a_sample_gives_its_labels_and_composition_without_a_file(lab):
     assert_frame_equal(sample.labels, spms.classify_spectra("lab", frame))
     counted = sample.composition.query("by == 'all' and status == 'ok'").set_index("name")["particles"]
     assert counted[counted > 0].to_dict() == sample.labels.query("status == 'ok'")["predicted"].value_counts().to_dict()
-
-
-def test_an_audit_runs_inside_a_notebooks_event_loop(trained):
-    async def cell():
-        return spms.audit("lab", models="logistic", trials=0)
-
-    spms.import_dataset("lab", particles())
-    assert asyncio.run(cell()).round == 1
 
 
 def test_a_second_audit_spends_nothing_and_warns_of_settings_that_it_ignored(lab):

@@ -99,7 +99,9 @@ def _preview(view: View, labeled: Sequence[UploadedFile], unlabeled: Sequence[Up
     )
 
     st.subheader("How each column was taken", anchor=False)
-    st.dataframe(role_table(spectra.columns), hide_index=True, height="content")
+    roles = role_table(spectra.columns)
+    roles["Taken as"] = roles["Taken as"].replace("id", "particle id").str.capitalize()
+    st.dataframe(roles, hide_index=True, height="content")
     dataset = remembered(
         "dataset", (files, options, group, min_peaks), lambda: build(spectra, Filter(min_peaks), group)
     )
