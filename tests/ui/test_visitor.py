@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from streamlit.web.server.server_util import is_url_from_allowed_origins
-from tests.test_access import GOOD
 
 from spms.errors import UserError
 from spms.jobs.queue import cancel_job, start_job
@@ -19,6 +18,7 @@ from spms.workspace.datasets import dataset_names, save_categories
 from spms.workspace.deleting import delete
 from spms.workspace.jobs import list_jobs
 from tests.tables import add, particles
+from tests.ui.test_access import GOOD
 from tests.ui.test_shell import opened, text
 
 
