@@ -1,5 +1,6 @@
 """Mean Teacher as a scikit-learn classifier, over the training function that the audit uses."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from spms.neural.parallel import train_on_all_cores
 from spms.neural.recipe import COUNT, Recipe, Run, check
 
 
+@dataclass(eq=False, repr=False)  # scikit-learn's own comparison and printing stay
 class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
     """A perceptron trained by Mean Teacher on spectra, one a row. `y == -1` marks the unlabeled rows.
 
@@ -47,52 +49,28 @@ class MeanTeacherClassifier(ClassifierMixin, BaseEstimator):
     scale_ : the labeled rows' median base peak, which takes the unit out of the intensities.
     """
 
-    def __init__(
-        self,
-        hidden: tuple[int, ...] = (256, 128),
-        *,
-        dropout: float = 0.1,
-        epochs: int = 75,
-        min_steps: int = 20,
-        batch_size: int = 256,
-        unlabeled_fraction: float = 0.5,
-        learning_rate: float = 0.0022,
-        weight_decay: float = 0.01,
-        balanced: bool = False,
-        peak_transform: str = "sqrt",
-        noise: float = 0.2,
-        noise_kind: str = "dropout",
-        ema_decay: float = 0.974,
-        consistency_weight: float = 1.37,
-        ramp_epochs: float | None = None,
-        consistency_loss: str = "kl",
-        confidence_threshold: float = 0.5,
-        n_members: int = 1,
-        device: str = "auto",
-        precision: str = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.hidden = hidden
-        self.dropout = dropout
-        self.epochs = epochs
-        self.min_steps = min_steps
-        self.batch_size = batch_size
-        self.unlabeled_fraction = unlabeled_fraction
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.balanced = balanced
-        self.peak_transform = peak_transform
-        self.noise = noise
-        self.noise_kind = noise_kind
-        self.ema_decay = ema_decay
-        self.consistency_weight = consistency_weight
-        self.ramp_epochs = ramp_epochs
-        self.consistency_loss = consistency_loss
-        self.confidence_threshold = confidence_threshold
-        self.n_members = n_members
-        self.device = device
-        self.precision = precision
-        self.random_state = random_state
+    hidden: tuple[int, ...] = (256, 128)
+    _: KW_ONLY
+    dropout: float = 0.1
+    epochs: int = 75
+    min_steps: int = 20
+    batch_size: int = 256
+    unlabeled_fraction: float = 0.5
+    learning_rate: float = 0.0022
+    weight_decay: float = 0.01
+    balanced: bool = False
+    peak_transform: str = "sqrt"
+    noise: float = 0.2
+    noise_kind: str = "dropout"
+    ema_decay: float = 0.974
+    consistency_weight: float = 1.37
+    ramp_epochs: float | None = None
+    consistency_loss: str = "kl"
+    confidence_threshold: float = 0.5
+    n_members: int = 1
+    device: str = "auto"
+    precision: str = "auto"
+    random_state: RandomState = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, X_val: ArrayLike | None = None, y_val: ArrayLike | None = None) -> Self:
         """Keep each member's final teacher or, given validation data, the one with the best macro-F1."""

@@ -20,7 +20,7 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, *, out: Tensor | N
     """a @ b + bias, member by member; `bias` is (n_members, 1, n_columns).
 
     float32 takes a private operator where torch has it. The public `bmm` goes to MKL, with which training on an AMD
-    processor takes 29% longer.
+    processor takes 28% longer.
     """
     if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel():
         linear = torch.ops.mkldnn._linear_pointwise.default
