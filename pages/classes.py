@@ -3,9 +3,10 @@
 import streamlit as st
 
 from spms.report.charts.classes import CELL
-from spms.report.classes import Confusions, commonest_mistake, prediction_counts
 from spms.report.files import file_stem
+from spms.report.results import Results
 from spms.report.sections import classes
+from spms.report.sections.classes import Confusions, commonest_mistake, prediction_counts
 from spms.ui import show
 from spms.ui.classes.confusions import cell_spectra, map_editor
 from spms.ui.shell import page, url_choice
@@ -13,7 +14,7 @@ from spms.workspace.datasets import category_maps
 
 view = page("Classes", shows_trials=False)
 current = view.require_read()
-results, maps = view.results(current), category_maps(view.workspace, current.dataset)
+results, maps = Results(view.workspace, current), category_maps(view.workspace, current.dataset)
 
 above = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from spms.report.results import Results
 from spms.report.sections import comparison
 from spms.report.verdicts import lost_arms
 from spms.ui import show
@@ -10,7 +11,7 @@ from spms.ui.text import plain
 
 view = page(PAGES["comparison"], shows_trials=False)
 current = view.require_round()
-results = view.results(current)
+results = Results(view.workspace, current)
 
 if results.pairings:
     show.sections(comparison.opening(results), view=view)
@@ -19,7 +20,7 @@ else:
     step = view.step("Choose another round, or **Start tuning** in the sidebar with both among the models.")
     said = plain(f"{lacks} {lost_arms(current)}")
     st.info(said if current.tuning and current.tuning.estimators else f"{said} {step}", icon=":material/info:")
-show.sections(comparison.by_round([view.results(each) for each in view.rounds], current), view=view)
+show.sections(comparison.by_round([Results(view.workspace, each) for each in view.rounds], current), view=view)
 show.sections(comparison.fit_by_fit(results), view=view)
 if results.pairings:
     view.require_read()

@@ -5,7 +5,8 @@ from functools import partial
 import streamlit as st
 
 from spms.models import CONTROL
-from spms.report.sections import curves
+from spms.report.results import Results
+from spms.report.sections import training
 from spms.ui import show
 from spms.ui.actions import action_button
 from spms.ui.shell import page, url_choice
@@ -13,7 +14,7 @@ from spms.ui.text import plain
 
 view = page("Training curves", shows_trials=False)
 current = view.require_round()
-results = view.results(current)
+results = Results(view.workspace, current)
 if not results.networks:
     coming = view.working and current.plan is None
     st.info(
@@ -28,7 +29,7 @@ above, name = st.container(), results.terms.name
 first, *others = results.networks
 if len(others) > 1:
     others = [url_choice(f"Beside {plain(name(first))}", others, key="beside", format_func=name, width=240)]
-show.sections(curves.training(results, [first, *others]), view=view, above=above)
+show.sections(training.curves(results, [first, *others]), view=view, above=above)
 
 if {results.terms.method, CONTROL} & set(results.networks):
     above = st.container()
@@ -39,4 +40,4 @@ if {results.terms.method, CONTROL} & set(results.networks):
         action_button("Replay", replay, icon=":material/replay:", disabled=unread or replaying)
     if unread or replaying:
         st.caption("A round can be replayed once it has been read." if unread else "A replay is under way.")
-    show.sections(curves.replay(results), view=view, above=above)
+    show.sections(training.replay(results), view=view, above=above)

@@ -6,16 +6,17 @@ import streamlit as st
 
 from spms.report.files import file_stem
 from spms.report.html import report_html
-from spms.report.sections import overview
+from spms.report.results import Results
+from spms.report.sections import scores
 from spms.ui import show
 from spms.ui.shell import page
 
 view = page("Overview", shows_trials=False)
-results = view.results(view.require_round())
+results = Results(view.workspace, view.require_round())
 if results.round.state != "read":
-    show.sections(overview.development(results), view=view)
+    show.sections(scores.development(results), view=view)
 current = view.require_read()
-show.sections(overview.verdict(results), view=view)
+show.sections(scores.verdict(results), view=view)
 
 st.subheader("Report", anchor=False)
 st.caption("One file that opens offline: every read round's verdicts, figures and methods, the studies and the ledger.")

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from spms.report.ledger import Reserve, reserve
+from spms.report.results import Results
 from spms.report.sections import protocol
+from spms.report.sections.protocol import Reserve, reserve
 from spms.ui import show
 from spms.ui.shell import page
 from spms.workspace.revision import revision
@@ -19,7 +20,7 @@ def cached_reserve(name: str, results: str) -> Reserve:
 
 if view.dataset or not ledger:  # the ledger outlasts the last dataset
     left = cached_reserve(view.require_dataset(), revision(view.workspace).results)
-    show.sections(protocol.unread(left), view=view)
+    show.sections(protocol.spending(left), view=view)
 
 show.sections(ledger, view=view)
 if not ledger:
@@ -28,4 +29,4 @@ if not ledger:
     st.info(f"No test fold is sealed yet. {step}", icon=":material/info:")
 
 if view.round and view.round.state == "read":
-    show.sections(protocol.methods(view.results(view.round)), view=view)
+    show.sections(protocol.methods(Results(view.workspace, view.round)), view=view)

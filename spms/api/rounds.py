@@ -17,7 +17,7 @@ from spms.protocol.studies import STUDIES
 from spms.report import terminal
 from spms.report.parts import Section, Text
 from spms.report.results import Results
-from spms.report.sections import curves, overview
+from spms.report.sections import scores, training
 from spms.report.sections.studies import study_sections
 from spms.workspace.datasets import load_dataset
 
@@ -86,7 +86,7 @@ def tune(
     assert current.plan is not None
     outlook = current.plan.outlook()
     text = _text(
-        results, f"tuned on {current.n_development:,} development spectra", overview.development(results),
+        results, f"tuned on {current.n_development:,} development spectra", scores.development(results),
         failures_text(current.failures, tuning.method),
         f"The test fold of {current.n_test:,} spectra is unread. {outlook}",
         "`spms audit` freezes this plan and reads the fold.",
@@ -139,7 +139,7 @@ def audit(
         "--new-round spends a fresh test fold on them."
     )
     groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
-    text = _text(results, f"{current.n_test:,} test spectra in {groups}", overview.verdict(results))
+    text = _text(results, f"{current.n_test:,} test spectra in {groups}", scores.verdict(results))
     return AuditResult(
         text=text,
         warnings=[stands] if asked.overruled(current, tuning) else [],
@@ -168,7 +168,7 @@ def replay(
     run_job(place, name, "replay", workers, scheduler, round=current.number)
     runs = (results := Results(place, current)).replays
     exact = runs["exact"]
-    text = _text(results, f"{exact.sum()} of {len(runs)} runs replayed exactly", curves.replay(results))
+    text = _text(results, f"{exact.sum()} of {len(runs)} runs replayed exactly", training.replay(results))
     return ReplayResult(text=text, round=current.number, exact=bool(exact.all()), runs=_marked(results, runs))
 
 

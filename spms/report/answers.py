@@ -8,8 +8,7 @@ import pandas as pd
 from spms.models import NO_POOL, TWIN
 from spms.protocol.plan import EMPTY_POOL, MARGIN
 from spms.report.sentences import counted, interval, signed
-from spms.report.terms import listed
-from spms.report.wording import Wording
+from spms.report.terms import Wording, listed
 
 SMOKE = (
     "This is a smoke study: it shows that everything runs, its scores mean nothing, and it gives no verdict. "

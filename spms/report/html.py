@@ -10,10 +10,10 @@ import vl_convert
 
 from spms import __version__
 from spms.report.charts.style import WIDE, to_paper_spec
-from spms.report.ledger import reserve
 from spms.report.parts import Figure, Text
 from spms.report.sections import all_studies, comparison, protocol, read_results, round_sections
-from spms.report.sentences import scored_on_sentence
+from spms.report.sections.protocol import reserve
+from spms.report.sentences import SCORED_ON
 from spms.report.terms import SIMULATED, Terms
 from spms.workspace.database import Workspace, now
 from spms.workspace.datasets import load_dataset
@@ -42,7 +42,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         name=name,
         dataset=dataset,
         simulated=SIMULATED if dataset.simulated else "",
-        scored_on=scored_on_sentence(dataset.scored_on),
+        scored_on=SCORED_ON.format(dataset.scored_on),
         written=now(),
         version=__version__,
         summary=comparison.by_round(rounds),

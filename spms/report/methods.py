@@ -11,8 +11,7 @@ from spms.models.base import N_FOLDS
 from spms.protocol.plan import ASKS, FITTED_ONCE, Plan, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import counted
-from spms.report.terms import Terms, listed
-from spms.report.wording import with_article
+from spms.report.terms import Terms, listed, with_article
 from spms.stats.calibration import N_BINS
 from spms.stats.intervals import MIN_GROUPS, N_RESAMPLES
 

@@ -11,7 +11,7 @@ from spms.protocol.comparisons import judged_again
 from spms.protocol.plan import MARGIN, Pairing
 from spms.protocol.rounds import Round, read_before, trained_on
 from spms.report.parts import Part, Section, Text
-from spms.report.sentences import scored_on_sentence
+from spms.report.sentences import SCORED_ON, SMOKE
 from spms.report.terms import Terms, model_column
 from spms.report.verdicts import round_answer, without_unfair
 from spms.workspace.database import Workspace
@@ -79,6 +79,8 @@ class Results:
 
     @property
     def headline(self) -> str:
+        if self.round.state != "read":
+            return SMOKE if self.round.smoke else "There is no verdict yet, since the test fold is unread."
         return round_answer(
             self.round, self.comparisons, self.scores, n_read_before=self.n_read_before, n_trained_on=self.n_trained_on
         )
@@ -95,7 +97,7 @@ class Results:
 
     @property
     def scored_on(self) -> str:
-        return scored_on_sentence(load_dataset(self.workspace, self.round.dataset).scored_on)
+        return SCORED_ON.format(load_dataset(self.workspace, self.round.dataset).scored_on)
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The answers, in plain sentences computed from the tables."""
 
-import math
 from typing import Any
 
 import pandas as pd
@@ -9,6 +8,7 @@ from spms.models import ENSEMBLE, NO_POOL, TWIN
 from spms.protocol.plan import Pairing, failures_text
 from spms.report.terms import Terms, baselines, listed
 
+SCORED_ON = "Every score here is a score on {}."
 SMOKE = "This is a smoke round, so it gives no verdict."
 
 
@@ -21,14 +21,10 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def scored_on_sentence(scored_on: str) -> str:
-    return f"Every score here is a score on {scored_on}."
-
-
 def best_score(scores: pd.DataFrame, terms: Terms) -> str:
     best: Any = next(scores.itertuples())
     reach = "has the highest test macro-F1," if len(scores) > 1 else "reaches a test macro-F1 of"
-    bounds = f"95% interval {best.low:.3f} to {best.high:.3f}" if _known(best.low) else "no interval"
+    bounds = f"95% interval {best.low:.3f} to {best.high:.3f}" if pd.notna(best.low) else "no interval"
     return f"{terms.name(best.model)} {reach} {best.macro_f1:.3f} ({bounds})."
 
 
@@ -48,10 +44,6 @@ def optimism(scores: pd.DataFrame, terms: Terms) -> str:
         f"The development score is optimistic for {terms.names(scores.loc[scores['optimistic'], 'model'])}: each "
         "checkpoint was chosen on the inner fold that scored it. Test scores do not have this bias."
     )
-
-
-def unread_sentence(*, smoke: bool) -> str:
-    return SMOKE if smoke else "There is no verdict yet, since the test fold is unread."
 
 
 def development_sentence(means: pd.DataFrame, terms: Terms) -> str:
@@ -90,7 +82,7 @@ def replay_sentence(replays: pd.DataFrame) -> str:
     shifted = (replays["replayed_best_epoch"] - replays["recorded_best_epoch"]).abs().max()
     extent = (
         f"Best scores moved by up to {moved:.2g} and best epochs by up to {shifted:.0f}."
-        if _known(moved) and _known(shifted)
+        if pd.notna(moved) and pd.notna(shifted)
         else "The record of these runs is missing."
     )
     cause = (
@@ -174,9 +166,5 @@ def edge_sentence(settings: pd.DataFrame) -> str:
     )
 
 
-def _known(value: float | None) -> bool:
-    return value is not None and value is not pd.NA and not math.isnan(value)
-
-
 def interval(row: Any) -> str:
-    return f"95% interval {signed(row.low)} to {signed(row.high)}" if _known(row.low) else "no interval"
+    return f"95% interval {signed(row.low)} to {signed(row.high)}" if pd.notna(row.low) else "no interval"

@@ -1,18 +1,23 @@
 """Readable names for models, columns and settings, and a line of help for each term. Some depend on the method."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
-from spms.methods import DEFAULT_METHOD
+from spms.methods import DEFAULT_METHOD, METHODS
+from spms.methods.base import Curve
+from spms.methods.space import Config
 from spms.models import CONTROL, MODELS, NO_POOL, TWIN, describe
 from spms.protocol.plan import Pairing, Tuning
-from spms.report.wording import Wording, wording
 
+_CURVES = {
+    "consistency": Curve("Added loss", "The term that the method adds to the training error."),
+    "gate_fraction": Curve("Confidence gate", "The share of spectra that count in the added loss."),
+}
 SIMULATED = "Simulated data"
 
 _TITLES = {
@@ -124,6 +129,38 @@ _VALUES = {
     "True": "yes",
     "False": "no",
 }
+
+
+def _unknown(config: Config) -> str:
+    return "an added loss that this version of spms cannot describe"
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How sentences speak of a method. The defaults serve a stored round whose method the registry no longer has."""
+
+    title: str
+    help: str = "A semi-supervised method that this version of spms does not have."
+    term: str = "added loss"
+    idea: str = "the added loss"
+    weight: str = "loss weight"
+    idle: str = "the method's own settings"
+    average: str = "moving average"  # what it calls the moving average of its weights
+    curves: dict[str, Curve] = field(default_factory=_CURVES.copy)
+    settings: dict[str, str] = field(default_factory=dict)
+    values: dict[str, str] = field(default_factory=dict)
+    describe: Callable[[Config], str] = _unknown
+
+
+def wording(method: str) -> Wording:
+    if (it := METHODS.get(method)) is None:
+        return Wording(method)
+    same = {each.name: getattr(it, each.name) for each in fields(Wording) if each.name != "weight"}
+    return Wording(weight=it.settings[next(iter(it.off))].lower(), **same)
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from spms.models import CONTROL, NO_POOL, TWIN
 from spms.protocol.plan import EMPTY_POOL, Pairing, Plan, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import SMOKE, best_score, interval, signed
-from spms.report.terms import Terms, baselines, listed
-from spms.report.wording import Wording
+from spms.report.terms import Terms, Wording, baselines, listed
 
 _SAME, _UNSURE = "no practical effect", "inconclusive"
 _SIGNS = {"helps": 1, "hurts": -1}

@@ -112,8 +112,13 @@ def _cached_spec(_shown: Figure, name: str, table: pd.DataFrame, method: str, si
 
 
 def table(frame: pd.DataFrame, *, name: str, view: View, terms: Terms | None = None) -> None:
-    """Show a table under readable headers, with a download that keeps the columns' own names."""
-    terms = terms or view.terms
+    """Show a table, with a download that keeps the columns' own names."""
+    grid(frame, terms or view.terms)
+    _csv_button("Download table", frame, name=name, view=view, key=f"table-{name}")
+
+
+def grid(frame: pd.DataFrame, terms: Terms) -> None:
+    """A table under readable headers."""
     shown, columns = terms.readable(frame), dict[Any, Any]()
     for column in map(str, frame.columns):
         style = terms.number_formats.get(column) if pd.api.types.is_numeric_dtype(shown[column]) else None
@@ -126,7 +131,6 @@ def table(frame: pd.DataFrame, *, name: str, view: View, terms: Terms | None = N
         placeholder="–",
         height="content" if len(frame) <= _ROWS_WITHOUT_SCROLLING else "auto",
     )
-    _csv_button("Download table", frame, name=name, view=view, key=f"table-{name}")
 
 
 def _export_menu(shown: Figure, view: View) -> None:

@@ -18,8 +18,7 @@ from spms.classify.run import Classification, ClassifyOptions
 from spms.data.peaks import PeakAxis
 from spms.readers import ReadOptions
 from spms.report.charts import composition
-from spms.report.charts.mirror import mirrored
-from spms.report.charts.spectra import spectrum_table
+from spms.report.charts.spectra import mirrored, spectrum_table
 from spms.workspace.datasets import load_dataset, save_dataset
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from spms.report.answers import labels_answer, leakage_answer, shift_answer
-from spms.report.wording import wording
+from spms.report.terms import wording
 
 METHOD = wording("mean_teacher")
 

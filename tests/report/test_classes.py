@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, f1_score
 
-from spms.report.classes import Confusions, cell_particles, commonest_mistake, prediction_counts
+from spms.report.sections.classes import Confusions, cell_particles, commonest_mistake, prediction_counts
 
 
 @pytest.fixture(scope="module")

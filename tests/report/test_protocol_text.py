@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from spms.report.ledger import ledger_table, reserve
 from spms.report.methods import methods_paragraph
 from spms.report.sections import read_results
+from spms.report.sections.protocol import ledger_table, reserve
 from spms.workspace.datasets import load_dataset, save_dataset
 
 

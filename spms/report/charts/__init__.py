@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spms.report.charts import calibration, classes, comparison, counts, curves, scores, studies, tuning
+    from spms.report.charts import classes, counts, scores, studies, training
 
-__all__ = ["calibration", "classes", "comparison", "counts", "curves", "scores", "studies", "tuning"]
+__all__ = ["classes", "counts", "scores", "studies", "training"]
 
 
 def __getattr__(name: str) -> ModuleType:

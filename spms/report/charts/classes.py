@@ -7,9 +7,9 @@ import altair as alt
 import pandas as pd
 
 from spms.report.charts.style import GRAY, label_width, named_rows, row_axis, tip
-from spms.report.classes import PRINTED_BELOW
 from spms.report.terms import Terms
 
+PRINTED_BELOW = 0.9
 CELL = "cell"  # the confusion matrix's selection
 _DARK, _LIGHT = "#08306B", "#EAF2FB"
 _GRID: dict[str, Any] = {"grid": True, "tickBand": "extent"}  # lines between cells

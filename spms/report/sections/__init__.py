@@ -1,12 +1,14 @@
-"""What is said about a dataset, a module for each page. The report holds them all, and commands print some."""
+"""What is said about a dataset, in sections. The report holds them all; pages and commands show some."""
+
+import pandas as pd
 
 from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
-from spms.report.classes import Confusions, prediction_counts
 from spms.report.files import file_stem
-from spms.report.parts import Section
+from spms.report.parts import Section, Table
 from spms.report.results import Results
-from spms.report.sections import calibration, classes, comparison, curves, overview, protocol, tuning
+from spms.report.sections import classes, comparison, protocol, scores, training
+from spms.report.sections.classes import Confusions, prediction_counts
 from spms.report.sections.studies import study_sections
 from spms.report.sentences import best_score
 from spms.workspace.database import Workspace
@@ -27,15 +29,15 @@ def all_studies(workspace: Workspace, name: str) -> list[Section]:
 def round_sections(results: Results) -> list[Section]:
     """A read round's chapter of the report, after its headline."""
     return [
-        *overview.scores(results, best_score(results.scores, results.terms)),
+        *scores.verdict(results, best_score(results.scores, results.terms)),
         *comparison.fit_by_fit(results),
-        *curves.training(results, results.networks[:2]),
-        *(curves.replay(results) if len(results.replays) else []),
-        *calibration.calibration(results),
+        *training.curves(results, results.networks[:2]),
+        *(training.replay(results) if len(results.replays) else []),
+        *scores.calibration(results),
         *_every_map(results),
-        *tuning.search(results),
-        *tuning.settings(results),
-        *tuning.plan(results),
+        *training.search(results),
+        *training.settings(results),
+        *training.plan(results),
         *protocol.methods(results),
     ]
 
@@ -50,5 +52,7 @@ def _every_map(results: Results) -> list[Section]:
         confusions = Confusions(counts, categories)
         found += classes.hardest(results, confusions, name, stem)
         found += classes.matrix(results, confusions, confusions.models[0], f"{stem}-confusion")
-        found += classes.the_map(results, confusions, stem)
+        if categories:
+            table = pd.DataFrame(categories.items(), columns=["label", "category"])
+            found.append(results.section("", Table(f"{stem}-map", table, "The map")))
     return found

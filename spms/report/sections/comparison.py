@@ -8,17 +8,14 @@ from spms.report import charts, sentences, verdicts
 from spms.report.files import file_stem
 from spms.report.parts import Figure, Part, Section, Table, Text
 from spms.report.results import Results, in_order, side_by_side
-from spms.report.terms import Terms, baselines
-from spms.report.wording import with_article
+from spms.report.terms import Terms, baselines, with_article
 
 
 def opening(results: Results) -> list[Section]:
     """The headline; before the read, how the development runs stand. Empty while there are none."""
-    if results.round.state == "read":
-        return [results.section("", results.answer(results.headline))]
-    leads = [_folds_sentence(results, pairing) for pairing in results.paired]
-    answer = " ".join([sentences.unread_sentence(smoke=results.round.smoke), *leads])
-    return [results.section("", results.answer(answer))] if leads else []
+    read = results.round.state == "read"
+    leads = [] if read else [_folds_sentence(results, pairing) for pairing in results.paired]
+    return [results.section("", results.answer(" ".join([results.headline, *leads])))] if read or leads else []
 
 
 def by_round(rounds: list[Results], current: Round | None = None) -> list[Section]:
@@ -71,7 +68,7 @@ def differences_figure(name: str, table: pd.DataFrame, terms: Terms) -> Figure:
     return Figure(
         name,
         table,
-        lambda width: charts.comparison.differences(table, terms),
+        lambda width: charts.scores.differences(table, terms),
         "Paired differences with 95% intervals, which allow for the choice of test particles and of seeds. "
         "Right of zero, the first model is the better one.",
         ("difference", "margin", "verdict", *explained),
@@ -84,7 +81,7 @@ def _seeds(results: Results, pairing: Pairing, stem: str) -> tuple[Text, Figure,
     figure = Figure(
         f"{stem}-seed-pairs",
         table,
-        lambda width: charts.comparison.pairs(table, terms, f"Macro-F1 on the test fold of {results.prefix}"),
+        lambda width: charts.scores.pairs(table, terms, f"Macro-F1 on the test fold of {results.prefix}"),
         "A row is one seed, and all rows share the same test particles.",
         ("seed",),
     )
@@ -99,7 +96,7 @@ def _folds(results: Results, pairing: Pairing, stem: str) -> tuple[Text, Figure,
     figure = Figure(
         f"{stem}-development-pairs",
         table,
-        lambda width: charts.comparison.pairs(table, results.terms, axis),
+        lambda width: charts.scores.pairs(table, results.terms, axis),
         "The same comparison within the development set, known before the test fold is read.",
         ("fold", "optimistic") if optimistic else ("fold",),
     )

@@ -174,7 +174,7 @@ def _gains(name: str, views: _Views) -> Figure:
     return Figure(
         name,
         table,
-        lambda width: charts.comparison.differences(table, views.terms, axis),
+        lambda width: charts.scores.differences(table, views.terms, axis),
         "Paired 95% intervals, which allow for the choice of what was scored, and for the spread between fits.",
         (*_PAIRED, baseline),
     )

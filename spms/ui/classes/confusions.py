@@ -10,9 +10,9 @@ from spms.data.dataset import Dataset
 from spms.explore.clusters import average
 from spms.protocol.shown import Changed
 from spms.report.charts.spectra import spectrum_table, sticks
-from spms.report.classes import Confusions, cell_particles, fold_labels
 from spms.report.parts import Figure
 from spms.report.results import Results
+from spms.report.sections.classes import Confusions, cell_particles, fold_labels
 from spms.report.sentences import counted
 from spms.ui import show
 from spms.ui.actions import action_button, close_dialog, dialog

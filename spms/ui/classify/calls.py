@@ -8,8 +8,7 @@ from spms.classify.classified import Classified
 from spms.classify.explanation import Library, deciding_peaks
 from spms.explore.clusters import average
 from spms.protocol.rounds import sealed
-from spms.report.charts.mirror import mirrored
-from spms.report.charts.spectra import spectrum_table, sticks
+from spms.report.charts.spectra import mirrored, spectrum_table, sticks
 from spms.report.parts import Figure
 from spms.ui import show
 from spms.ui.classify.classifier import Classifier

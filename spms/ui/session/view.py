@@ -11,7 +11,6 @@ from spms.errors import UserError
 from spms.jobs import queue
 from spms.protocol.rounds import Round
 from spms.protocol.shown import ROUND_JOBS, Shown
-from spms.report.results import Results
 from spms.report.terms import Terms
 from spms.ui.access import OPERATOR
 from spms.ui.session.visitor import Visitor
@@ -49,9 +48,6 @@ class View:
     @property
     def terms(self) -> Terms:
         return Terms.of(self.round.tuning if self.round else None)
-
-    def results(self, current: Round) -> Results:
-        return Results(self.workspace, current)
 
     def step(self, instruction: str) -> str:
         """What to do next, as far as this visitor can."""

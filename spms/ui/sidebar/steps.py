@@ -4,20 +4,23 @@ import shlex
 from dataclasses import asdict, replace
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
+from spms.data.groups import with_calendar_days
 from spms.methods import METHODS
 from spms.models import CONTROL, MODELS, NO_POOL, TWIN
 from spms.protocol import rounds
 from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
 from spms.protocol.shown import UNOPENED, Shown
+from spms.protocol.studies import STUDIES
+from spms.report.methods import plan_table
 from spms.report.terms import Terms, listed
-from spms.ui.actions import action_button, close_dialog, dialog
+from spms.ui import show
+from spms.ui.actions import action_button, close_dialog, dialog, forget_dialog
 from spms.ui.session.selection import choose, method_choice, preset_choice
 from spms.ui.session.view import View
-from spms.ui.sidebar.studies import study_dialog
 from spms.ui.text import plain
+from spms.workspace.datasets import load_dataset
 
 
 def steps(view: View) -> None:
@@ -128,24 +131,31 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
             replace(view, rounds=rounds.list_rounds(view.workspace, shown.dataset)).start_job("read")
         choose("round", shown.number)
         close_dialog()
-    st.dataframe(
-        _planned(plan, terms),
-        hide_index=True,
-        row_height=28,
-        height="content",
-        column_config={"Development macro-F1": st.column_config.NumberColumn(format="%.3f")},
-    )
+    show.grid(plan_table(plan).drop(columns="trained_on"), terms)
     with st.expander("The plan in full"):
         st.json(plan.to_json(), expanded=2)
 
 
-def _planned(plan: Plan, terms: Terms) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Model": terms.name(name),
-            "Development macro-F1": planned.dev_macro_f1,
-            "Trials": planned.trials,
-            "Seeds": len(planned.members),
-        }
-        for name, planned in plan.models.items()
+@dialog("Start a study")
+def study_dialog(view: View) -> None:
+    name = view.require_dataset()
+    st.markdown(
+        f"A study of “{plain(name)}” is exploratory: it uses the development set alone, and spends no test fold. "
+        "It replaces that study's earlier results."
     )
+    shown = next((k for k, study in enumerate(STUDIES.values()) if study.title == st.query_params.get("study")), 0)
+    questions = [each.question.format(method="the method") for each in STUDIES.values()]
+    study = st.radio("Study", STUDIES, shown, lambda key: STUDIES[key].title, captions=questions)
+    method = method_choice(view.terms.method) if STUDIES[study].of_method else None
+    left, right = st.columns(2)
+    with left:
+        preset = preset_choice("quick")
+    column = None
+    if study == "shift":
+        columns = with_calendar_days(load_dataset(view.workspace, name))
+        column = right.selectbox("Hold out values of", columns, None, placeholder="Automatic", disabled=not columns)
+    if st.button("Start", type="primary"):
+        view.start_job("study", study=study, preset=preset, column=column, method=method)
+        forget_dialog()
+        st.session_state["study"] = STUDIES[study].title  # the Studies page's tab, which owns `?study=`
+        st.switch_page("pages/studies.py")

@@ -6,10 +6,9 @@ import pytest
 import vl_convert
 
 from spms.report.charts.classes import class_heatmap
-from spms.report.charts.comparison import differences
-from spms.report.charts.curves import training_curves
-from spms.report.charts.scores import score_intervals
+from spms.report.charts.scores import differences, score_intervals
 from spms.report.charts.style import WIDE, to_paper_spec
+from spms.report.charts.training import training_curves
 from spms.report.terms import Terms
 
 

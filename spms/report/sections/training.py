@@ -1,10 +1,11 @@
-"""The search: its history and budgets, what mattered, the finalists, the selected settings and the plan."""
+"""How models were made: the search, the selected settings, the plan, the training curves and their replay."""
 
+from spms.models import CONTROL, TWIN
 from spms.protocol.plan import failures_text
 from spms.report import charts, sentences
 from spms.report.methods import plan_sentence, plan_table
 from spms.report.parts import Figure, Part, Section, Table, Text
-from spms.report.results import Results
+from spms.report.results import Results, best_epochs
 
 
 def search(results: Results) -> list[Section]:
@@ -50,7 +51,7 @@ def _history(results: Results) -> list[Part]:
     figure = Figure(
         f"{prefix}-trials",
         scored,
-        lambda width: charts.tuning.trial_history(scored, results.terms, width),
+        lambda width: charts.training.trial_history(scored, results.terms, width),
         "A mark is one trial and the line the best so far. Each model's first trial is its default recipe.",
         ("trial", "macro_f1", "pruned"),
     )
@@ -70,7 +71,37 @@ def _importance(results: Results) -> Part:
     return Figure(
         f"{results.prefix}-importance",
         table,
-        lambda width: charts.tuning.importances(table, results.terms, width),
+        lambda width: charts.training.importances(table, results.terms, width),
         "Which settings mattered in each search. With few trials this is a rough guide.",
         ("importance",),
     )
+
+
+def curves(results: Results, models: list[str]) -> list[Section]:
+    if not models:
+        return []
+    table, terms = results.curves(models), results.terms
+    unused = f" A baseline's {terms.wording.term} is measured, but has no weight in its training."
+    figure = Figure(
+        f"{results.prefix}-training-curves",
+        table,
+        lambda width: charts.training.training_curves(table, terms, width),
+        "Training on the development set. Thin lines are single runs (inner fold and seed), bold lines their "
+        "means, and triangles each run's best epoch; the first epochs may lie below the axis."
+        + (unused if {CONTROL, TWIN} & set(models) else ""),
+        ("epoch", "best_epoch", "cross_entropy", *terms.wording.curves),
+    )
+    best = best_epochs(table)
+    answer = results.answer(sentences.curves_sentence(best, terms))
+    numbers = Table(f"{results.prefix}-best-epochs", best, "Best epochs")
+    return [results.section("Training curves", answer, figure, numbers)]
+
+
+def replay(results: Results) -> list[Section]:
+    replays = results.replays
+    if replays.empty:
+        about = Text("A replay trains each arm's selected runs again and checks them against the record.")
+        return [results.section("Replay", about)]
+    said = Text(sentences.replay_sentence(replays), tone="success" if replays["exact"].all() else "warning")
+    runs = Table(f"{results.prefix}-replay", replays.drop(columns=["environment_change", "replayed_at"]), "Runs")
+    return [results.section("Replay", said, runs)]
