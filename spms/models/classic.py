@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from spms.errors import UserError
 from spms.methods.space import Choice, Config, Range, Space
 from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.transforms import transform
+from spms.neural.recipe import COUNT, NOT_NEGATIVE, Rule, one_of
 
 _BATCH = 16_384  # rows that are transformed at once in predict
 
@@ -63,17 +63,17 @@ class Classic(Family, Generic[S]):
         return {setting.name: setting.metadata["space"] for setting in fields(self.settings)}
 
     def _check(self, config: Config, needed: Iterable[str]) -> None:
-        """A value may lie outside the range that tuning searches, but must be of its kind."""
         space, model = self._space(), type(self).__name__
         for name, value in config.items():
             if name not in space:
                 raise UserError(f"{model} has no setting {name!r}. Its settings are: {', '.join(space)}.")
-            if isinstance(span := space[name], Choice):
-                sound, kind = value in span.options, f"one of {', '.join(map(repr, span.options))}"
-            else:
-                sound = isinstance(value, Integral if span.integer else Real) and 0 <= float(value) < np.inf
-                kind = f"a {'whole ' * span.integer}number of at least 0"
-            if not sound:
-                raise UserError(f"{model}'s setting {name!r} must be {kind}, got {value!r}.")
+            holds, demand = _rule(space[name])
+            if not holds(value):
+                raise UserError(f"{model}'s setting {name!r} must be {demand}, got {value!r}.")
         if missing := [name for name in needed if name not in config]:
             raise UserError(f"{model} needs the setting {missing[0]!r}.")
+
+
+def _rule(space: Range | Choice) -> Rule:
+    """A number may lie outside the range that tuning searches."""
+    return one_of(*space.options) if isinstance(space, Choice) else COUNT if space.integer else NOT_NEGATIVE

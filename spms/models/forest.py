@@ -1,5 +1,6 @@
-"""A random forest, packed tree by tree: scikit-learn's own forest takes many times the memory."""
+"""scikit-learn's random forest, packed a few trees at a time: its own trees take many times the memory."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from spms.errors import UserError
@@ -18,6 +20,7 @@ from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, Router, check_nodes, compact, pack
 
 MAX_DRAWS = 24_000  # of one tree's bootstrap sample
+_TREES_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,23 @@ class Forest(Classic[ForestSettings]):
     def train_one(
         self, data: Development, settings: ForestSettings, member: Member, budget: Budget, prune_below: Sequence[float]
     ) -> Fitted:
-        z = transform(data.x[member.split.train], settings.transform)
-        state = _grow(z, data.y[member.split.train], data.n_classes, settings, budget.trees, member.seed)
-        bounded = settings.sample_fraction * len(z) > MAX_DRAWS
-        return Fitted(state, note=f"Each tree draws at most {MAX_DRAWS:,} training spectra." if bounded else "")
+        z, y = transform(data.x[member.split.train], settings.transform), data.y[member.split.train]
+        n_draws = math.ceil(settings.sample_fraction * len(y))
+        model = RandomForestClassifier(
+            max_features=int(np.clip(round(settings.peaks_per_split * z.shape[1] ** 0.5), 1, z.shape[1])),
+            min_samples_leaf=settings.min_samples_leaf,
+            max_samples=min(n_draws, MAX_DRAWS),
+            random_state=np.random.RandomState(member.seed),
+        )
+        # These are chances in the bootstrap: weights do little in a tree grown until its leaves are pure.
+        chances, trees = class_weights(y, settings.balance), list[State]()
+        while n_left := budget.trees - len(trees):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows
+                model.set_params(n_estimators=min(n_left, _TREES_AT_ONCE)).fit(z, y, sample_weight=chances)
+            trees += [_arrays(tree, compact(model.classes_)) for tree in model.estimators_]
+        state = pack(trees) | {"class_sizes": np.bincount(y, minlength=data.n_classes)}
+        note = f"Each tree draws at most {MAX_DRAWS:,} training spectra." if n_draws > MAX_DRAWS else ""
+        return Fitted(state, note=note)
 
     def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.float32]:
         router, votes, n_trees = Router(state, z.shape[1]), _votes(state), len(state["n_nodes"])
@@ -66,44 +82,18 @@ def _votes(state: State) -> csr_array:
     return csr_array((state["vote_share"], voted, np.append(0, n_votes.cumsum())), (len(n_votes), n_classes))
 
 
-def _grow(
-    z: NDArray[np.float32], y: NDArray[np.int64], n_classes: int, settings: ForestSettings, n_trees: int, seed: int
-) -> State:
-    rng = np.random.default_rng(seed)
-    # Balance acts on the bootstrap, since weights do little in a tree grown until its leaves are pure.
-    chances = class_weights(y, settings.balance) / len(y)
-    n_draws = min(int(np.ceil(settings.sample_fraction * len(y))), MAX_DRAWS)
-    n_peaks = int(np.clip(round(settings.peaks_per_split * z.shape[1] ** 0.5), 1, z.shape[1]))
-    trees, classes, shares = [], [], []
-    for _ in range(n_trees):
-        model = DecisionTreeClassifier(
-            max_features=n_peaks,
-            min_samples_leaf=settings.min_samples_leaf,
-            random_state=int(rng.integers(2**31)),
-        )
-        draws = rng.multinomial(n_draws, chances)
-        rows = np.flatnonzero(draws)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows
-            tree = model.fit(z[rows], y[rows], sample_weight=draws[rows]).tree_
-        leaves = np.flatnonzero(tree.children_left < 0)
-        value = tree.value[leaves, 0]
-        leaf, column = np.nonzero(value)
-        classes.append(model.classes_[column])
-        shares.append(value[leaf, column].astype(np.float32))
-        # Rounded down, a threshold splits float32 values just as it did in float64.
-        threshold = tree.threshold.astype(np.float32)
-        threshold = np.where(threshold > tree.threshold, np.nextafter(threshold, -np.inf), threshold)
-        trees.append(
-            {
-                "left": tree.children_left.astype(np.int32),
-                "right": tree.children_right.astype(np.int32),
-                "peak": tree.feature.astype(np.int32),
-                "threshold": threshold,
-                "n_votes": compact(np.bincount(leaves[leaf], minlength=tree.node_count)),
-            }
-        )
-    return pack(trees) | {
-        "vote_class": compact(np.concatenate(classes)),
-        "vote_share": np.concatenate(shares),
-        "class_sizes": np.bincount(y, minlength=n_classes),
+def _arrays(model: DecisionTreeClassifier, classes: NDArray[np.integer]) -> State:
+    tree = model.tree_
+    shares = tree.value[:, 0] * (tree.children_left < 0)[:, None]
+    node, column = np.nonzero(shares)
+    # Rounded down, a threshold splits float32 values just as it did in float64.
+    threshold = tree.threshold.astype(np.float32)
+    return {
+        "left": tree.children_left.astype(np.int32),
+        "right": tree.children_right.astype(np.int32),
+        "peak": tree.feature.astype(np.int32),
+        "threshold": np.where(threshold > tree.threshold, np.nextafter(threshold, -np.inf), threshold),
+        "n_votes": compact(np.bincount(node, minlength=tree.node_count)),
+        "vote_class": classes[column],
+        "vote_share": shares[node, column].astype(np.float32),
     }

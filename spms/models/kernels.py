@@ -115,7 +115,7 @@ def _nystroem(
     `features` is the kernel between all rows and the landmarks. A step solves the least-squares problem
     of the rows inside the margin, and reads only those that have crossed it since the last step.
 
-    scikit-learn's `LinearSVC` takes three to six times as long where classes are few and large, and more memory.
+    scikit-learn's `LinearSVC` takes three to six times as long on four or five large classes, and more memory.
     """
     m = len(kernel)
     penalty = np.pad(kernel, (0, 1)) + 1e-3 * np.eye(m + 1)  # the ridge outweighs float32's rounding

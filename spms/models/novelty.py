@@ -192,7 +192,7 @@ class _Memory:
 
 
 def _centers(z: Floats, centers: Floats) -> Floats:
-    """Three steps of spherical k-means."""
+    """Three steps of spherical k-means, which scikit-learn lacks."""
     for _ in range(3):
         members = (z @ centers.T).argmax(axis=1) == np.arange(len(centers))[:, None]
         centers = transform(members.astype(np.float32) @ z + np.float32(1e-3) * centers, "relative")
@@ -218,11 +218,9 @@ def _clues(z: Floats, nearest: Floats, by_class: Floats, votes: Floats) -> Float
     return np.stack([*distances, *_top_two(votes), np.log(np.maximum(z.sum(axis=1), 1))], axis=1)
 
 
-def _top_two(values: Floats) -> tuple[Floats, Floats]:
-    first, second = np.zeros((2, values.shape[1]), np.float32)
-    for row in values:
-        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
-    return first, second
+def _top_two(values: Floats) -> Floats:
+    """Of each column, the largest first. Neither is under zero."""
+    return np.sort(np.vstack([values, np.zeros((2, values.shape[1]), np.float32)]), axis=0)[[-1, -2]]
 
 
 def _similarity(clues: Floats) -> Floats:

@@ -20,7 +20,7 @@ def compact(indices: NDArray[Any]) -> NDArray[Any]:
 
 
 def pack(trees: Sequence[State]) -> State:
-    """Join trees of per-node arrays: `left`, `right` and `peak` (negative at a leaf), and any others."""
+    """Join the arrays of trees: `left`, `right` and `peak` of each node (negative at a leaf), and any others."""
     state = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
     for name in ("left", "right", "peak"):
         state[name] = compact(state[name].clip(min=0))  # no node has the root as its child, so 0 marks a leaf

@@ -9,7 +9,10 @@ N_BINS = 15
 
 
 def binned(confidence: NDArray[Any], correct: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """(3, N_BINS): each bin's particles, summed confidence and correct calls. A bin includes its upper edge."""
+    """(3, N_BINS): each bin's particles, summed confidence and correct calls. A bin includes its upper edge.
+
+    SciPy's `binned_statistic` takes over twice as long (benchmarks/libraries.py), and `ece_floor` bins a hundred times.
+    """
     bins = np.clip(np.ceil(confidence.astype(np.float64) * N_BINS).astype(np.int64) - 1, 0, N_BINS - 1)
     return np.stack([np.bincount(bins, weights, N_BINS) for weights in (None, confidence, correct)])
 

@@ -10,7 +10,6 @@ from safetensors.numpy import load, save
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from spms.data.simulate import draw
@@ -171,14 +170,23 @@ def test_logistic_equals_scikit_learn(data, n_classes):
 def test_the_packed_forest_equals_its_scikit_learn_trees(data, unseen, monkeypatch):
     grown = []
 
-    def remember(**settings):
-        grown.append(DecisionTreeClassifier(**settings))
-        return grown[-1]
+    def remember(tree, classes, arrays=forest._arrays):
+        grown.append(tree)
+        return arrays(tree, classes)
 
-    monkeypatch.setattr(forest, "DecisionTreeClassifier", remember)
+    monkeypatch.setattr(forest, "_arrays", remember)
     state = fit("forest", data, min_samples_leaf=3).state
     expected = np.mean([tree.predict_proba(transform(unseen[0], "sqrt")) for tree in grown], axis=0)
     np.testing.assert_allclose(predict("forest", state, unseen[0]), expected, atol=1e-6)
+    assert len({tree.random_state for tree in grown}) == BUDGET.trees
+
+
+@pytest.mark.parametrize(("balance", "share"), [(0.0, 0.1), (1.0, 0.5)])
+def test_balance_sets_the_chances_in_a_forests_bootstrap(balance, share):
+    alike = development(np.ones((1000, 2)), (np.arange(1000) < 100).astype(int))
+    fitted = fit("forest", alike, balance=balance, sample_fraction=0.3, budget=replace(BUDGET, trees=25))
+    assert len(fitted.state["n_nodes"]) == 25
+    assert fitted.proba[0, 1] == pytest.approx(share, abs=0.02)
 
 
 @pytest.mark.parametrize("baseline", [0, 0.01])
