@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from spms.report.files import file_stem
 from spms.report.html import report_html
 from spms.report.results import Results
 from spms.report.sections import scores
@@ -20,11 +19,5 @@ show.sections(scores.verdict(results), view=view)
 
 st.subheader("Report", anchor=False)
 st.caption("One file that opens offline: every read round's verdicts, figures and methods, the studies and the ledger.")
-st.download_button(
-    "Download the report",
-    partial(report_html, view.workspace, current.dataset),
-    f"{file_stem(current.dataset, 'report')}.html",
-    "text/html",
-    on_click="ignore",
-    icon=":material/description:",
-)
+report = partial(report_html, view.workspace, current.dataset)
+show.download("Download the report", report, current.dataset, "report", suffix="html", icon=":material/description:")

@@ -12,7 +12,6 @@ from threading import Thread
 
 import streamlit as st
 from starlette.middleware import Middleware
-from starlette.types import ASGIApp
 
 from spms.api.calls import File, Where, as_path, opened, public
 from spms.errors import UserError
@@ -82,13 +81,10 @@ def _launch(address: str, port: int, host_names: list[str], auth: Path | None) -
         settings["secrets.files"] = [str(auth)]
     sys.argv = [str(ROOT / "app.py")]  # Streamlit looks for its settings beside the program that was launched
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being told to stop is no failure
+    # The gate is made once the settings have been read.
+    gates = [Middleware(lambda inner: Gate(inner, auth, st.get_option("server.baseUrlPath")))] if auth else []
     with suppress(KeyboardInterrupt):
-        st.App(ROOT / "app.py", middleware=[Middleware(_gate, auth)] if auth else []).run(config=settings)
-
-
-def _gate(app: ASGIApp, auth: Path) -> Gate:
-    """Called once the settings have been read."""
-    return Gate(app, auth, st.get_option("server.baseUrlPath"))
+        st.App(ROOT / "app.py", middleware=gates).run(config=settings)
 
 
 def _preload(workspace: Workspace, name: str) -> None:

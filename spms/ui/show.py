@@ -1,6 +1,7 @@
 """Answers, charts and tables on a page, with their downloads. A file is made only when it is asked for."""
 
-from collections.abc import Iterable
+import mimetypes
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
 from itertools import takewhile
@@ -114,7 +115,7 @@ def _cached_spec(_shown: Figure, name: str, table: pd.DataFrame, method: str, si
 def table(frame: pd.DataFrame, *, name: str, view: View, terms: Terms | None = None) -> None:
     """Show a table, with a download that keeps the columns' own names."""
     grid(frame, terms or view.terms)
-    _csv_button("Download table", frame, name=name, view=view, key=f"table-{name}")
+    csv_button("Download table", frame, name=name, view=view, key=f"table-{name}")
 
 
 def grid(frame: pd.DataFrame, terms: Terms) -> None:
@@ -139,30 +140,24 @@ def _export_menu(shown: Figure, view: View) -> None:
         for size, column in COLUMNS.items():
             st.caption(f"{size.capitalize()} column, {column.millimeters} mm")
             with st.container(horizontal=True):
-                for suffix, mime in FORMATS.items():
-                    st.download_button(
-                        f"PNG, {DPI} dpi" if suffix == "png" else suffix.upper(),
-                        partial(_figure_file, shown, column, suffix, view.simulated),
-                        f"{file_stem(view.dataset, shown.name, size)}.{suffix}",
-                        mime,
-                        key=f"{key}-{size}-{suffix}",
-                        on_click="ignore",
-                    )
-        _csv_button("The figure's data (CSV)", shown.table, name=shown.name, view=view, key=f"{key}-csv")
+                for suffix in FORMATS:
+                    label = f"PNG, {DPI} dpi" if suffix == "png" else suffix.upper()
+                    content = partial(_figure_file, shown, column, suffix, view.simulated)
+                    name = view.dataset, shown.name, size
+                    download(label, content, *name, suffix=suffix, icon=None, key=f"{key}-{size}-{suffix}")
+        csv_button("The figure's data (CSV)", shown.table, name=shown.name, view=view, key=f"{key}-csv")
 
 
 def _figure_file(shown: Figure, column: PrintWidth, suffix: str, simulated: bool) -> bytes:
     return chart_files(shown.draw(column.pixels), column, simulated=simulated)[suffix]
 
 
-def _csv_button(label: str, frame: pd.DataFrame, *, name: str, view: View, key: str) -> None:
-    st.download_button(
-        label,
-        partial(csv_bytes, frame, simulated=view.simulated),
-        f"{file_stem(view.dataset, name)}.csv",
-        "text/csv",
-        key=key,
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+def download(label: str, content: Callable[[], bytes | str], *name: str | None, suffix: str, **button: Any) -> None:
+    """A button for a file, which is made only when it is asked for. The parts of its `name` may be any text."""
+    file, look = f"{file_stem(*name)}.{suffix}", {"icon": ":material/download:", **button}
+    st.download_button(label, content, file, mimetypes.guess_type(file)[0], on_click="ignore", **look)
+
+
+def csv_button(label: str, frame: pd.DataFrame, *, name: str, view: View, **button: Any) -> None:
+    content = partial(csv_bytes, frame, simulated=view.simulated)
+    download(label, content, view.dataset, name, suffix="csv", **{"type": "tertiary", **button})

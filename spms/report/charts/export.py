@@ -8,7 +8,7 @@ import vl_convert
 from spms.report.charts.style import NARROW, WIDE, Chart, Spec, to_paper_spec
 
 DPI = 300
-FORMATS = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}
+FORMATS = ("svg", "pdf", "png")
 _MM_PER_INCH = 25.4
 _PADDING = 5  # Vega-Lite's own, in pixels
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')  # first found on the root element

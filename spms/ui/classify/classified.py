@@ -1,4 +1,4 @@
-"""The Classify page's input, its checks, and its results."""
+"""The Classify page's input, its checks, and the sample's composition."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,23 +9,30 @@ import streamlit as st
 
 from spms.classify.classified import Classified, collect
 from spms.classify.example import example, has_example
+from spms.classify.results import RECORD
 from spms.classify.run import Classification, ClassifyOptions, Stopped
 from spms.classify.sentences import check_sentence, composition_sentence, detection_sentence
 from spms.data.export import table_bytes
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload
-from spms.report.files import file_stem
+from spms.report.charts.composition import overall, stacked
 from spms.ui import show
-from spms.ui.classify.calls import particles_tab
+from spms.ui.classify.calls import particles_tab, unknowns_tab
 from spms.ui.classify.classifier import Classifier, model_tab
-from spms.ui.classify.composition import composition_tab
-from spms.ui.classify.unknowns import unknowns_tab
 from spms.ui.session.uploads import column_options, format_options, remembered
+from spms.ui.session.view import errors_inline
 from spms.ui.text import plain
+from spms.workspace.datasets import category_maps
 
-_TYPES = {"csv": ("CSV", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
 _AS_ZERO = "tick “Take missing peaks as zero” under “Change how the files are read”"
 _OVERRIDES = {"mass-axis": "The mass axis is right", "intensity": "The unit of intensity is right"}
+_TIME_BINS = ("1 min", "10 min", "30 min", "1 h", "6 h", "1 d")
+_CUTS = {"all": "All particles", "time": "By time", "size": "By size"}
+_SHARES = {
+    "fraction": "Counted", "low": "95% low", "high": "95% high",
+    "corrected": "Corrected", "corrected_low": "Corrected, 95% low", "corrected_high": "Corrected, 95% high",
+}  # fmt: skip
+_TITLES = {"name": "Class", "particles": "Particles", "total": "In the bin", "time_start": "From", "time_end": "To"}
 
 
 def example_file(classifier: Classifier) -> list[Upload]:
@@ -39,9 +46,7 @@ def example_file(classifier: Classifier) -> list[Upload]:
         return []
     file = remembered("example", classifier.key, lambda: example(classifier.model, classifier.dataset))
     st.markdown(f"Showing **{plain(file.name)}**", width="content")
-    st.download_button(
-        "Download it", file.data, file.name, type="tertiary", icon=":material/download:", on_click="ignore"
-    )
+    show.download("Download it", lambda: file.data, PurePath(file.name).stem, suffix="csv", type="tertiary")
     return [file]
 
 
@@ -74,21 +79,15 @@ def show_results(classifier: Classifier, sample: Classified) -> None:
     if findings := sample.run.findings:
         alert = st.info if all(finding.resembles for finding in findings) else st.warning
         alert("\n\n".join(plain(finding.message) for finding in findings), icon=":material/warning:")
-    show.answer(composition_sentence(classifier.model.classes, sample.run.tally.counts))
-    st.caption(plain(detection_sentence(classifier.model)))
+    model = classifier.model
+    show.answer(composition_sentence(model.classes, sample.run.tally.counts), detection_sentence(model))
+    name = PurePath(sample.run.reports[0].file).stem, "classified"
     with st.container(horizontal=True):
-        for suffix, (title, mime) in _TYPES.items():
-            st.download_button(
-                f"Download results ({title})",
-                partial(table_bytes, sample.table, f".{suffix}"),
-                f"{file_stem(PurePath(sample.run.reports[0].file).stem, 'classified')}.{suffix}",
-                mime,
-                type="primary" if suffix == "csv" else "secondary",
-                icon=":material/download:",
-                on_click="ignore",
-            )
+        for suffix, title, kind in (("csv", "CSV", "primary"), ("parquet", "Parquet", "secondary")):
+            content = partial(table_bytes, sample.table, f".{suffix}")
+            show.download(f"Download results ({title})", content, *name, suffix=suffix, type=kind)
     tabs = {
-        "Composition": composition_tab,
+        "Composition": _composition_tab,
         "Particles": particles_tab,
         "Unknowns": unknowns_tab,
         "File checks": _checks_tab,
@@ -126,3 +125,56 @@ def _checks_tab(classifier: Classifier, sample: Classified) -> None:
         "all lie farther. It varies by about 6 points among stretches of a hundred familiar spectra."
     )
     show.table(stretches.dropna(axis="columns", how="all").rename(columns=titles), name="checks", view=classifier.view)
+
+
+def _composition_tab(classifier: Classifier, sample: Classified) -> None:
+    view = classifier.view
+    maps = category_maps(view.workspace, str(view.dataset))
+    present = {
+        "all": True,
+        "time": sample.particles["time"].notna().any(),
+        "size": (sample.particles["size"] > 0).any(),
+    }
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        cut = st.segmented_control(
+            "Show", [cut for cut in _CUTS if present[cut]], default="all", required=True,
+            format_func=_CUTS.__getitem__, label_visibility="collapsed",
+        )  # fmt: skip
+        chosen = st.selectbox("Group into", maps, None, placeholder="Single classes", width=220) if maps else None
+        time_bin = (
+            st.selectbox("Time bin", _TIME_BINS, None, placeholder="Automatic", width=160) if cut == "time" else None
+        )
+    categories = maps[chosen] if chosen else {}
+    with errors_inline():
+        inputs = (sample, tuple(categories.items()), time_bin)
+        table = remembered("composition", inputs, lambda: sample.composition(categories, time_bin))
+        rows = table[table["by"] == cut]
+        name = "composition" if cut == "all" else f"composition by {cut}"
+        show.chart((overall if cut == "all" else stacked)(rows), rows, name=name, view=view)
+        if cut != "all":
+            note = "Counted labels. A bin without particles is blank, and one with fewer than ten is faint."
+        elif reason := rows["withheld"].iloc[0]:
+            note = f"Lines are 95% intervals of counting alone. Corrected fractions are withheld. {reason}"
+        else:
+            note = (
+                "Lines are 95% intervals. Corrected fractions undo the errors that the model made on held-out "
+                "training spectra, false unknowns among them, and their intervals allow for how well those are known."
+            )
+        st.caption(
+            f"{plain(note)} Fractions are of the particles that the instrument detected, not of those in the air."
+        )
+        hidden = ["by", "status", "withheld", *["total"] * (cut == "all"), *rows.columns.intersection(RECORD)]
+        number = st.column_config.NumberColumn
+        st.dataframe(
+            rows.assign(**(100 * rows[list(_SHARES)])).drop(columns=hidden).dropna(axis="columns", how="all"),
+            hide_index=True,
+            placeholder="–",
+            column_config={
+                **_TITLES,
+                **{column: number(title, format="%.1f%%") for column, title in _SHARES.items()},
+                "size_low": number("Size from", format="%.3g"),
+                "size_high": number("Size to", format="%.3g"),
+            },
+        )
+        about = "In all, by time and by size, as `spms classify --composition` writes it."
+        show.csv_button("Download composition", table, name="composition", view=view, type="secondary", help=about)

@@ -18,7 +18,6 @@ from spms.methods import DEFAULT_METHOD
 from spms.models import describe
 from spms.protocol.rounds import Round
 from spms.report.charts.composition import detection
-from spms.report.files import file_stem
 from spms.ui import show
 from spms.ui.deleting import delete_form
 from spms.ui.session.selection import choose, url_choice
@@ -91,14 +90,9 @@ def model_tab(classifier: Classifier) -> None:
         "one would mostly get one of their labels."
     )
 
-    st.download_button(
-        "Download this model",
-        partial(model_bytes, model),
-        f"{file_stem(view.dataset, model.name, 'smoke' * model.smoke)}.safetensors",
-        icon=":material/download:",
-        on_click="ignore",
-        help="One file, without code, that another workspace can load. It holds a sample of the training spectra.",
-    )
+    about = "One file, without code, that another workspace can load. It holds a sample of the training spectra."
+    name = view.dataset, model.name, "smoke" * model.smoke
+    show.download("Download this model", partial(model_bytes, model), *name, suffix="safetensors", help=about)
     if classifier.dataset is None and view.operator:
         with st.expander("Delete this model"):
             delete_form(view, "Delete the model")
