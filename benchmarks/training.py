@@ -33,9 +33,9 @@ from spms.methods.mean_teacher import MeanTeacher
 from spms.models.base import POOL
 from spms.models.networks import network_inputs
 from spms.neural.device import detect, environment
-from spms.neural.parallel import train_on_all_cores
-from spms.neural.predict import probabilities
+from spms.neural.network import probabilities
 from spms.neural.recipe import Recipe, Run, Weights
+from spms.neural.train import train_on_all_cores
 from spms.stats.metrics import confusion, macro_f1
 
 N_SEEDS = 10

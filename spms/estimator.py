@@ -13,8 +13,8 @@ from spms.methods.mean_teacher import MeanTeacher
 from spms.models.base import POOL
 from spms.models.networks import fitting_ramp, network_inputs, predict_members, recipe_of
 from spms.neural.device import detect
-from spms.neural.parallel import train_on_all_cores
 from spms.neural.recipe import COUNT, Recipe, Run, check
+from spms.neural.train import train_on_all_cores
 
 
 @dataclass(eq=False, repr=False)  # scikit-learn's own comparison and printing stay

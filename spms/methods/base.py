@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from spms.methods.space import Config, Space
-from spms.neural.objective import Objective
+from spms.neural.recipe import Objective
 
 
 class Curve(NamedTuple):

@@ -7,18 +7,13 @@ Further departures: the weight is ramped up, and the optimizer and the unlabeled
 # ruff: noqa: RUF012
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spms.methods.base import Curve, Method, weighted
 from spms.methods.space import Config, Range
-from spms.neural.objective import Step
-from spms.neural.recipe import FRACTION, NOT_NEGATIVE, PROBABILITY, check, draw_noise
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from spms.neural.recipe import FRACTION, NOT_NEGATIVE, PROBABILITY, RowLosses, Step, check, draw_noise
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class FixMatch(Method):
     def __post_init__(self) -> None:
         check(self, confidence_threshold=PROBABILITY, strong_dropout=FRACTION, strong_scatter=NOT_NEGATIVE)
 
-    def loss(self, step: Step) -> "tuple[Tensor, Tensor]":
+    def loss(self, step: Step) -> RowLosses:
         weak = step.noisy[:, step.unlabeled]
         strong = weak * step.random[:, step.unlabeled]  # on top of the weak one, so it is the stronger at any setting
         confidence, label = step.frozen(weak).exp().max(-1)

@@ -6,15 +6,10 @@ count, and the teacher has no dropout.
 # ruff: noqa: RUF012
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from spms.methods.base import Curve, Method, weighted
 from spms.methods.space import Choice, Config, Range
-from spms.neural.objective import Step
-from spms.neural.recipe import PROBABILITY, check, one_of
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from spms.neural.recipe import PROBABILITY, RowLosses, Step, check, one_of
 
 LOSSES = {"kl": "KL divergence", "mse": "squared error"}
 _MSE_WEIGHT = 4.0  # squared error on probabilities pulls several times less than KL at the same weight
@@ -28,7 +23,7 @@ class MeanTeacher(Method):
     def __post_init__(self) -> None:
         check(self, consistency_loss=one_of(*LOSSES), confidence_threshold=PROBABILITY)
 
-    def loss(self, step: Step) -> "tuple[Tensor, Tensor]":
+    def loss(self, step: Step) -> RowLosses:
         log_p, log_q = step.log_p, step.teacher(step.noisy)
         q = log_q.exp()
         terms = q * (log_q - log_p) if self.consistency_loss == "kl" else (log_p.exp() - q) ** 2

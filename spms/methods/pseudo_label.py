@@ -7,15 +7,10 @@ paper's is zero. The label is predicted without noise or dropout, and learned wi
 # ruff: noqa: RUF012
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from spms.methods.base import Curve, Method, weighted
 from spms.methods.space import Config, Range
-from spms.neural.objective import Step
-from spms.neural.recipe import PROBABILITY, check
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from spms.neural.recipe import PROBABILITY, RowLosses, Step, check
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,7 @@ class PseudoLabel(Method):
     def __post_init__(self) -> None:
         check(self, confidence_threshold=PROBABILITY)
 
-    def loss(self, step: Step) -> "tuple[Tensor, Tensor]":
+    def loss(self, step: Step) -> RowLosses:
         confidence, label = step.frozen(step.x[:, step.unlabeled]).exp().max(-1)
         log_p = step.log_p[:, step.unlabeled]
         return -log_p.gather(-1, label[..., None])[..., 0], confidence >= self.confidence_threshold

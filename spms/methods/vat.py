@@ -7,15 +7,10 @@ spectrum's length, not 1e-6, which bfloat16 would round away; the weight is ramp
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from spms.methods.base import Curve, Method, weighted
 from spms.methods.space import Config, Range
-from spms.neural.objective import Step
-from spms.neural.recipe import POSITIVE, check
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from spms.neural.recipe import POSITIVE, RowLosses, Step, check
 
 XI = 0.03  # the step of the finite difference, in the unit of `radius`
 
@@ -27,16 +22,16 @@ class Vat(Method):
     def __post_init__(self) -> None:
         check(self, radius=POSITIVE)
 
-    def loss(self, step: Step) -> "tuple[Tensor, Tensor]":
+    def loss(self, step: Step) -> RowLosses:
         import torch
 
         log_q = step.frozen(step.x)
         q = log_q.exp()
 
-        def divergence(log_p: "Tensor") -> "Tensor":
+        def divergence(log_p: torch.Tensor) -> torch.Tensor:
             return (q * (log_q - log_p)).sum(-1)
 
-        def moved(direction: "Tensor", distance: float) -> "Tensor":
+        def moved(direction: torch.Tensor, distance: float) -> torch.Tensor:
             unit = torch.nn.functional.normalize(direction, dim=-1, eps=1e-18)  # a sure row's gradient is tiny
             return step.x + distance * math.sqrt(step.x.shape[-1]) * unit  # a spectrum's length is √n_peaks
 

@@ -19,7 +19,7 @@ from spms.models.networks import network_inputs
 from spms.models.rows import in_batches
 from spms.models.transforms import transform
 from spms.neural.device import detect
-from spms.neural.predict import probabilities
+from spms.neural.network import probabilities
 from spms.stats.blending import Blend, Opinion, cross_fitted, fit_blend, logarithm
 
 TRANSFORM = "cbrt"

@@ -13,9 +13,8 @@ from spms.methods import METHODS, Method
 from spms.methods.space import Choice, Config, Range, Space
 from spms.models.base import Budget, Development, Family, Fitted, Member, State
 from spms.models.transforms import TRANSFORMS, transform
-from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import detect, environment
-from spms.neural.predict import probabilities
+from spms.neural.network import probabilities
 from spms.neural.recipe import NOISE_KINDS, Recipe, Run
 from spms.neural.train import train
 
@@ -116,7 +115,9 @@ class Plain(Family):
         # The first epochs rank trials by how fast they start, not by where they end, so none is pruned in them.
         grace = fitting_ramp(budget.epochs, _LONGEST_RAMP)
         prune_below = [score if epoch >= grace else -math.inf for epoch, score in enumerate(prune_below)]
-        return [_fitted(record) for record in train(x, data.y, data.n_classes, runs, recipe, prune_below=prune_below)]
+        for record in train(x, data.y, data.n_classes, runs, recipe, prune_below=prune_below):
+            note = "A fit diverged, and its best checkpoint before that was kept." if record.diverged else ""
+            yield Fitted(record.weights, record.history, record.best_epoch, record.pruned, note)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         return predict_members([state], x, config["transform"], detect().device)
@@ -177,8 +178,3 @@ class SemiSupervised(Control):
 
     def resolve(self, config: Config) -> Config:
         return self.method.resolve(config)
-
-
-def _fitted(record: Checkpoints) -> Fitted:
-    note = "A fit diverged, and its best checkpoint before that was kept." if record.diverged else ""
-    return Fitted(record.weights, record.history, record.best_epoch, record.pruned, note)

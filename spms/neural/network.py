@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from spms.neural.device import Hardware
@@ -15,6 +16,8 @@ from spms.neural.recipe import Run, Weights
 
 EPSILON = 1e-5  # LayerNorm's, as in torch.nn
 _VECTOR = 64  # elements; a buffer's ragged end would take a scalar path that rounds differently
+_CHUNK = 1024  # rows whose activations stay in the cache
+_GPU_CHUNK = 2**14
 
 
 def initial_weights(widths: Sequence[int], run: Run) -> Weights:
@@ -115,3 +118,16 @@ class Stack:
         """float32 logits, (n_members, n_classes, n_rows): a softmax over a short last axis is slow."""
         logits = product(self.working.layers[-1]["weight"], self.encode(x, dropout, tape).mT)
         return logits + self.master.layers[-1]["bias"].mT
+
+
+def probabilities(weights: Weights, x: NDArray[np.float32], device: torch.device) -> NDArray[np.float32]:
+    """(n_rows, n_classes); NaN where it overflows. Always float32, so that a saved model answers alike everywhere."""
+    proba = np.empty((len(x), len(weights[f"{len(weights) // 4}.bias"])), np.float32)
+    if not len(x):
+        return proba
+    stack, size = Stack([weights], Hardware(device, torch.float32)), _CHUNK if device.type == "cpu" else _GPU_CHUNK
+    for start in range(0, len(x), size):
+        rows = slice(start, start + size)
+        logits = stack.forward(torch.tensor(x[None, rows], device=device))
+        proba[rows] = logits[0].T.softmax(1).cpu().numpy()  # row by row, so that no row depends on its place
+    return proba

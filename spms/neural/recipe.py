@@ -1,19 +1,24 @@
-"""What to train, on which rows, and the schedules that follow from it."""
+"""What to train, on which rows, and the schedules that follow from it. Loads without torch."""
+
+from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spms.neural.objective import Objective
+if TYPE_CHECKING:
+    from torch import Tensor
 
 NOISE_KINDS = ("additive", "multiplicative", "dropout")
 
 Weights = dict[str, NDArray[Any]]  # one member's float32 parameters, by "<layer>.<name>"
+RowLosses = tuple["Tensor", "Tensor"]
 Rule = tuple[Callable[[Any], bool], str]  # a test of a setting's value, and what it demands
 
 COUNT: Rule = (lambda value: isinstance(value, Integral) and int(value) >= 1, "an integer of at least 1")
@@ -31,6 +36,35 @@ def check(settings: object, **rules: Rule) -> None:
     for name, (holds, demand) in rules.items():
         if not holds(value := getattr(settings, name)):
             raise ValueError(f"{name} must be {demand}, got {value!r}")
+
+
+class Step(NamedTuple):
+    """What an objective may use. Spectra are (n_members, n_rows, n_peaks); log-probabilities have classes last."""
+
+    x: Tensor  # the batch, labeled rows first
+    unlabeled: slice  # the rows that follow them
+    noisy: Tensor  # a copy of x under the recipe's noise
+    random: Tensor  # fresh numbers from `Objective.draw`, shaped like x
+    log_p: Tensor  # the student's answer to another noisy copy, with dropout; the cross-entropy is taken on it
+    student: Callable[[Tensor], Tensor]  # from spectra to log-probabilities, without dropout
+    frozen: Callable[[Tensor], Tensor]  # the same, but no gradient reaches the weights
+    teacher: Callable[[Tensor], Tensor]  # the moving average of the student's weights; no gradient at all
+
+
+class Objective(ABC):
+    """A semi-supervised term of the loss."""
+
+    @abstractmethod
+    def loss(self, step: Step) -> RowLosses:
+        """Each row's loss, and whether the row counts, both (n_members, n_rows).
+
+        The term is the mean of their product, so a row that does not count still counts in the denominator. A GPU
+        replays the first call: nothing here may branch on a tensor's values, draw a number or mix members.
+        """
+
+    def draw(self, random: np.random.Generator, size: int) -> NDArray[np.floating]:
+        """Independent numbers for `Step.random`."""
+        return random.standard_normal(size, np.float32)
 
 
 @dataclass(frozen=True)

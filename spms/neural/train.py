@@ -1,6 +1,8 @@
 """The one training function. A method, its control and the plain network differ only in their Recipe."""
 
+import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from threading import Event
@@ -11,16 +13,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from spms.neural.backward import Student, learning
-from spms.neural.checkpoints import Checkpoints
 from spms.neural.device import Hardware, detect
 from spms.neural.graphs import graphed
-from spms.neural.network import Dropout, Stack, initial_weights
-from spms.neural.objective import Step
-from spms.neural.recipe import Recipe, Run, Weights
+from spms.neural.network import Dropout, Stack, initial_weights, probabilities
+from spms.neural.recipe import Recipe, Run, Step, Weights
 from spms.neural.sampling import Batches, Noise
+from spms.stats.metrics import can_choose, confusion, present_macro_f1
 
 CURVES = ("cross_entropy", "consistency", "gate_fraction")
 _WATCH_EVERY = 4  # steps; a term of weight zero changes no weight, so it is computed only for its curves
+_LARGEST_STACK = 5  # on a CPU, more members at once only overflow the cache
 
 
 def epochs(
@@ -60,6 +62,40 @@ def epochs(
         yield teacher, torch.cat([by_step[:, :1].mean(0), by_step[::every, 1:].mean(0)])
 
 
+class Checkpoints:
+    """One member's record: its curves, and the teacher at its best validation macro-F1.
+
+    Without validation rows of most classes the latest teacher is kept. A teacher that is not finite never is.
+    """
+
+    def __init__(self, weights: Weights, x: NDArray[np.float32], y: NDArray[np.int64], device: torch.device) -> None:
+        self._x, self._y, self._device = x, y, device
+        self.weights = weights  # the untrained start, until an epoch ends with finite weights
+        self.history: dict[str, list[float]] = {}
+        self.best_epoch = 0
+        self.best_score = -math.inf
+        self.diverged = False
+        self.pruned = False
+
+    def add(self, epoch: int, weights: Weights, curves: dict[str, float], prune_below: Sequence[float]) -> None:
+        proba = probabilities(weights, self._x, self._device)
+        self.diverged = not all(np.isfinite(array).all() for array in (proba, *weights.values()))
+        score = 0.0
+        if len(self._y):
+            if not self.diverged:
+                score = float(present_macro_f1(confusion(self._y, proba.argmax(1), proba.shape[1])))
+            curves = {"val_macro_f1": score} | curves
+        if not self.diverged and (score > self.best_score or not can_choose(self._y, proba.shape[1])):
+            self.weights, self.best_epoch, self.best_score = weights, epoch, score
+        for name, value in curves.items():
+            self.history.setdefault(name, []).append(value)
+        self.pruned = len(self._y) > 0 and epoch < len(prune_below) and self.best_score < prune_below[epoch]
+
+    @property
+    def stopped(self) -> bool:
+        return self.diverged or self.pruned
+
+
 @learning()
 def train(
     x: NDArray[np.float32],
@@ -94,3 +130,33 @@ def train(
         if all(record.stopped for record in records) or (stop and stop.is_set()):
             break
     return records
+
+
+def train_on_all_cores(
+    x: NDArray[np.float32],
+    y: NDArray[np.int64],
+    n_classes: int,
+    runs: Sequence[Run],
+    recipe: Recipe,
+    hardware: Hardware,
+) -> list[Checkpoints]:
+    """`train` for runs with equally many training rows, on as many cores as torch.get_num_threads() allows.
+
+    Each thread trains whole members. Splitting the small operations of a step among threads gains less, and
+    makes the order of sums, hence the result, depend on their number.
+    """
+    if hardware.device.type != "cpu":
+        return train(x, y, n_classes, runs, recipe, hardware=hardware)
+    n_cores = torch.get_num_threads()
+    n_stacks = min(len(runs), n_cores * math.ceil(len(runs) / (n_cores * _LARGEST_STACK)))
+    stacks = [[runs[index] for index in part] for part in np.array_split(range(len(runs)), n_stacks)]
+    stop = Event()
+    with ThreadPoolExecutor(n_cores, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+        try:
+            futures = [
+                threads.submit(train, x, y, n_classes, stack, recipe, hardware=hardware, stop=stop) for stack in stacks
+            ]
+            return [record for future in futures for record in future.result()]
+        finally:
+            stop.set()  # else Ctrl-C would wait for the last epoch
+            torch.set_num_threads(n_cores)  # the workers' setting is also the default for later threads

@@ -8,7 +8,7 @@ import torch
 
 from spms.neural import pretrain, train
 from spms.neural.device import PRECISIONS, detect
-from spms.neural.predict import probabilities
+from spms.neural.network import probabilities
 
 NO_ROWS = np.arange(0)
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

@@ -7,12 +7,11 @@ import pytest
 import torch
 
 from spms.neural.device import PRECISIONS, detect, environment
-from spms.neural.network import initial_weights
-from spms.neural.parallel import train_on_all_cores
+from spms.neural.network import initial_weights, probabilities
 from spms.neural.pretrain import pretrain
 from spms.neural.recipe import NOISE_KINDS
 from spms.neural.sampling import Batches, Noise
-from spms.neural.train import epochs
+from spms.neural.train import epochs, train_on_all_cores
 from spms.stats.metrics import confusion, macro_f1
 
 NO_ROWS = np.arange(0)
@@ -102,7 +101,8 @@ def test_the_kept_teacher_is_the_first_with_the_best_validation_score(toy):
     record = min(toy.train([toy.run(seed) for seed in range(5)], epochs=12), key=lambda each: each.best_epoch)
     scores = record.history["val_macro_f1"]
     assert record.best_epoch == np.argmax(scores) < 11
-    assert macro_f1(confusion(toy.y[90:150], record.proba.argmax(1), 3)) == max(scores) > 0.7
+    proba = probabilities(record.weights, toy.x[90:150], detect().device)
+    assert macro_f1(confusion(toy.y[90:150], proba.argmax(1), 3)) == max(scores) > 0.7
     finals = toy.train([toy.run(seed, validation=NO_ROWS) for seed in range(5)], epochs=record.best_epoch + 1)
     assert bits(record) in map(bits, finals)
 
@@ -177,7 +177,7 @@ def test_the_environment_can_force_float32(monkeypatch):
 
 
 def test_training_needs_only_torch_and_numpy(request):
-    code = "import sys, spms.neural.parallel, spms.models.autoencoder; print(*sys.modules)"
+    code = "import sys, spms.neural.train, spms.models.autoencoder; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=request.config.rootpath).split()
     assert "torch" in loaded
     assert not {"sklearn", "scipy", "pandas", "duckdb"} & set(loaded)
