@@ -13,7 +13,7 @@ from scipy.special import softmax
 from spms.errors import UserError
 from spms.methods.space import Choice, Config, Range
 from spms.models.base import Budget, Development, Fitted, Member, State
-from spms.models.classic import Classic, Settings, tuned
+from spms.models.classic import Classic, tuned
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, Router, check_nodes, pack
@@ -34,7 +34,7 @@ _NODE_ARRAYS = {
 
 
 @dataclass(frozen=True)
-class BoostingSettings(Settings):
+class BoostingSettings:
     """All but the first and the last are XGBoost's own."""
 
     transform: str = tuned("raw", Choice(TRANSFORMS))

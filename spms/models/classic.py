@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,22 +16,16 @@ from spms.neural.recipe import COUNT, NOT_NEGATIVE, Rule, one_of
 
 _BATCH = 16_384  # rows that are transformed at once in predict
 
+S = TypeVar("S")
+
 
 def tuned(default: Any, space: Range | Choice) -> Any:
     """A field of a family's settings: its untuned value, and what tuning searches."""
     return field(default=default, metadata={"space": space})
 
 
-@dataclass(frozen=True)
-class Settings:
-    transform: str
-
-
-S = TypeVar("S", bound=Settings)
-
-
 class Classic(Family, Generic[S]):
-    settings: type[S]  # with `tuned` fields
+    settings: type[Any]  # S: a frozen dataclass of `tuned` fields, one of them `transform`
 
     @abstractmethod
     def train_one(
@@ -42,8 +36,8 @@ class Classic(Family, Generic[S]):
     def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.floating]:
         """Class probabilities of transformed spectra."""
 
-    def space(self, budget: Budget) -> Space:
-        return self._space()
+    def space(self, budget: Budget | None = None) -> Space:
+        return {setting.name: setting.metadata["space"] for setting in fields(self.settings)}
 
     def default(self, budget: Budget) -> Config:
         return {setting.name: setting.default for setting in fields(self.settings)}
@@ -51,7 +45,7 @@ class Classic(Family, Generic[S]):
     def train(
         self, data: Development, config: Config, members: Sequence[Member], budget: Budget, prune_below: Sequence[float]
     ) -> Iterable[Fitted]:
-        self._check(config, needed=self._space())
+        self._check(config, needed=self.space())
         return (self.train_one(data, self.settings(**config), member, budget, prune_below) for member in members)
 
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -59,11 +53,8 @@ class Classic(Family, Generic[S]):
         batches = (np.ascontiguousarray(batch, np.float32) for batch in np.split(x, range(_BATCH, len(x), _BATCH)))
         return np.concatenate([self.proba(state, transform(b, config["transform"])) for b in batches], dtype=np.float32)
 
-    def _space(self) -> Space:
-        return {setting.name: setting.metadata["space"] for setting in fields(self.settings)}
-
     def _check(self, config: Config, needed: Iterable[str]) -> None:
-        space, model = self._space(), type(self).__name__
+        space, model = self.space(), type(self).__name__
         for name, value in config.items():
             if name not in space:
                 raise UserError(f"{model} has no setting {name!r}. Its settings are: {', '.join(space)}.")

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from spms.errors import UserError
 from spms.methods.space import Choice, Range
 from spms.models.base import Budget, Development, Fitted, Member, State
-from spms.models.classic import Classic, Settings, tuned
+from spms.models.classic import Classic, tuned
 from spms.models.rows import class_weights, in_batches
 from spms.models.transforms import TRANSFORMS, transform
 from spms.models.trees import DAMAGED, Router, check_nodes, compact, pack
@@ -24,7 +24,7 @@ _TREES_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
-class ForestSettings(Settings):
+class ForestSettings:
     transform: str = tuned("sqrt", Choice(TRANSFORMS))
     peaks_per_split: float = tuned(1.0, Range(0.5, 2.5, log=True))  # times the square root of the number of peaks
     min_samples_leaf: int = tuned(1, Range(1, 8, log=True, integer=True))

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from spms.methods.space import Choice, Range
 from spms.models.base import Budget, Development, Fitted, Member, State
-from spms.models.classic import Classic, Settings, tuned
+from spms.models.classic import Classic, tuned
 from spms.models.rows import class_weights, thin
 from spms.models.transforms import TRANSFORMS, transform
 
@@ -22,7 +22,7 @@ _ABSENT = -1e30  # the logit of a class with no training rows
 
 
 @dataclass(frozen=True)
-class LogisticSettings(Settings):
+class LogisticSettings:
     transform: str = tuned("cbrt", Choice(TRANSFORMS))
     C: float = tuned(0.1, Range(1e-3, 1e2, log=True))
     standardize: bool = tuned(False, Choice((False, True)))

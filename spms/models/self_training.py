@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from spms.methods.space import Range
 from spms.models import kernels
 from spms.models.base import Development, Split, State
 from spms.models.classic import tuned
 from spms.models.rows import class_weights, thin
-from spms.models.svm import Svm, SvmSettings, probabilities
+from spms.models.svm import Svm, SvmSettings
 from spms.models.transforms import transform
 
 _MAX_PSEUDO_LABELS = 12_000  # beyond it, a weighted sample stands in for them
@@ -29,7 +30,7 @@ class SelfTrainingSvm(Svm):
         state = super().machine(data, split, settings, exact=exact)
         pool = transform(data.x[split.pool], settings.transform)
         margins = kernels.margins(state, pool)
-        sure = probabilities(state, margins).max(axis=1) >= settings.threshold
+        sure = softmax(state["sharpness"] * margins, axis=1).max(axis=1) >= settings.threshold
         # A row beyond the margin has no hinge loss, so it would cost time and not move the machine.
         taken = np.flatnonzero(sure & (margins.max(axis=1) < 1))
         if not len(taken):

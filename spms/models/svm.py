@@ -5,23 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from spms.methods.space import Choice, Range
 from spms.models import kernels
 from spms.models.base import Budget, Development, Fitted, Member, Split, State
-from spms.models.classic import Classic, Settings, tuned
+from spms.models.classic import Classic, tuned
 from spms.models.rows import class_weights, thin
 from spms.models.transforms import TRANSFORMS, transform
+from spms.stats.blending import sharpness
 
 MAX_EXACT_ROWS = 24_000
 _CALIBRATION_ROWS = 1500  # held-out rows that are enough for one parameter
 _CALIBRATION_TRAIN_ROWS = 10_000
+_USUAL_SHARPNESS = np.e  # the factor on the margins, until held-out rows show another
 
 
 @dataclass(frozen=True)
-class SvmSettings(Settings):
+class SvmSettings:
     transform: str = tuned("cbrt", Choice(TRANSFORMS))
     C: float = tuned(16.0, Range(0.1, 300.0, log=True))
     gamma: float = tuned(0.5, Range(0.03, 8.0, log=True))  # over the training rows' total variance
@@ -40,7 +41,7 @@ class Svm(Classic[SvmSettings]):
         return Fitted(self.machine(data, member.split, settings, exact=exact), note=note)
 
     def proba(self, state: State, z: NDArray[np.float32]) -> NDArray[np.float64]:
-        return probabilities(state, kernels.margins(state, z))
+        return softmax(state["sharpness"] * kernels.margins(state, z), axis=1)
 
     def machine(self, data: Development, split: Split, settings: SvmSettings, *, exact: bool) -> State:
         z, y = transform(data.x[split.train], settings.transform), data.y[split.train]
@@ -61,11 +62,8 @@ class Svm(Classic[SvmSettings]):
                 kept, stands_for = thin(y[rest], _CALIBRATION_TRAIN_ROWS)
                 margins = np.concatenate([margins, kernels.margins(machines(rest[kept], stands_for), z[held])])
                 truth = np.concatenate([truth, y[held]])
-        return machines(np.arange(len(y))) | {"sharpness": np.array([_sharpness(margins, truth)])}
-
-
-def probabilities(state: State, margins: NDArray[np.float32]) -> NDArray[np.float64]:
-    return softmax(state["sharpness"] * margins, axis=1)
+        factor = _USUAL_SHARPNESS * sharpness(_USUAL_SHARPNESS * margins, truth)
+        return machines(np.arange(len(y))) | {"sharpness": np.array([factor])}
 
 
 def _total_variance(z: NDArray[np.float32]) -> float:
@@ -73,13 +71,3 @@ def _total_variance(z: NDArray[np.float32]) -> float:
     centered = z - z.mean(axis=0, dtype=np.float64).astype(np.float32)
     squares = np.einsum("ij,ij->i", centered, centered)
     return max(float(np.minimum(squares, np.quantile(squares, 0.95)).mean()), 1e-4)
-
-
-def _sharpness(margins: NDArray[np.float32], y: NDArray[np.int64]) -> float:
-    """The factor on the margins with the least log loss. A weak prior keeps it finite if no row is wrong."""
-
-    def loss(log_factor: float) -> float:
-        log_proba = log_softmax(np.exp(log_factor) * margins, axis=1)
-        return float((log_factor - 1) ** 2 - log_proba[np.arange(len(y)), y].sum())
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-3, 6), method="bounded").x))
