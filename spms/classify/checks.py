@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.coverage import SLIGHT, signal_share
 from spms.classify.mass_axis import Fault, MassAxis
 from spms.classify.stretches import Stretches
 from spms.classify.trained import Judgement, TrainedModel
@@ -18,6 +17,7 @@ from spms.explore.composition import is_particle
 from spms.stats.composition import wilson
 
 MASS_AXIS, INTENSITY = "mass-axis", "intensity"  # the checks that can stop a run
+SLIGHT = 0.01  # of a class's signal
 
 _STRETCH_SIZE, _MAX_STRETCHES = 100, 100
 _MIN_SAMPLE = 20  # fewer spectra say little of a file's typical intensity, or of a class's similarities
@@ -229,6 +229,12 @@ class FileCheck:
             )
             found.append(Finding("extra-peaks", message, resembles=lost < 0.1))
         return found
+
+
+def signal_share(model: TrainedModel, peaks: NDArray[np.bool_]) -> float:
+    """The largest share that these peaks have of a class's signal."""
+    signal = np.square(model.reference.class_means)  # squares of a unit-length root spectrum
+    return float((signal[:, peaks].sum(axis=1) / signal.sum(axis=1)).max())
 
 
 def _unknown_share(sums: NDArray[Any]) -> NDArray[np.float64]:

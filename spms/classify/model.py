@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from spms.classify.default import ranked_models, ranked_rounds, refusal
-from spms.classify.model_file import check_kind, check_model, model_bytes, read_model
+from spms.classify.model_file import check_model, model_bytes, read_model
 from spms.classify.trained import TrainedModel
 from spms.classify.vouching import holds_together, repeats_its_read
 from spms.errors import UserError
@@ -56,9 +56,7 @@ def _imported(workspace: Workspace, name: str, path: Path) -> TrainedModel:
         return False
 
     verify(workspace, path, f"delete the imported model {name!r} and import it again", passes_its_own_checksum)
-    model = read_model(path.read_bytes(), str(path))
-    check_kind(model, f"The imported model {name!r}")
-    return model
+    return read_model(path.read_bytes(), f"The imported model {name!r}")
 
 
 def _of_round(workspace: Workspace, name: str, model: str | None, number: int | None) -> TrainedModel:

@@ -54,6 +54,8 @@ def read_model(data: bytes, source: str) -> TrainedModel:
         raise UserError(f"{source} has format {version!r}, and this spms reads up to format {FORMAT}. Upgrade spms.")
     if checksum != _checksum(about, arrays):
         raise UserError(f"{source} is damaged: its contents do not match its checksum. Export it again.")
+    if (name := about.get("name")) not in list(MODELS):
+        raise UserError(f"{source} holds an unknown kind of model, {name!r}. Use the version of spms that wrote it.")
     try:
         return TrainedModel(
             name=about["name"],
@@ -72,16 +74,8 @@ def read_model(data: bytes, source: str) -> TrainedModel:
         raise UserError(f"{source} is damaged: it lacks a part ({error}).") from error
 
 
-def check_kind(model: TrainedModel, source: str) -> None:
-    if not isinstance(model.name, str) or model.name not in MODELS:
-        raise UserError(
-            f"{source} holds an unknown kind of model, {model.name!r}. Use it with the version of spms that wrote it."
-        )
-
-
 def check_model(model: TrainedModel, source: str) -> None:
     """Refuse a model whose parts do not fit together. A checksum shows only that the file is as it was written."""
-    check_kind(model, source)
     try:
         problem = next((problem for problem, sound in _rules(model).items() if not sound), None)
         if problem is None:

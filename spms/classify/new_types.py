@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import vstack
 
-from spms.classify.classified import Classified
+from spms.classify.run import Classified
 from spms.data.dataset import NO_GROUP, Dataset, build, with_groups
 from spms.data.fingerprint import fingerprints
 from spms.data.spectra import Spectra

@@ -1,7 +1,10 @@
-"""Whether a part of a file was measured, or exported, over a shorter range of masses than the model's.
+"""Whether a file, or a part of it, was measured or exported over a shorter range of masses than the model's.
 
-A wide table may show it by blank cells where it otherwise writes zeros. Elsewhere it shows as many spectra together
-that all end at one mass, although the training spectra of the classes that they were given mostly go on.
+A peak list names only what was detected, so an absent m/z is a zero. But beyond the list's first and last mass it may
+just as well never have been measured, and a class that is known by those peaks would then pass for another.
+
+A wide table may show a short part by blank cells where it otherwise writes zeros. Elsewhere it shows as many spectra
+together that all end at one mass, although the training spectra of the classes that they were given mostly go on.
 """
 
 from collections.abc import Iterator
@@ -11,13 +14,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spms.classify.checks import Finding
-from spms.classify.coverage import matter
+from spms.classify.checks import SLIGHT, Finding, signal_share
 from spms.classify.trained import Judgement, TrainedModel
 from spms.data.grouping import kind_of
+from spms.data.peaks import SIGNS, PeakAxis
 from spms.data.spectra import Aligned, Spectra
 from spms.errors import UserError, abridged
 
+_MANY_CALLS = 0.1  # of a class's examples
+_FEW_PARTICLES = 20  # so few may well lack the outer peaks by chance
 _MANY_ROWS, _MANY_COLUMNS = 20, 5  # blank cells that line up so far are no scattered gaps
 _WITHIN = (1, 0.99, 0.95)  # shares of a window's spectra that end at the cut or before; the rest are strays
 _EDGE, _STEEP = 10, 10  # a cut is sharp: in the last peaks before it, so many times more spectra end than just after
@@ -27,6 +32,51 @@ _MOST_PER_ROW = 2.5
 _UPPER, _LOWER = 0.5, 1.5
 _FAR = 30  # rows between spectra that are no longer repeats of each other
 _MAX_TRIED = 10  # cuts that the model is asked about
+
+
+def out_of_range(model: TrainedModel, spectra: Spectra, listed: PeakAxis, *, missing_as_zero: bool) -> tuple[str, ...]:
+    """The model's peaks beyond the ends of a peak list, where they matter. Raises unless they may be zeros."""
+    outside = np.zeros(len(model.peaks), bool)
+    faults = []
+    for polarity in sorted(listed.polarities):
+        masses = listed.mz[listed.side(polarity)]
+        known = np.where(model.peaks.polarity == polarity, model.peaks.mz, np.nan)
+        for beyond, fault, nearest in (
+            (known > masses[-1], "ends before", np.min),
+            (known < masses[0], "starts after", np.max),
+        ):
+            if beyond.any() and _matter(model, beyond):
+                outside |= beyond
+                faults.append(f"{fault} m/z {SIGNS[polarity]}{nearest(known[beyond]):.0f}")
+    missing = model.peaks.where(outside)
+    if missing and not missing_as_zero and not _by_chance(model, outside, len(spectra.x)):
+        raise UserError(
+            f"{spectra.file}: the list {' and '.join(faults)}, but the model needs {len(missing):,} peaks beyond that "
+            f"({abridged(missing)}) to tell its classes apart. Export the whole mass range. If they were measured "
+            "and never detected, pass --missing-as-zero."
+        )
+    return missing
+
+
+def _matter(model: TrainedModel, peaks: NDArray[np.bool_]) -> bool:
+    """They hold a part of a class's signal, or its examples get other calls without them, as for a faint marker."""
+    if signal_share(model, peaks) >= SLIGHT:
+        return True
+    examples, y = model.reference.examples, model.reference.example_class
+    if not (rows := examples[:, peaks].any(axis=1)).any():
+        return False
+    x = np.square(examples[rows], dtype=np.float64)
+    x *= model.intensity_unit / x.max(axis=1, keepdims=True)
+    changed = model.proba(x).argmax(axis=1) != model.proba(x * ~peaks).argmax(axis=1)
+    n_changed = np.bincount(y[rows][changed], minlength=y.max() + 1)
+    return bool((n_changed > np.maximum(1, _MANY_CALLS * np.bincount(y))).any())
+
+
+def _by_chance(model: TrainedModel, peaks: NDArray[np.bool_], n_particles: int) -> bool:
+    """Whether a few particles of some class could all lack these peaks."""
+    lacks, y = ~model.reference.examples[:, peaks].any(axis=1), model.reference.example_class
+    share = np.bincount(y, lacks) / np.maximum(np.bincount(y), 1)
+    return n_particles < _FEW_PARTICLES and share.max(initial=0) ** n_particles > 0.01
 
 
 class _Cut(NamedTuple):
@@ -97,7 +147,7 @@ class RangeCheck:
         """Raises where peaks that matter were lost, unless they may be zeros. A `shifted` axis moves the ends too."""
         for cuts in (self._blank_cuts(), () if shifted else self._early_ends()):
             for cut in sorted(cuts, key=lambda cut: -cut.weight)[:_MAX_TRIED]:
-                if (lost := cut.peaks & ~self._missing).any() and matter(self._model, lost):
+                if (lost := cut.peaks & ~self._missing).any() and _matter(self._model, lost):
                     names = self._model.peaks.where(lost)
                     fault = f"{self._file}: {cut.cause}."
                     peaks = f"{len(names):,} peak{'s' * (len(names) > 1)} ({abridged(names)})"

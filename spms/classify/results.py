@@ -51,11 +51,11 @@ def calls(classes: Sequence[str], dropped_by: pd.Categorical, judged: Judgement)
     proba[:, kept] = judged.proba.astype(np.float64).round(_DECIMALS).T
     rules = list(dropped_by.categories)
     columns = [
-        _spelled([*classes, "", ""], outcome),
+        pd.array([*classes, "", ""], "str")[outcome],
         proba.max(axis=0),
         _candidates(classes, kept, judged),
-        _spelled(["ok"] * n_classes + [UNKNOWN, REJECTED], outcome),
-        _spelled([*rules, _UNLIKE], np.where(outcome == n_classes, len(rules), dropped_by.codes)),
+        pd.array(["ok"] * n_classes + [UNKNOWN, REJECTED], "str")[outcome],
+        pd.array([*rules, _UNLIKE], "str")[np.where(outcome == n_classes, len(rules), dropped_by.codes)],
         *proba,
     ]
     return pd.DataFrame(dict(zip(result_columns(classes), columns, strict=True)), copy=False)
@@ -90,7 +90,3 @@ def _candidates(classes: Sequence[str], kept: NDArray[np.bool_], judged: Judgeme
     ends = np.bincount(np.flatnonzero(kept)[row], minlength=len(kept)).cumsum()
     sets = pa.LargeListArray.from_arrays(np.r_[0, ends], names)
     return pd.array(pc.binary_join(sets, pa.scalar("|", pa.large_string())), dtype="str")
-
-
-def _spelled(words: Sequence[str], index: NDArray[np.integer]) -> Any:
-    return pd.array(pa.array(words, pa.large_string()).take(index), dtype="str")

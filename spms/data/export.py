@@ -51,7 +51,7 @@ def to_arrow(column: pd.Series) -> pa.Array:
 
 
 class _Encoder:
-    """Writes frames to an open file. The first frame sets the columns."""
+    """Writes frames to an open file. The first frame sets the columns' names and types."""
 
     def __init__(self, file: IO[bytes], suffix: str) -> None:
         self._file, self._csv = file, suffix == ".csv"
@@ -62,19 +62,15 @@ class _Encoder:
         names = [str(name) for name in frame.columns]
         arrays = [to_arrow(frame.iloc[:, index]) for index in range(len(names))]
         first = self._names is None
-        if self._names is None:
-            self._names = names
-        elif names != self._names:
-            if added := [name for name in names if name not in self._names]:
-                raise pa.ArrowInvalid(f"later rows have columns that the first rows lack ({', '.join(added)})")
-            by_name = dict(zip(names, arrays, strict=True))
-            arrays = [by_name.get(name, pa.nulls(len(frame))) for name in self._names]
+        if not first and names != self._names:
+            raise pa.ArrowInvalid("later rows lack the first rows' columns, or have others")
+        self._names = names
         if self._csv:
-            header = guard_formulas(pa.array(self._names, pa.string())).to_pylist()
+            header = guard_formulas(pa.array(names, pa.string())).to_pylist()
             table = pa.Table.from_arrays([_for_csv(array) for array in arrays], names=header)
             pyarrow.csv.write_csv(table, self._file, pyarrow.csv.WriteOptions(include_header=first))
         else:
-            table = pa.Table.from_arrays(arrays, names=self._names)
+            table = pa.Table.from_arrays(arrays, names=names)
             self._parquet = self._parquet or pyarrow.parquet.ParquetWriter(self._file, table.schema)
             self._parquet.write_table(table.cast(self._parquet.schema))
 

@@ -28,15 +28,9 @@ def link(*keys: NDArray[Any]) -> Rows:
 
     A missing value joins nothing.
     """
-    n_rows = len(keys[0])
-    sources, targets = [], []
-    for key in keys:
-        codes, _ = pd.factorize(key)
-        rows = np.flatnonzero(codes >= 0)
-        _, first = np.unique(codes[rows], return_index=True)
-        sources.append(rows)
-        targets.append(rows[first][codes[rows]])
-    return join(n_rows, np.c_[np.concatenate(sources), np.concatenate(targets)])
+    rows = pd.Series(np.arange(len(keys[0])))
+    firsts = [rows.groupby(key, sort=False).transform("min").fillna(rows).to_numpy(np.int64) for key in keys]
+    return join(len(rows), np.vstack([np.c_[rows, first] for first in firsts]))
 
 
 def join(n_rows: int, pairs: Rows) -> Rows:

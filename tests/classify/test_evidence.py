@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spms.classify.classified import collect
 from spms.classify.correction import corrected
 from spms.classify.example import example
 from spms.classify.explanation import Library, deciding_peaks
 from spms.classify.model import load_model
 from spms.classify.new_types import with_clusters
-from spms.classify.run import Classification, ClassifyOptions
+from spms.classify.run import Classification, ClassifyOptions, collect
 from spms.data.peaks import PeakAxis
 from spms.readers import ReadOptions
 from spms.report.charts import composition

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spms.classify.classified import collect
 from spms.classify.model import load_model
-from spms.classify.run import Classification, ClassifyOptions
+from spms.classify.run import Classification, ClassifyOptions, collect
 from spms.errors import UserError
 from spms.readers import ReadOptions, Upload, delimited
 from spms.workspace.database import Workspace

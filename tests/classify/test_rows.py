@@ -11,9 +11,8 @@ from scipy.io import savemat
 import spms
 from spms import FileCheckWarning
 from spms.classify import results
-from spms.classify.classified import collect
 from spms.classify.model import load_model
-from spms.classify.run import Classification, ClassifyOptions
+from spms.classify.run import Classification, ClassifyOptions, collect
 from spms.classify.trained import Judgement
 from spms.cli import main
 from spms.errors import UserError

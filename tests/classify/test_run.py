@@ -9,10 +9,9 @@ import pytest
 
 import spms
 from spms import FileCheckWarning
-from spms.classify.classified import collect
 from spms.classify.model import load_model
 from spms.classify.results import input_names
-from spms.classify.run import Classification, ClassifyOptions, Stopped
+from spms.classify.run import Classification, ClassifyOptions, Stopped, collect
 from spms.cli import main
 from spms.data.filter import Filter
 from spms.data.simulate import CLASSES, PEAKS, mixture

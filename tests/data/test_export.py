@@ -31,7 +31,7 @@ def test_an_export_imports_unchanged(suffix):
 def test_chunks_make_one_table(tmp_path, name, read):
     with table_writer(tmp_path / name) as write:
         write(pd.DataFrame({"a": [1.5], "b": pd.Categorical(["x"]), "c": [None]}))
-        write(pd.DataFrame({"b": ["y"], "c": ["z"], "a": [2]}))
+        write(pd.DataFrame({"a": [2], "b": ["y"], "c": ["z"]}))
     assert read(tmp_path / name).fillna("").to_dict("list") == {"a": [1.5, 2], "b": ["x", "y"], "c": ["", "z"]}
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from spms.classify.classified import Classified
 from spms.classify.explanation import Library, deciding_peaks
 from spms.classify.new_types import FROM_CLUSTER, with_clusters
+from spms.classify.run import Classified
 from spms.data.dataset import MIN_SPECTRA
 from spms.explore.clusters import LEARNING_RATE, NO_CLUSTER, VIGILANCE, art2a, average
 from spms.protocol.rounds import sealed

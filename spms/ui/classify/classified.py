@@ -7,10 +7,9 @@ from pathlib import PurePath
 import pandas as pd
 import streamlit as st
 
-from spms.classify.classified import Classified, collect
 from spms.classify.example import example, has_example
 from spms.classify.results import RECORD
-from spms.classify.run import Classification, ClassifyOptions, Stopped
+from spms.classify.run import Classification, Classified, ClassifyOptions, Stopped, collect
 from spms.classify.sentences import check_sentence, composition_sentence, detection_sentence
 from spms.data.export import table_bytes
 from spms.errors import UserError
