@@ -1,22 +1,18 @@
 """What must be the same for a fit to repeat exactly."""
 
-import ast
 import platform
-import re
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
-from importlib.util import resolve_name
 from pathlib import Path
 
 from spms import __version__
 from spms.data.fingerprint import digest
 from spms.errors import UserError
-from spms.models import MODELS
 
 LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "xgboost", "optuna")
 _PACKAGE = Path(__file__).parents[1]
-_OURS = re.compile(r"spms(\.|$)")
+_TRAINING = ("*.py", "protocol/__init__.py", "protocol/tasks.py", "protocol/environment.py")
+_TRAINING_LAYERS = ("models", "methods", "neural", "data", "stats")
 
 
 def environment() -> dict[str, str]:
@@ -52,17 +48,9 @@ def training_code() -> str:
 
 
 def training_files() -> list[Path]:
-    """The modules of `run_task` and the families, and all of spms that they import, at any depth and in any place."""
-    waiting = ["spms.protocol.tasks", *(f"spms.models.{model.family.partition(':')[0]}" for model in MODELS.values())]
-    files: set[Path] = set()
-    while waiting:
-        name = waiting.pop()
-        stem = _PACKAGE.joinpath(*name.split(".")[1:])
-        for path in {stem / "__init__.py", stem.with_name(f"{stem.name}.py")} - files:
-            if path.is_file():
-                files.add(path)
-                waiting += [found for found in (name.rpartition(".")[0], *_imports(path)) if _OURS.match(found)]
-    return sorted(files, key=Path.as_posix)
+    """A task and the layers beneath it, which the import check keeps from reaching any higher."""
+    patterns = (*_TRAINING, *(f"{layer}/**/*.py" for layer in _TRAINING_LAYERS))
+    return sorted((path for pattern in patterns for path in _PACKAGE.glob(pattern)), key=Path.as_posix)
 
 
 @cache
@@ -72,14 +60,3 @@ def software() -> dict[str, str]:
 
 def _release(found: str) -> str:
     return found.partition("+")[0]  # "+cpu" and "+cu130" are builds of one version
-
-
-def _imports(path: Path) -> Iterator[str]:
-    """Every name that might be a module: in `from a import b`, both a and a.b."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            package = ".".join(path.relative_to(_PACKAGE.parent).parent.parts)
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))

@@ -68,6 +68,7 @@ def audit(workspace, trained):
     return Audit(workspace, "a")
 
 
+@pytest.mark.filterwarnings("ignore:y contains no unlabeled")
 def test_it_gets_the_rounds_folds_and_seeds_and_never_a_test_spectrum(workspace, audit):
     current = audit.run(tuning())
     dataset, rows = load_dataset(workspace, "a"), fold_rows(workspace, current)
