@@ -108,3 +108,14 @@ def test_a_replay_that_differs_names_the_version_that_trained_the_round(workspac
     assert said(__version__) == [(False, "")]
     ((_, change),) = said("0.0.7")
     assert change.startswith("spms was 0.0.7") and "only spms 0.0.7, which trained this round, can replay" in change
+
+
+def test_the_ladder_of_another_method_has_the_same_rungs_below_its_own_term(workspace, trained):
+    add(workspace, "a", particles())
+    found = {}
+    for method in ("mean_teacher", "vat"):
+        Audit(workspace, "a").study("recipe", "smoke", method=method)
+        found[method] = workspace.query("SELECT setting, model, macro_f1 FROM study_results")
+    assert found["vat"]["model"].tolist() == ["plain", *["control"] * 3, *["vat"] * 3]
+    assert found["vat"]["setting"][5] == "The pool (VAT)"
+    assert found["vat"][:4].equals(found["mean_teacher"][:4])

@@ -70,7 +70,8 @@ def test_a_study_spends_no_fold_sees_none_and_resumes(study, workspace, tmp_path
     Audit(workspace, "a").study(study, "smoke")
     assert len(trained) == n_trained and results(workspace, study).equals(found)
     report = report_html(workspace, "a")
-    assert STUDIES[study].question.replace("'", "&#39;") in report and "This is a smoke study" in report
+    question = STUDIES[study].question.format(method="Mean Teacher")
+    assert question.replace("'", "&#39;") in report and "This is a smoke study" in report
     assert found["verdict"].isna().all() and found["smoke"].all() and found["difference"].notna().any()
     assert answer(workspace, study).startswith("This is a smoke study")
     assert "Scores are on " in study_sections(workspace, "a", study)[0].sentences[1]
