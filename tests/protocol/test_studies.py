@@ -130,7 +130,7 @@ def test_the_ladder_changes_one_thing_a_rung_and_ends_at_mean_teacher(workspace,
         {"noise"},
         {"ema_decay"},
         {"unlabeled_fraction"},
-        {"consistency_loss", "consistency_weight"},
+        {"consistency_weight"},
         {"use_pool"},
     ]
     assert configs[-1] == family("mean_teacher").default(PRESETS["smoke"].budget) | {"use_pool": True}
