@@ -12,7 +12,6 @@ from spms import __version__
 from spms.report.charts.style import WIDE, to_paper_spec
 from spms.report.parts import Figure, Text
 from spms.report.sections import all_studies, comparison, protocol, read_results, round_sections
-from spms.report.sections.protocol import reserve
 from spms.report.sentences import SCORED_ON
 from spms.report.terms import SIMULATED, Terms
 from spms.workspace.database import Workspace, now
@@ -34,9 +33,7 @@ def report_html(workspace: Workspace, name: str) -> str:
     rounds, dataset = read_results(workspace, name), load_dataset(workspace, name)
     chapters = [(results, round_sections(results)) for results in rounds]
     studies = all_studies(workspace, name)
-    spoken = {*(results.terms for results in rounds), *(each.terms for each in studies if each.terms.models)} or {
-        Terms()
-    }
+    spoken = [each.terms for each in rounds] + [each.terms for each in studies if each.terms.models] or [Terms()]
     versions = {f"v{r.round.number}": environments(workspace, r.round.id) for r in rounds}
     return _TEMPLATES.get_template("report.html.jinja").render(
         name=name,
@@ -48,7 +45,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         summary=comparison.by_round(rounds),
         chapters=chapters,
         studies=studies,
-        reserve=reserve(workspace, name).sentence,
+        reserve=protocol.reserve(workspace, name).sentence,
         ledger=protocol.ledger(workspace),
         versions=pd.DataFrame(versions).rename_axis("component").reset_index(),
         glossary=sorted({(terms.title(key), text) for terms in spoken for key, text in terms.help.items()}),

@@ -70,10 +70,8 @@ class Confusions:
     @cached_property
     def wide_scores(self) -> pd.DataFrame:
         """A row for each class: its support, and each model's F1 as the mean over seeds."""
-        scores = {
-            model_column(model): pd.DataFrame(class_f1(counts)).mean() for model, counts in self._matrices.items()
-        }
-        return pd.DataFrame({"label": self.support.index, "support": self.support.to_numpy()} | scores)
+        f1 = {model_column(model): pd.DataFrame(class_f1(counts)).mean() for model, counts in self._matrices.items()}
+        return pd.DataFrame({"label": self.support.index, "support": self.support.to_numpy()} | f1)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
