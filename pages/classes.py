@@ -27,7 +27,7 @@ show.sections(classes.hardest(results, confusions, rows, stem), view=view, above
 st.subheader("Confusion matrix", anchor=False)
 model = url_choice("Model", confusions.models, key="model", format_func=results.terms.name, width=280)
 st.markdown("Click a cell to see its spectra below.")
-(matrix,) = classes.matrix(results, confusions, model, f"{stem}-confusion-{model}")[0].figures
+(matrix,) = results.section("", classes.matrix(results, confusions, model, f"{stem}-confusion-{model}")).figures
 event = show.figure(matrix, view=view, on_select="rerun", key=f"matrix-{current.id}-{model}-{rows}")
 clicked = [(cell["label"], cell["predicted"]) for cell in event.selection.get(CELL, ())]
 cell_spectra(view, results, confusions, model, *(clicked or [commonest_mistake(matrix.table)])[0])

@@ -50,9 +50,7 @@ def _every_map(results: Results) -> list[Section]:
         # The number keeps two maps apart whose names differ only in what a file name cannot hold.
         stem = file_stem(results.prefix, name and f"map{number}", name)
         confusions = Confusions(counts, categories)
-        found += classes.hardest(results, confusions, name, stem)
-        found += classes.matrix(results, confusions, confusions.models[0], f"{stem}-confusion")
-        if categories:
-            table = pd.DataFrame(categories.items(), columns=["label", "category"])
-            found.append(results.section("", Table(f"{stem}-map", table, "The map")))
+        matrix = classes.matrix(results, confusions, confusions.models[0], f"{stem}-confusion")
+        the_map = Table(f"{stem}-map", pd.DataFrame(categories.items(), columns=["label", "category"]), "The map")
+        found += classes.hardest(results, confusions, name, stem, matrix, *([the_map] if categories else []))
     return found

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spms.report import charts
-from spms.report.parts import Figure, Section, Table
+from spms.report.parts import Figure, Part, Section, Table
 from spms.report.results import Results
 from spms.report.sentences import classes_sentence
 from spms.report.terms import model_column
@@ -117,7 +117,7 @@ def fold_labels(results: Results, model: str) -> pd.DataFrame:
     return results.select("DISTINCT row, label", "test_predictions", "AND model = ?", model)
 
 
-def hardest(results: Results, confusions: Confusions, map_name: str, stem: str) -> list[Section]:
+def hardest(results: Results, confusions: Confusions, map_name: str, stem: str, *more: Part) -> list[Section]:
     """Every class, or the categories of the named map."""
     table, terms = confusions.scores, results.terms
     figure = Figure(
@@ -130,16 +130,15 @@ def hardest(results: Results, confusions: Confusions, map_name: str, stem: str) 
     )
     answer = results.answer(classes_sentence(table, terms, "category" if map_name else "class"))
     numbers = Table(f"{stem}-f1-table", confusions.wide_scores, "F1 as a table", folded=True)
-    return [results.section(f"Categories: {map_name}" if map_name else "Classes", answer, figure, numbers)]
+    return [results.section(f"Categories: {map_name}" if map_name else "Classes", answer, figure, numbers, *more)]
 
 
-def matrix(results: Results, confusions: Confusions, model: str, name: str) -> list[Section]:
+def matrix(results: Results, confusions: Confusions, model: str, name: str) -> Figure:
     table = confusions.cells(model)
-    figure = Figure(
+    return Figure(
         name,
         table,
         lambda width: charts.classes.confusion_matrix(table, width),
         f"What {results.terms.name(model)} calls the test particles of each class, as the mean over its seeds. "
         "Cells off the diagonal are mistakes.",
     )
-    return [results.section("", figure)]
