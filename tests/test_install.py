@@ -39,7 +39,7 @@ def test_make_installs_the_locked_versions(target):
 
 def test_a_users_own_torch_is_admitted():
     torch = requirements(listed("requirements.txt"))["torch"].specifier
-    assert [version in torch for version in ("2.10.0", "2.11.0+cu128", "2.14.1")] == [False, True, True]
+    assert [version in torch for version in ("2.14.1", "2.15.0+cu130", "2.17.1")] == [False, True, True]
 
 
 def test_no_private_name_is_imported_from_a_library():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Self, TypeAlias
+from typing import Self
 
 from spms.api.calls import check_counts
 from spms.errors import UserError
@@ -13,7 +13,7 @@ from spms.models import CONTROL, NO_POOL, TWIN, describe
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import Round
 
-Estimators: TypeAlias = Mapping[str, str | Callable[[], object]]
+type Estimators = Mapping[str, str | Callable[[], object]]
 
 _ALL = ("all",)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import wraps
 from numbers import Integral
 from pathlib import Path
-from typing import ParamSpec, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -15,11 +14,8 @@ from spms.api.wording import in_python
 from spms.errors import UserError
 from spms.workspace.database import Workspace
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-File: TypeAlias = str | os.PathLike[str]
-Where: TypeAlias = Workspace | File | None
+type File = str | os.PathLike[str]
+type Where = Workspace | File | None
 
 
 class FileCheckWarning(UserWarning):
@@ -37,7 +33,7 @@ class Summary:
         return in_python(self.text)
 
 
-def public(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def public[**Arguments, Result](call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Reword the call's errors for Python, and issue its result's warnings. The command line unwraps it."""
 
     @wraps(call)

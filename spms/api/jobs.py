@@ -10,6 +10,8 @@ from spms.api.calls import check_counts
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 from spms.workspace.jobs import add_job, list_jobs
+lazy from spms.jobs.queue import work
+lazy from spms.jobs.workers import Placement
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +20,6 @@ def run_job(
     workspace: Workspace, name: str, kind: str, workers: int | None, scheduler: str | None, **arguments: Any
 ) -> None:
     """Run a job in this process, on the same queue as the dashboard's."""
-    from spms.jobs.queue import work
-    from spms.jobs.workers import Placement
-
     check_counts(workers=workers)
     for warning in load_dataset(workspace, name).warnings():
         log.warning("Warning: %s", warning)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from spms.api.calls import File, as_path, as_tuple, check_choice
 from spms.errors import UserError
 from spms.readers import ReadOptions, Source
 
-Table: TypeAlias = pd.DataFrame | np.ndarray | File
-Tables: TypeAlias = Table | Iterable[Table]
+type Table = pd.DataFrame | np.ndarray | File
+type Tables = Table | Iterable[Table]
 
 _CHOICES = {"polarity": ("negative", "positive"), "date_order": ("dmy", "mdy"), "decimal": (".", ",")}
 

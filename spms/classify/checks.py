@@ -169,7 +169,7 @@ class FileCheck:
         if not (self._model.uses_absolute_intensity or self._model.filter.min_signal > 0):
             return []
         limit = _OTHER_UNIT if whole[_MEASURED] >= _MIN_SAMPLE else _SURELY_OTHER_UNIT
-        bad = [abs(_log_ratio(part.sums)) > np.log(_SURELY_OTHER_UNIT) for part in parts]
+        bad = [bool(abs(_log_ratio(part.sums)) > np.log(_SURELY_OTHER_UNIT)) for part in parts]
         stops = any(bad) or abs(_log_ratio(whole)) > np.log(limit)
         bad = bad if any(bad) else [True] * len(parts)
         ratio = np.exp(_log_ratio(parts[bad.index(True)].sums if not all(bad) else whole))

@@ -24,12 +24,12 @@ class Library:
     names: NDArray[np.str_]
 
     @classmethod
-    def of_dataset(cls, dataset: Dataset, hidden: NDArray[np.bool_]) -> "Library":
+    def of_dataset(cls, dataset: Dataset, hidden: NDArray[np.bool_]) -> Library:
         rows = np.flatnonzero((dataset.y >= 0) & ~hidden)
         return cls(dataset.x[rows], dataset.y[rows], dataset.particles["particle_id"].to_numpy()[rows])
 
     @classmethod
-    def of_model(cls, model: TrainedModel) -> "Library":
+    def of_model(cls, model: TrainedModel) -> Library:
         """An imported model brings a sample of its training set."""
         roots, y = model.reference.examples, model.reference.example_class
         return cls(csr_array(np.square(roots, dtype=np.float64)), y, np.full(len(y), "from the model's file"))

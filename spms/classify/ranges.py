@@ -76,7 +76,7 @@ def _by_chance(model: TrainedModel, peaks: NDArray[np.bool_], n_particles: int) 
     """Whether a few particles of some class could all lack these peaks."""
     lacks, y = ~model.reference.examples[:, peaks].any(axis=1), model.reference.example_class
     share = np.bincount(y, lacks) / np.maximum(np.bincount(y), 1)
-    return n_particles < _FEW_PARTICLES and share.max(initial=0) ** n_particles > 0.01
+    return n_particles < _FEW_PARTICLES and float(share.max(initial=0)) ** n_particles > 0.01
 
 
 class _Cut(NamedTuple):
@@ -162,7 +162,7 @@ class RangeCheck:
 
     def _add_blanks(self, blank: NDArray[np.bool_], numbers: NDArray[np.int64]) -> None:
         for side in self._polarities:  # many particles give no ions of one polarity
-            blank[np.ix_(blank[:, side].all(axis=1), side)] = False
+            blank[np.ix_(np.flatnonzero(blank[:, side].all(axis=1)), side)] = False
         packed = np.ascontiguousarray(np.packbits(blank, axis=1))
         _, first, which, counts = np.unique(
             packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True, return_counts=True

@@ -31,7 +31,7 @@ def are_results(columns: Sequence[str], peaks: PeakAxis) -> bool:
     return (
         tuple(columns[start:end]) == _CALL
         and all(name.startswith("p_") or name in RECORD for name in columns[end:])
-        and peaks.among(columns).sum() < 2
+        and int(peaks.among(columns).sum()) < 2
     )
 
 

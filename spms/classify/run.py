@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ from spms.errors import UserError
 from spms.explore.composition import Tally, is_particle
 from spms.readers import ReadOptions, Source, iter_spectra
 from spms.readers.options import source_name
-
-Item = TypeVar("Item")
 
 
 class Stopped(UserError):
@@ -69,7 +66,7 @@ class Classification:
     def findings(self) -> list[Finding]:
         return [finding for report in self.reports for finding in report.findings]
 
-    def batches(self) -> Generator[ClassifiedChunk, None, None]:
+    def batches(self) -> Generator[ClassifiedChunk]:
         """Results in the order of the input. Reading and judging each run a chunk ahead of the caller."""
         return _ahead(self._judged())
 
@@ -91,7 +88,7 @@ class Classification:
         ]
         return {name: value for name, value in zip(results.RECORD, values, strict=True) if value not in (1.0, "")}
 
-    def _judged(self) -> Generator[ClassifiedChunk, None, None]:
+    def _judged(self) -> Generator[ClassifiedChunk]:
         columns = results.shared_columns([*map(self._head, self._sources)]) if len(self._sources) > 1 else None
         for source in self._sources:
             check = FileCheck(self.model, source_name(source))
@@ -117,7 +114,7 @@ class Classification:
     def _head(self, source: Source) -> pd.DataFrame:
         return next((spectra.metadata.head(0) for spectra in iter_spectra(source, self._options)), pd.DataFrame())
 
-    def _read(self, source: Source) -> Generator[tuple[Spectra, Aligned, pd.Categorical], None, None]:
+    def _read(self, source: Source) -> Generator[tuple[Spectra, Aligned, pd.Categorical]]:
         unlisted: tuple[str, ...] | None = None
         missing_as_zero = self._options.missing_as_zero
         for spectra in iter_spectra(source, self._options):
@@ -152,7 +149,7 @@ class Classification:
         return pd.concat([inputs.reset_index(drop=True), calls], axis=1)
 
 
-def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+def _ahead[Item](items: Generator[Item]) -> Generator[Item]:
     """The same items; a thread makes the next one while the caller works on this one.
 
     Executor.map and joblib would run on through a whole file, however far the caller lags.

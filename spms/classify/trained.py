@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
@@ -23,8 +22,6 @@ from spms.stats.conformal import candidates
 
 _PIECE = 12_000  # rows at most that a thread takes at once
 _MAX_THREADS = 8
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +67,7 @@ class TrainedModel:
     def _proba(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
         return sharpened(family(self.name).predict(self.state, self.config, x), self.safeguards.sharpness)
 
-    def _in_pieces(self, work: Callable[[NDArray[np.float32]], Result], x: NDArray[np.float64]) -> list[Result]:
+    def _in_pieces[Result](self, work: Callable[[NDArray[np.float32]], Result], x: NDArray[np.float64]) -> list[Result]:
         """Each thread takes whole rows: most steps are too small for a library to share out among cores."""
         family(self.name)  # loads its libraries, so that they are limited too
         pieces = np.array_split(x, 2 * (len(x) // (2 * _PIECE) + 1) if len(x) > 1000 else 1)

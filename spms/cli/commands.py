@@ -10,6 +10,8 @@ from typing import Any
 
 import spms
 from spms.errors import UserError
+lazy from spms.data.export import table_bytes
+lazy from spms.workspace.deleting import consequences
 
 
 def run(call: str, arguments: dict[str, Any]) -> int:
@@ -56,8 +58,6 @@ def _simulate(folder: Path, **arguments: Any) -> None:
 
 
 def _delete(name: str, yes: bool, workspace: Path | None) -> None:
-    from spms.workspace.deleting import consequences
-
     place = spms.Workspace(workspace)
     if not yes:
         print(f"{consequences(place, name)}\nType its name to go on: ", end="", file=sys.stderr, flush=True)
@@ -67,8 +67,6 @@ def _delete(name: str, yes: bool, workspace: Path | None) -> None:
 
 
 def _sql(**arguments: Any) -> None:
-    from spms.data.export import table_bytes
-
     # Arrow quotes every text cell, which a shell script would have to undo.
     cells = csv.reader(io.StringIO(table_bytes(_call("sql", **arguments), ".csv").decode(), newline=""))
     csv.writer(sys.stdout, lineterminator="\n").writerows(cells)

@@ -93,7 +93,7 @@ class Dataset:
         """A number for each row, shared by those that no split may part."""
         return self._copies[_BUNDLE].to_numpy()
 
-    def as_first_audited(self) -> "Dataset":
+    def as_first_audited(self) -> Dataset:
         """With the stored bundles alone, on which the fits of the protocol's first revision rest."""
         return replace(self, particles=self.particles.assign(copy=self.particles["duplicate"]))
 

@@ -137,11 +137,11 @@ class _Logs(NamedTuple):
     error: Floats
 
     @classmethod
-    def of(cls, heights: Floats, errors: Floats, view: Callable[[Floats], Floats] = np.asarray) -> "_Logs":
+    def of(cls, heights: Floats, errors: Floats, view: Callable[[Floats], Floats] = np.asarray) -> _Logs:
         log, there = np.log(view(heights)), heights > 0
         return cls(np.where(there, log, 0), np.where(there, log - np.log(view(heights - errors)), np.inf))
 
-    def rows(self, rows: NDArray[np.intp]) -> "_Logs":
+    def rows(self, rows: NDArray[np.intp]) -> _Logs:
         return _Logs(self.value[rows], self.error[rows])
 
     @property

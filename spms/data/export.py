@@ -150,7 +150,7 @@ def written_columns(path: Path) -> list[str]:
             # This dialect refuses a name without quotes, as spreadsheets and pandas write them.
             names = next(csv.reader(file, quoting=csv.QUOTE_NONNUMERIC), [])
         return names if names and all(isinstance(name, str) for name in names) and _only_rows(path, names) else []
-    except (ValueError, csv.Error, pa.ArrowException):
+    except ValueError, csv.Error, pa.ArrowException:
         return []
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from sklearn.neighbors import NearestNeighbors
 
 from spms.data.columns import column_groups, group_like, kind_of, repeats
 from spms.data.dataset import Dataset
@@ -63,8 +64,6 @@ def near_duplicates(z: NDArray[np.float32]) -> tuple[NDArray[np.int64], float]:
 
 def nearest(z: NDArray[np.float32], among: NDArray[np.float32], n: int) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The cosines and positions, (len(z), n), of each row's nearest rows. All rows have unit length."""
-    from sklearn.neighbors import NearestNeighbors  # slow to load, and the Data page needs none of it
-
     distance, position = NearestNeighbors(n_neighbors=n, algorithm="brute").fit(among).kneighbors(z)
     return 1 - distance**2 / 2, position
 

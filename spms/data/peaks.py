@@ -84,17 +84,17 @@ class PeakAxis:
     def where(self, chosen: NDArray[np.bool_]) -> tuple[str, ...]:
         return tuple(compress(self, chosen))
 
-    def in_order(self) -> "PeakAxis":
+    def in_order(self) -> PeakAxis:
         """Each name once: by m/z, negative ions before positive ones; then channels by name, with f_2 before f_10."""
         by_mz = [self[column] for polarity in SIGNS for column in self.side(polarity)]
         return PeakAxis(dict.fromkeys([*by_mz, *sorted(self.where(self.is_channel), key=_naturally)]))
 
-    def with_polarity(self, polarity: int) -> "PeakAxis":
+    def with_polarity(self, polarity: int) -> PeakAxis:
         """Every m/z under this sign."""
         named = zip(self, self.is_channel, strict=True)
         return PeakAxis(name if is_channel else f"{SIGNS[polarity]}{abs(int(name))}" for name, is_channel in named)
 
-    def spelled_as(self, known: "PeakAxis", *, file: str) -> "PeakAxis":
+    def spelled_as(self, known: PeakAxis, *, file: str) -> PeakAxis:
         """As `known` spells these peaks: 46 becomes -46 where polarity is not in doubt, and FE becomes Fe."""
         ours, theirs = self.polarities, known.polarities
         if ours == {UNSIGNED} and known.is_dual:
@@ -108,7 +108,7 @@ class PeakAxis:
         named = zip(signed, self.is_channel & ~self.among(known), strict=True)
         return PeakAxis(unmatched.pop(_loosely(name), name) if is_new else name for name, is_new in named)
 
-    def place(self, x: NDArray[Any], onto: "PeakAxis") -> NDArray[Any]:
+    def place(self, x: NDArray[Any], onto: PeakAxis) -> NDArray[Any]:
         """`x`, whose columns are these peaks, with those of `onto` instead; zero where a peak is absent."""
         if self == onto:
             return x

@@ -51,7 +51,7 @@ def bundles(groups: pd.Series, sure: Rows, likely: pd.Series) -> Rows:
         return joined
     first_grouped = ~likely.where(groups.notna()).duplicated()
     apart = link(sure, group, likely.where(groups.isna() | first_grouped).to_numpy())
-    chained = np.bincount(joined).max() > max(2 * np.bincount(apart).max(), len(joined) / 50)
+    chained = np.bincount(joined).max() > max(2 * int(np.bincount(apart).max()), len(joined) / 50)
     return apart if chained or len(np.unique(joined[groups.notna()])) < TIME_BLOCKS else joined
 
 
@@ -91,7 +91,7 @@ def assign_folds(y: Rows, bundle: Rows, n_folds: int, *, seed: int) -> Rows:
         else:
             weights = np.array(added[start:end])
             crowding = (weights @ np.array([share[k] for k in classes[start:end]]) / weights.sum()).tolist()
-        costs = list(map(operator.add, crowding, tie))
+        costs = list(map(operator.add, crowding, tie, strict=True))
         best = fold[index] = costs.index(min(costs))
         for entry in range(start, end):
             share[classes[entry]][best] += added[entry]

@@ -5,12 +5,11 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+
+lazy from distributed import Client, Future
 
 from spms.errors import UserError
-
-if TYPE_CHECKING:
-    from distributed import Client, Future
 
 log = logging.getLogger(__name__)
 
@@ -18,13 +17,11 @@ _PATIENCE = 3  # seconds for an answer that the job can do without; a frozen sch
 
 
 @contextmanager
-def connected(address: str, data: object) -> Iterator[tuple["Client", "Future[object]"]]:
+def connected(address: str, data: object) -> Iterator[tuple[Client, Future[object]]]:
     """The client, and a handle on the cluster's copy of the data."""
-    try:
-        from distributed import Client
-    except ImportError as error:
+    if not find_spec("distributed"):
         command = 'pip install -c requirements.lock ".[cluster]"'
-        raise UserError(f"--scheduler needs Dask. In the spms folder, run: {command}") from error
+        raise UserError(f"--scheduler needs Dask. In the spms folder, run: {command}")
     for name in ("distributed", "distributed.client"):  # they log a lost scheduler as tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
@@ -40,7 +37,7 @@ def connected(address: str, data: object) -> Iterator[tuple["Client", "Future[ob
         yield client, handle
 
 
-def n_threads(client: "Client") -> int:
+def n_threads(client: Client) -> int:
     """At this moment, for an estimate of the time left."""
     threads: dict[str, int] = {}
     _briefly(lambda: threads.update(client.nthreads()))
@@ -48,7 +45,7 @@ def n_threads(client: "Client") -> int:
 
 
 @contextmanager
-def _copies_kept(client: "Client") -> Iterator[None]:
+def _copies_kept(client: Client) -> Iterator[None]:
     """Dask's memory manager drops an idle worker's copy of the data, which each batch would then send again."""
     managed = client.amm.running()
     client.amm.stop()

@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
-def run_coroutine(coroutine: Coroutine[Any, Any, Result]) -> Result:
+def run_coroutine[Result](coroutine: Coroutine[Any, Any, Result]) -> Result:
     """As `asyncio.run`, on a thread of its own. Ctrl-C cancels the coroutine."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)

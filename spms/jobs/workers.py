@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import psutil
@@ -22,8 +22,6 @@ import psutil
 from spms.errors import UserError
 from spms.jobs import cluster
 from spms.jobs.machine import affordable_workers, gpu_workers
-
-T = TypeVar("T")
 
 _NICE, _NICE_TRIES = 10, 50
 _SPAWNING = threading.Lock()
@@ -52,7 +50,9 @@ class Workers:
     data: Any  # a handle on the cluster's copy; None where each worker holds its own
     gpu_executor: Executor | None = None  # where the GPU has no room for all workers: those that may use it
 
-    async def run(self, function: Callable[..., T], *arguments: Any, uses_gpu: Callable[[], bool] = lambda: False) -> T:
+    async def run[T](
+        self, function: Callable[..., T], *arguments: Any, uses_gpu: Callable[[], bool] = lambda: False
+    ) -> T:
         """Return or raise what `function(data, *arguments)` does in a worker. Lost workers raise UserError.
 
         `uses_gpu` is asked only where the answer matters, since it may have to load a library.
@@ -118,7 +118,7 @@ class _Pool(ProcessPoolExecutor):
     serve: it restarts a worker that has grown by 300 MB, as loading torch makes it.
     """
 
-    def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         with _SPAWNING:
             main = sys.modules["__main__"]
             own, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)

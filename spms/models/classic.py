@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import field, fields
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +16,13 @@ from spms.neural.recipe import COUNT, NOT_NEGATIVE, Rule, one_of
 
 _BATCH = 16_384  # rows that are transformed at once in predict
 
-S = TypeVar("S")
-
 
 def tuned(default: Any, space: Range | Choice) -> Any:
     """A field of a family's settings: its untuned value, and what tuning searches."""
     return field(default=default, metadata={"space": space})
 
 
-class Classic(Family, Generic[S]):
+class Classic[S](Family):
     settings: type[Any]  # S: a frozen dataclass of `tuned` fields, one of them `transform`
 
     @abstractmethod

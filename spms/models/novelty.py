@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
+lazy from sklearn.linear_model import LogisticRegression
 
 from spms.models.base import N_FOLDS
 from spms.models.rows import class_weights, in_batches, thin
@@ -238,11 +239,9 @@ def _joined(parts: list[_Rotation]) -> _Rotation:
 
 def _learned(plain: Novelty, rotations: list[_Rotation]) -> Novelty:
     """Logistic regression of familiar against left out, on products of the clues. Each rotation weighs the same."""
-    from sklearn.linear_model import LogisticRegression  # slow to load, and classifying needs none of it
-
     rows = _joined(rotations)
     weight = np.concatenate(
-        [np.where(r.new, 100 / max(r.new.sum(), 1), 1000 / max((~r.new).sum(), 1)) for r in rotations]
+        [np.where(r.new, 100 / r.new.sum().clip(1), 1000 / (~r.new).sum().clip(1)) for r in rotations]
     )
     low, high = np.quantile(rows.clues, [0.001, 0.999], axis=0).astype(np.float32)
     high = np.maximum(high, low + np.float32(1e-3))

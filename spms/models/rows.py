@@ -18,7 +18,7 @@ def thin(y: NDArray[np.int64], limit: int) -> tuple[NDArray[np.intp], NDArray[np
     ascending = np.sort(sizes)
     # The largest cap on a class that keeps the total within the limit.
     cap = ((limit - ascending.cumsum() + ascending) // np.arange(len(sizes), 0, -1)).max()
-    kept = np.minimum(sizes, max(cap, 1))
+    kept = np.minimum(sizes, max(int(cap), 1))
     rng = np.random.default_rng(0)
     chosen = [rng.choice(np.flatnonzero(y == label), n, replace=False) for label, n in enumerate(kept) if n]
     rows = np.sort(np.concatenate(chosen))

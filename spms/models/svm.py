@@ -1,5 +1,6 @@
 """A support vector machine with an RBF kernel, and probabilities that keep its decision."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from spms.stats.blending import sharpness
 MAX_EXACT_ROWS = 24_000
 _CALIBRATION_ROWS = 1500  # held-out rows that are enough for one parameter
 _CALIBRATION_TRAIN_ROWS = 10_000
-_USUAL_SHARPNESS = np.e  # the factor on the margins, until held-out rows show another
+_USUAL_SHARPNESS = math.e  # the factor on the margins, until held-out rows show another
 
 
 @dataclass(frozen=True)

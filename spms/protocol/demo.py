@@ -1,7 +1,6 @@
 """The demo: simulated spectra, filtered and split as in the study, and audited in three rounds by ordinary jobs."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from spms.data.chemistry import CATEGORIES
 from spms.data.dataset import NO_GROUP, build
@@ -14,9 +13,7 @@ from spms.readers import read_spectra
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names, save_categories, save_dataset
 from spms.workspace.jobs import has_had_jobs, list_jobs
-
-if TYPE_CHECKING:
-    from spms.protocol.audit import Audit
+lazy from spms.protocol.audit import Audit
 
 NAME = "demo"
 _CORE = ("mean_teacher", "control", "xgboost", "logistic")  # no more than a first answer needs
@@ -32,7 +29,7 @@ def start_demo(workspace: Workspace) -> None:
         start_job(workspace, "demo", NAME, **demos[-1].arguments)
 
 
-def run_demo(audit: "Audit", number: int) -> None:
+def run_demo(audit: Audit, number: int) -> None:
     """One round. Each is a job of its own, so that a user's job waits for one round at most."""
     workspace = audit.workspace
     if NAME not in dataset_names(workspace):

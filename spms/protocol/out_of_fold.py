@@ -26,6 +26,7 @@ from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, save_fits
 from spms.workspace.models import save_safeguards
 from spms.workspace.tuning import selected_keys
+lazy from spms.models.ensemble import PARTS, weigh
 
 _CALIBRATION_ROWS = 3000  # a checkpointed model is fitted again on as many inner folds as it takes to reach these
 _CALIBRATION_SEED = 200
@@ -33,8 +34,6 @@ _CALIBRATION_SEED = 200
 
 async def fit_ensemble(runner: Runner, members: list[Member], budget: Budget) -> tuple[Config, StoredFit]:
     """The ensemble's weights, and its five development fits. Each fold is scored by weights from the other four."""
-    from spms.models.ensemble import PARTS, weigh
-
     runner.progress.expect({ENSEMBLE: len(PARTS) * len(members)})
     parts = await asyncio.gather(*(runner.fit(ENSEMBLE, {"part": part}, members, budget) for part in PARTS))
     keys = [[record.key for record in records] for records in parts]

@@ -100,7 +100,7 @@ def scores_of(data: Development, members: Sequence[Member], fits: Sequence[Fitte
 def _sorting_errors(task: Task) -> Iterator[None]:
     try:
         yield
-    except (FitFailed, UserError):
+    except FitFailed, UserError:
         raise
     except Exception as error:
         users = task.lineup.is_users(task.model)  # the round is about it, so it is never left out

@@ -34,6 +34,7 @@ from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import MIN_GROUPS, expected_half_width
 from spms.workspace import tuning as stored
 from spms.workspace.fits import validation_curves
+lazy from spms.models.networks import SHARED
 
 REPORTING_SEEDS = range(5)
 _TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra, and every class
@@ -155,8 +156,6 @@ class Tuner:
             return
         fixed: Config = {}
         if model in self.tuning.arms and self.tuning.trials:
-            from spms.models.networks import SHARED
-
             await jobs["plain"]
             if "plain" in self.selected:  # else both arms keep the default architecture
                 fixed = {name: self.selected["plain"].config[name] for name in SHARED}

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy import io, sparse
 
 from spms.data.names import LIST_MASSES, has_role, key
 from spms.errors import UserError, abridged
@@ -39,16 +40,12 @@ def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
         ) from error
     arrays = {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
     if {"data", "indptr", "indices", "shape", "format"} <= arrays.keys():
-        from scipy import sparse  # slow to import, and few files need it
-
         stream.seek(0)
         arrays = {"x": _dense(sparse.load_npz(stream), notes.file)}
     return matrix_table(arrays, options, notes)
 
 
 def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
-    from scipy import io  # slow to import, and few files need it
-
     check_unpacked(notes.file, 8 * sum(math.prod(shape) for _, shape, _ in io.whosmat(stream)))
     stream.seek(0)
     variables = {name: value for name, value in _load_apart(stream).items() if not name.startswith("__")}

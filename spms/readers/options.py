@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ class Upload:
     data: bytes
 
 
-Source: TypeAlias = Path | Upload | pd.DataFrame | np.ndarray
+type Source = Path | Upload | pd.DataFrame | np.ndarray
 
 
 def source_name(source: Source) -> str:

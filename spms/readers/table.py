@@ -26,10 +26,10 @@ class RowBatch:
     def column(self, index: int) -> pa.Array:
         return self.cells.column(index).combine_chunks()
 
-    def where(self, keep: NDArray[np.bool_]) -> "RowBatch":
+    def where(self, keep: NDArray[np.bool_]) -> RowBatch:
         return self if keep.all() else RowBatch(self.cells.filter(keep), self.rows[keep])
 
-    def emptied(self, rows: NDArray[np.bool_]) -> "RowBatch":
+    def emptied(self, rows: NDArray[np.bool_]) -> RowBatch:
         """The same batch, with these rows blank."""
         if not rows.any():
             return self
@@ -115,7 +115,7 @@ def as_text(column: pa.Array) -> pa.Array:
             column = column.cast(pa.int64(), safe=False)
     try:
         return column.cast(pa.string()).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return pa.array(["" if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
 
 

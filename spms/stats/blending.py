@@ -32,7 +32,7 @@ class Opinion:
         pooled = np.einsum("m,mnk->nk", np.array(self.weights, logs.dtype), logs[: len(self.weights)])
         return pooled + (self.prior * _log_sizes(sizes)).astype(logs.dtype)
 
-    def times(self, factor: float) -> "Opinion":
+    def times(self, factor: float) -> Opinion:
         return Opinion(tuple(factor * weight for weight in self.weights), factor * self.prior)
 
 

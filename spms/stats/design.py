@@ -92,4 +92,4 @@ class Cells:
 
 def _within_classes(spread: Floats) -> float:
     """Degrees of freedom: a class spends one on its mean, and those that lie in one group spend one together."""
-    return float((spread - 1).sum() + max((spread == 1).sum() - 1, 0))
+    return float((spread - 1).sum() + max(int((spread == 1).sum()) - 1, 0))

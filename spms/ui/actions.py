@@ -3,15 +3,13 @@
 import time
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, Concatenate, NoReturn, ParamSpec
+from typing import Any, Concatenate, NoReturn
 
 import streamlit as st
 
 from spms.errors import UserError
 from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
-
-Arguments = ParamSpec("Arguments")
 
 _DIALOG, _REFUSAL = "dialog", "refusal"  # keys of the session state
 _TIME_TO_READ = 10  # seconds for which a refusal outlasts a refresh
@@ -44,7 +42,7 @@ def show_refusal() -> None:
             place.error(plain(message), icon=":material/error:")
 
 
-def dialog(
+def dialog[**Arguments](
     title: str,
 ) -> Callable[[Callable[Concatenate[View, Arguments], None]], Callable[Concatenate[View, Arguments], None]]:
     """Turn a function that draws a dialog into an action that opens it. It stays open until it is closed."""

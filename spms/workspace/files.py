@@ -43,7 +43,7 @@ def verify(workspace: Workspace, path: Path, way_on: str, vouch: Callable[[], bo
         return
     try:
         sound = vouch()
-    except (UserError, PermissionError, MemoryError, ImportError):  # no fault of this file
+    except UserError, PermissionError, MemoryError, ImportError:  # no fault of this file
         raise
     except Exception as error:  # on a damaged file, the libraries raise errors of every class
         raise Damaged(path, way_on) from error

@@ -93,7 +93,7 @@ def test_without_the_pool_its_values_change_nothing(data):
     before = [fit("no_pool", data, confidence_threshold=0, use_pool=used) for used in (False, True)]
     data.x[150:] = data.x[150:, ::-1]
     after = [fit("no_pool", data, confidence_threshold=0, use_pool=used) for used in (False, True)]
-    assert list(map(same, before, after)) == [True, False]
+    assert list(map(same, before, after, strict=True)) == [True, False]
 
 
 @pytest.mark.parametrize("model", ["mean_teacher", "autoencoder"])

@@ -34,7 +34,7 @@ class Arm:
     model: str
     config: Config
     holdouts: Sequence[Split]
-    baseline: "Arm | None" = None
+    baseline: Arm | None = None
     note: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # more values for its row of the results
     trained_as: str | None = None  # where that is not the model that it is drawn as

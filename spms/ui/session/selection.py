@@ -1,17 +1,15 @@
 """Choices that pages share. Most live in the URL, so that a link shows the same view."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
 
 from spms.methods import DEFAULT_METHOD, METHODS
 from spms.protocol.plan import PRESETS
 
-Option = TypeVar("Option")
 
-
-def url_choice(
+def url_choice[Option](
     label: str,
     options: Iterable[Option],
     *,

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
 from streamlit.typing import UploadedFile
 
 from spms.readers import ReadOptions, Upload
-
-Result = TypeVar("Result")
 
 _AUTOMATIC = "Automatic"
 
@@ -23,7 +21,7 @@ def identity(files: Sequence[UploadedFile]) -> tuple[str, ...]:
     return tuple(file.file_id for file in files)
 
 
-def remembered(slot: str, inputs: Hashable, compute: Callable[[], Result]) -> Result:
+def remembered[Result](slot: str, inputs: Hashable, compute: Callable[[], Result]) -> Result:
     """`compute()`, run again only when `inputs` change. It stays in this visitor's session, unseen by others."""
     kept = st.session_state.setdefault("remembered", {})
     if slot not in kept or kept[slot][0] != inputs:
