@@ -7,7 +7,7 @@ from spms.protocol.rounds import Round, fold_rows
 from spms.stats.intervals import Resampled, bootstrap, paired_interval, verdict
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
-from spms.workspace.reads import predicted_classes
+from spms.workspace.rounds import predicted_classes
 
 _USE_THE_POOL = ("self_training_svm", "autoencoder")
 

@@ -25,7 +25,7 @@ from spms.workspace.database import Damaged
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, save_fits
 from spms.workspace.models import save_safeguards
-from spms.workspace.tuning import selected_keys
+from spms.workspace.rounds import selected_keys
 lazy from spms.models.ensemble import PARTS, weigh
 
 _CALIBRATION_ROWS = 3000  # a checkpointed model is fitted again on as many inner folds as it takes to reach these

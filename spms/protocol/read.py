@@ -21,8 +21,7 @@ from spms.stats import calibration, metrics
 from spms.stats.intervals import bootstrap, score_interval
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, load_states
-from spms.workspace.reads import save_read
-from spms.workspace.rounds import thaw
+from spms.workspace.rounds import save_read, thaw
 
 
 async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:

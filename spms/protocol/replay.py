@@ -16,7 +16,7 @@ from spms.protocol.plan import Plan, PlannedFit
 from spms.protocol.rounds import Round
 from spms.protocol.runner import Runner
 from spms.protocol.tune import development_members
-from spms.workspace.reads import recorded_runs, save_replay
+from spms.workspace.rounds import recorded_runs, save_replay
 
 
 async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:

@@ -22,7 +22,7 @@ from spms.protocol.plan import PlannedFit
 from spms.protocol.tasks import Task, run_checked, uses_gpu
 from spms.stats.metrics import confusion, present_macro_f1
 from spms.workspace.database import Workspace
-from spms.workspace.fits import StoredFit, finished, load_probas, save_fits
+from spms.workspace.fits import Finished, StoredFit, load_probas, save_fits
 
 _STACK = 5  # members
 _DATA_COPIES = 4  # that a fit may hold
@@ -46,7 +46,7 @@ class Runner:
         # A dataset owns its fits, and they go with it.
         self._data_key = digest(dataset_id, data.x, data.y, data.fold, data.bundle)
         self._job_key = uuid.uuid4().hex  # for a user's estimator, whose code may change from one job to the next
-        self._finished = finished(workspace, dataset_id)
+        self._finished = Finished(workspace, dataset_id)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = ExitStack()
 

@@ -19,7 +19,7 @@ from spms.protocol.plan import ASKS
 from spms.protocol.runner import Runner
 from spms.protocol.tasks import FitFailed
 from spms.workspace.fits import validation_curves
-from spms.workspace.tuning import save_trial
+from spms.workspace.rounds import save_trial
 
 _RANDOM_TRIALS = 8  # at most this many before TPE takes over
 _EDGE = 0.05  # share of a range that counts as its edge

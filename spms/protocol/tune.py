@@ -32,7 +32,7 @@ from spms.protocol.runner import Runner
 from spms.protocol.search import Search, Trial
 from spms.protocol.tasks import FitFailed
 from spms.stats.intervals import MIN_GROUPS, expected_half_width
-from spms.workspace import tuning as stored
+from spms.workspace import rounds as stored
 from spms.workspace.fits import validation_curves
 lazy from spms.models.networks import SHARED
 

@@ -119,9 +119,9 @@ class Workspace:
                     with connection:
                         insert(connection, table, rows)
 
-    def execute(self, sql: str, *parameters: Any) -> None:
+    def execute(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
         with self.transaction() as connection:
-            connection.execute(sql, parameters).fetchall()
+            return connection.execute(sql, parameters).fetchall()
 
     def query(self, sql: str, *parameters: Any) -> pd.DataFrame:
         """Run a query on a connection that cannot write."""

@@ -65,8 +65,9 @@ def save_fits(
 class Finished(UserDict[str, StoredFit]):
     """A dataset's finished tasks by key. One whose file is damaged is not `in` it, and so is trained again."""
 
-    def __init__(self, workspace: Workspace, records: dict[str, StoredFit]) -> None:
-        super().__init__(records)
+    def __init__(self, workspace: Workspace, dataset_id: str) -> None:
+        query = "SELECT key, macro_f1, pruned, seconds, note FROM store.fits WHERE dataset_id = ? ORDER BY key, member"
+        super().__init__({key: _record(key, fits) for key, fits in workspace.query(query, dataset_id).groupby("key")})
         self._workspace = workspace
 
     def __contains__(self, key: object) -> bool:
@@ -75,12 +76,6 @@ class Finished(UserDict[str, StoredFit]):
                 verify(self._workspace, fit_path(self._workspace, str(key)), _WAY_ON, lambda: False)
                 return True
         return False
-
-
-def finished(workspace: Workspace, dataset_id: str) -> Finished:
-    columns = "key, macro_f1, pruned, seconds, note"
-    fits = workspace.query(f"SELECT {columns} FROM store.fits WHERE dataset_id = ? ORDER BY key, member", dataset_id)
-    return Finished(workspace, {key: _record(key, members) for key, members in fits.groupby("key")})
 
 
 def environments(workspace: Workspace, round_id: str) -> dict[str, str]:

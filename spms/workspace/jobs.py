@@ -12,6 +12,7 @@ from spms.errors import UserError
 from spms.workspace.database import Workspace, now
 
 _UNFINISHED = ("starting", "queued", "running")
+_OPEN = "id = ? AND ended_at IS NULL"  # a job's first end stands
 _START_WITHIN = timedelta(seconds=60)  # how long a new process may take to claim its lock
 
 
@@ -57,35 +58,28 @@ def find_job(workspace: Workspace, number: int) -> Job:
 def add_job(workspace: Workspace, kind: str, dataset: str, arguments: dict[str, Any]) -> int:
     """Record a job that some process is about to run."""
     (workspace.root / "jobs").mkdir(exist_ok=True)
-    with workspace.transaction() as connection:
-        (number,) = connection.execute(
-            "INSERT INTO store.jobs (id, kind, dataset, arguments, state, created_at, created_by) "
-            "SELECT coalesce(max(id), 0) + 1, ?, ?, ?, 'starting', ?, ? FROM store.jobs RETURNING id",
-            [kind, dataset, json.dumps(arguments), now(), workspace.user],
-        ).fetchall()[0]
+    record = (kind, dataset, json.dumps(arguments), now(), workspace.user)
+    ((number,),) = workspace.execute(
+        "INSERT INTO store.jobs (id, kind, dataset, arguments, created_at, created_by, state) "
+        "SELECT coalesce(max(id), 0) + 1, ?, ?, ?, ?, ?, 'starting' FROM store.jobs RETURNING id",
+        *record,
+    )
     return int(number)
 
 
 def report_progress(workspace: Workspace, number: int, message: str, fraction: float, left: float | None) -> None:
-    workspace.execute(
-        "UPDATE store.jobs SET message = ?, fraction = ?, seconds_left = ? WHERE id = ? AND state = 'running'",
-        message, fraction, left, number,
-    )  # fmt: skip
+    change = "UPDATE store.jobs SET message = ?, fraction = ?, seconds_left = ? WHERE id = ? AND state = 'running'"
+    workspace.execute(change, message, fraction, left, number)
 
 
 def advance_job(workspace: Workspace, number: int, state: str) -> None:
-    with workspace.transaction() as connection:
-        change = "UPDATE store.jobs SET state = ? WHERE id = ? AND ended_at IS NULL RETURNING id"
-        if not connection.execute(change, [state, number]).fetchall():
-            raise UserError("The job was cancelled before it began.")
+    if not workspace.execute(f"UPDATE store.jobs SET state = ? WHERE {_OPEN} RETURNING id", state, number):
+        raise UserError("The job was cancelled before it began.")
 
 
 def end_job(workspace: Workspace, number: int, state: str, message: str) -> None:
-    workspace.execute(
-        "UPDATE store.jobs SET state = ?, message = ?, ended_at = ?, seconds_left = NULL "
-        "WHERE id = ? AND ended_at IS NULL",
-        state, message, now(), number,
-    )  # fmt: skip
+    change = f"UPDATE store.jobs SET state = ?, message = ?, ended_at = ?, seconds_left = NULL WHERE {_OPEN}"
+    workspace.execute(change, state, message, now(), number)
 
 
 def _died(workspace: Workspace, job: Job) -> bool:

@@ -41,13 +41,10 @@ def sketch_record(round_id: str, dataset: Dataset, test: Rows) -> pd.DataFrame:
     return pd.DataFrame({"round_id": [round_id], "sketch": [table.to_parquet(compression="zstd")]})
 
 
-def keep_sketches(workspace: Workspace, name: str) -> None:
+def keep_sketches(workspace: Workspace, identity: str) -> None:
     """Before a dataset is deleted: store what its folds of format 1 lack, while their spectra are still there."""
-    for (round_id,) in workspace.rows(
-        "SELECT r.id FROM store.rounds r JOIN store.datasets d ON d.id = dataset_id "
-        "WHERE d.name = ? AND state <> 'sealed' AND r.id NOT IN (SELECT round_id FROM store.sketches)",
-        name,
-    ):
+    lacking = "dataset_id = ? AND state <> 'sealed' AND id NOT IN (SELECT round_id FROM store.sketches)"
+    for round_id in _rounds(workspace, lacking, identity):
         if (record := _from_its_dataset(workspace, round_id)) is not None:
             with workspace.transaction() as connection:
                 insert(connection, "sketches", record)
@@ -152,9 +149,8 @@ def _stored(workspace: Workspace, round_id: str) -> pd.DataFrame | None:
 
 def _from_its_dataset(workspace: Workspace, round_id: str) -> pd.DataFrame | None:
     """None where the dataset is deleted or damaged."""
-    for (name,) in workspace.rows(
-        "SELECT name FROM store.datasets WHERE id IN (SELECT dataset_id FROM store.rounds WHERE id = ?)", round_id
-    ):
+    owner = "SELECT name FROM store.datasets WHERE id IN (SELECT dataset_id FROM store.rounds WHERE id = ?)"
+    for (name,) in workspace.rows(owner, round_id):
         sql = "SELECT row FROM store.assignments WHERE round_id = ? AND fold = ? ORDER BY row"
         test = workspace.query(sql, round_id, TEST)["row"].to_numpy(np.int64)
         with suppress(Damaged):

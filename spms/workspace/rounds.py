@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.fingerprint import digest
-from spms.workspace.catalog import clear_tuning, release_round
-from spms.workspace.database import Workspace, insert, now
+from spms.workspace.database import Connection, Workspace, insert, now
+from spms.workspace.deleting import LEDGER, clear, release_round
 from spms.workspace.ledger import TEST, sketch_record
 
 
@@ -48,28 +49,89 @@ def release(workspace: Workspace, round_id: str) -> None:
 
 
 def replace_tuning(workspace: Workspace, round_id: str, tuning: dict[str, Any]) -> bool:
-    """False, and nothing changes, unless the round is sealed."""
+    """Leave the round with nothing but its folds. False, and nothing changes, unless it is sealed."""
     with workspace.transaction() as connection:
-        changed = connection.execute(
-            "UPDATE store.rounds SET tuning = ?, plan = NULL, failures = MAP {} WHERE id = ? AND state = 'sealed'",
-            [json.dumps(tuning), round_id],
-        ).fetchall() == [(1,)]
-        if changed:
-            clear_tuning(connection, round_id)
+        if changed := _change(connection, round_id, "sealed", tuning=json.dumps(tuning), plan=None, failures={}):
+            clear(connection, round_id=round_id, but=LEDGER | {"assignments"})
     return changed
 
 
+def save_trial(workspace: Workspace, round_id: str, model: str, row: dict[str, Any]) -> None:
+    with workspace.transaction() as connection:
+        insert(connection, "trials", pd.DataFrame([row]), round_id=round_id, model=model)
+
+
+def fail_trial(workspace: Workspace, round_id: str, model: str, number: int, error: str) -> None:
+    change = "UPDATE store.trials SET state = 'failed', error = ? WHERE round_id = ? AND model = ? AND trial = ?"
+    workspace.execute(change, error, round_id, model, number)
+
+
+def save_selection(
+    workspace: Workspace, round_id: str, model: str, finalists: pd.DataFrame, settings: pd.DataFrame
+) -> None:
+    with workspace.transaction() as connection:
+        insert(connection, "finalists", finalists, round_id=round_id, model=model)
+        insert(connection, "settings", settings, round_id=round_id, model=model)
+
+
+def selected_keys(workspace: Workspace, round_id: str, model: str) -> list[str]:
+    """Of the development fits of the model's selected configuration."""
+    query = "SELECT fit_keys FROM store.finalists WHERE selected AND round_id = ? AND model = ?"
+    return list(workspace.rows(query, round_id, model)[0][0])
+
+
+def save_draft(workspace: Workspace, round_id: str, plan: str, failures: dict[str, str]) -> None:
+    with workspace.transaction() as connection:
+        _change(connection, round_id, "sealed", plan=plan, failures=failures)
+
+
 def mark_frozen(workspace: Workspace, round_id: str) -> None:
-    workspace.execute(
-        "UPDATE store.rounds SET state = 'frozen', frozen_at = ?, frozen_by = ? WHERE id = ? AND state = 'sealed'",
-        now(), workspace.user, round_id,
-    )  # fmt: skip
+    with workspace.transaction() as connection:
+        _change(connection, round_id, "sealed", state="frozen", frozen_at=now(), frozen_by=workspace.user)
 
 
 def thaw(workspace: Workspace, round_id: str, failures: dict[str, str]) -> None:
     """Drop a frozen plan of which no model could be trained. Nothing has met the fold, so it is only sealed again."""
-    workspace.execute(
-        "UPDATE store.rounds SET state = 'sealed', plan = NULL, frozen_at = NULL, frozen_by = NULL, "
-        "failures = MAP(?, ?) WHERE id = ? AND state = 'frozen'",
-        list(failures), list(failures.values()), round_id,
-    )  # fmt: skip
+    dropped = dict.fromkeys(["plan", "frozen_at", "frozen_by"])
+    with workspace.transaction() as connection:
+        _change(connection, round_id, "frozen", state="sealed", failures=failures, **dropped)
+
+
+def save_read(
+    workspace: Workspace, round_id: str, tables: Iterable[tuple[str, pd.DataFrame]], failures: dict[str, str]
+) -> None:
+    """Every result in one transaction. Where the fold has been read meanwhile, that read stands."""
+    with workspace.transaction() as connection:
+        stamp = {"read_at": now(), "read_by": workspace.user}
+        if _change(connection, round_id, "frozen", state="read", failures=failures, **stamp):
+            for name, table in tables:
+                insert(connection, name, table, round_id=round_id)
+
+
+def predicted_classes(workspace: Workspace, round_id: str) -> pd.DataFrame:
+    """`model` and `predicted`, in the order of seeds and then rows."""
+    query = "SELECT model, predicted FROM store.predictions WHERE round_id = ? ORDER BY seed, row"
+    return workspace.query(query, round_id)
+
+
+def recorded_runs(workspace: Workspace, round_id: str) -> dict[tuple[str, int | None, int], list[Any]]:
+    """By model, fold and seed: each selected development fit's score, best epoch, environment and curve."""
+    recorded = workspace.rows(
+        "SELECT model, fold, seed, macro_f1, best_epoch, environment, list(val_macro_f1 ORDER BY epoch) "
+        "FROM store.selected_fits LEFT JOIN store.epochs USING (key, member) WHERE round_id = ? GROUP BY ALL",
+        round_id,
+    )
+    return {(model, fold, seed): rest for model, fold, seed, *rest in recorded}
+
+
+def save_replay(workspace: Workspace, round_id: str, runs: pd.DataFrame) -> None:
+    with workspace.transaction() as connection:
+        connection.execute("DELETE FROM store.replays WHERE round_id = ?", [round_id])
+        insert(connection, "replays", runs, round_id=round_id, replayed_at=now())
+
+
+def _change(connection: Connection, round_id: str, start: str, **values: object) -> bool:
+    """Set these columns of a round, if it is in the state `start`."""
+    columns = ", ".join(f"{name} = ?" for name in values)
+    change = f"UPDATE store.rounds SET {columns} WHERE id = ? AND state = ? RETURNING id"
+    return bool(connection.execute(change, [*values.values(), round_id, start]).fetchall())

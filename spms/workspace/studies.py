@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from spms.workspace.catalog import clear_study
 from spms.workspace.database import Workspace, insert, now
+from spms.workspace.deleting import clear
 
 
 def save_study(
@@ -12,7 +12,7 @@ def save_study(
     """Replace the study's earlier results, in one transaction. `about` is its row of the table `studies`."""
     record = pd.DataFrame([about | {"finished_at": now(), "started_by": workspace.user}])
     with workspace.transaction() as connection:
-        clear_study(connection, identity, study)
+        clear(connection, dataset_id=identity, study=study)
         insert(connection, "studies", record, dataset_id=identity, study=study)
         for table, rows in tables.items():
             insert(connection, table, rows, dataset_id=identity, study=study, position=range(len(rows)))
