@@ -8,12 +8,8 @@ import pandas as pd
 
 from spms.report.terms import Terms
 
-_SMOKE_TITLE = {
-    "text": "Smoke preset: these results mean nothing",
-    "anchor": "end",
-    "color": "currentColor",
-    "offset": 6,
-}
+_SMOKE = "Smoke preset: these results mean nothing"
+_SMOKE_TITLE = {"text": _SMOKE, "anchor": "end", "color": "currentColor", "offset": 6}
 
 
 class Text:

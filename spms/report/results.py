@@ -13,7 +13,7 @@ from spms.protocol.rounds import Round, read_before, trained_on
 from spms.report.parts import Part, Section, Text
 from spms.report.sentences import SCORED_ON, SMOKE
 from spms.report.terms import Terms, model_column
-from spms.report.verdicts import round_answer, without_unfair
+from spms.report.verdicts import headline, lost_arms, without_unfair
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
@@ -54,10 +54,12 @@ class Results:
 
     def answer(self, sentence: str) -> Text:
         """An answer says what its scores are on."""
-        return Text(sentence, self.scored_on, tone="answer")
+        scored_on = load_dataset(self.workspace, self.round.dataset).scored_on
+        return Text(sentence, SCORED_ON.format(scored_on), tone="answer")
 
-    def _ordered(self, table: pd.DataFrame) -> pd.DataFrame:
-        return in_order(table, self.terms.order)
+    def by_model(self, columns: str, view: str, rest: str = "", *parameters: object) -> pd.DataFrame:
+        """As `select`, with the models in the order of tables and legends."""
+        return in_order(self.select(columns, view, rest, *parameters), self.terms.order)
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -79,11 +81,19 @@ class Results:
 
     @property
     def headline(self) -> str:
-        if self.round.state != "read":
-            return SMOKE if self.round.smoke else "There is no verdict yet, since the test fold is unread."
-        return round_answer(
-            self.round, self.comparisons, self.scores, n_read_before=self.n_read_before, n_trained_on=self.n_trained_on
-        )
+        """What the round's pages, report and command open with."""
+        current = self.round
+        if current.state != "read":
+            return SMOKE if current.smoke else "There is no verdict yet, since the test fold is unread."
+        faults, spectra = [], f"{current.n_test:,}"
+        if n := self.n_read_before:
+            faults.append(f"This is no fresh test: {n:,} of its {spectra} spectra had been in an earlier fold.")
+        if n := self.n_trained_on:
+            faults.append(f"The scores are too high: copies of {n:,} of {spectra} test spectra were trained on.")
+        answer = f"{SMOKE} Its fits are too short for their scores to mean anything."
+        if not current.smoke:
+            answer = headline(self.comparisons, self.scores, self.terms, n_pool=current.n_pool)
+        return " ".join(filter(None, [*faults, lost_arms(current), answer]))
 
     @cached_property
     def n_read_before(self) -> int:
@@ -94,10 +104,6 @@ class Results:
     def n_trained_on(self) -> int:
         """Test spectra with a copy in the development set, which only the first release's splits let through."""
         return trained_on(self.workspace, self.round) if self.round.outdated else 0
-
-    @property
-    def scored_on(self) -> str:
-        return SCORED_ON.format(load_dataset(self.workspace, self.round.dataset).scored_on)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -129,9 +135,9 @@ class Results:
     def development(self) -> pd.DataFrame:
         """Every fit of each selected configuration on the inner folds, beside its score on all of them."""
         columns = "model, fold, seed, macro_f1, best_epoch, optimistic"
-        found = self.select(columns, "development_scores", "ORDER BY fold, seed")
-        found = found.merge(self.select("model, dev_macro_f1", "finalists", "AND selected"))
-        return self._ordered(found[found["model"].isin(self.models)])
+        found = self.by_model(columns, "development_scores", "ORDER BY fold, seed")
+        found = found[found["model"].isin(self.models)]
+        return found.merge(self.select("model, dev_macro_f1", "finalists", "AND selected"))
 
     @cached_property
     def development_means(self) -> pd.DataFrame:
@@ -142,8 +148,8 @@ class Results:
 
     def seed_pairs(self, pairing: Pairing) -> pd.DataFrame:
         """A model and its baselines on the test fold, by seed."""
-        found = self.select("model, 'Seed ' || seed AS pair, macro_f1", "seed_scores", "ORDER BY seed")
-        return self._ordered(found[found["model"].isin(pairing)])
+        found = self.by_model("model, 'Seed ' || seed AS pair, macro_f1", "seed_scores", "ORDER BY seed")
+        return found[found["model"].isin(pairing)].reset_index(drop=True)
 
     def fold_pairs(self, pairing: Pairing) -> pd.DataFrame:
         """A model and its baselines on the development set, by inner fold and seed."""
@@ -154,27 +160,18 @@ class Results:
     @cached_property
     def networks(self) -> list[str]:
         """The networks that have training curves by now, the arms first."""
-        trained = self._ordered(self.select("DISTINCT model", "curves", "AND cross_entropy IS NOT NULL"))["model"]
+        trained = self.by_model("DISTINCT model", "curves", "AND cross_entropy IS NOT NULL")["model"]
         return [model for model in trained if model in self.models]
 
     def curves(self, models: list[str]) -> pd.DataFrame:
-        found = self.select(
-            "model, fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight, gate_fraction",
-            "curves",
-            "AND list_contains(?, model) ORDER BY fold, seed, epoch",
-            models,
-        )
-        return self._ordered(found)
+        columns = "model, fold, seed, epoch, val_macro_f1, cross_entropy, consistency, weight, gate_fraction"
+        return self.by_model(columns, "curves", "AND list_contains(?, model) ORDER BY fold, seed, epoch", models)
 
     @cached_property
     def replays(self) -> pd.DataFrame:
-        found = self.select(
-            "model, fold, seed, exact, recorded_macro_f1, replayed_macro_f1, "
-            "recorded_best_epoch, replayed_best_epoch, environment_change, replayed_at",
-            "replays",
-            "ORDER BY fold, seed",
-        )
-        return self._ordered(found)
+        scores = "recorded_macro_f1, replayed_macro_f1, recorded_best_epoch, replayed_best_epoch"
+        columns = f"model, fold, seed, exact, {scores}, environment_change, replayed_at"
+        return self.by_model(columns, "replays", "ORDER BY fold, seed")
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
@@ -190,7 +187,7 @@ class Results:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return self._ordered(self.select("model, trial, state, macro_f1, seconds, error", "trials", "ORDER BY trial"))
+        return self.by_model("model, trial, state, macro_f1, seconds, error", "trials", "ORDER BY trial")
 
     @cached_property
     def budgets(self) -> pd.DataFrame:
@@ -199,21 +196,21 @@ class Results:
         asked = {*self.models, *trials["model"]} - set(self.round.tuning.unsearched if self.round.tuning else ())
         searched = [model for model in self.terms.order if model in asked]
         states = {state: trials["state"] == state for state in ("complete", "pruned", "failed")}
-        by_model = trials.assign(**states).groupby("model")
-        spent = by_model[[*states, "seconds"]].sum().reindex(searched, fill_value=0)
+        of_model = trials.assign(**states).groupby("model")
+        spent = of_model[[*states, "seconds"]].sum().reindex(searched, fill_value=0)
         spent.insert(0, "trials_allowed", allowed)
         spent.insert(1, "trials_run", spent[list(states)].sum(axis=1))
-        return spent.assign(best_macro_f1=by_model["macro_f1"].max()).reset_index()
+        return spent.assign(best_macro_f1=of_model["macro_f1"].max()).reset_index()
 
     @cached_property
     def finalists(self) -> pd.DataFrame:
         columns = "model, trial, dev_macro_f1, optimistic, selected"
-        return self._ordered(self.select(columns, "finalists", "ORDER BY dev_macro_f1 DESC"))
+        return self.by_model(columns, "finalists", "ORDER BY dev_macro_f1 DESC")
 
     @cached_property
     def settings(self) -> pd.DataFrame:
         """Each setting of each selected configuration, in words."""
-        found = self._ordered(self.select("model, name, value, searched, at_edge, importance", "settings"))
+        found = self.by_model("model, name, value, searched, at_edge, importance", "settings")
         return found.assign(
             name=found["name"].map(self.terms.setting),
             value=found["value"].map(self.terms.value),
@@ -255,6 +252,5 @@ def _read_tables(root: Path, round_id: str) -> dict[str, pd.DataFrame]:
 def _wide(table: pd.DataFrame, index: str, values: str) -> pd.DataFrame:
     """A column for each model, with rows and columns in the table's order."""
     wide = table.pivot(index=index, columns="model", values=values)
-    return (
-        wide.loc[table[index].unique(), table["model"].unique()].rename_axis(columns=None).rename(columns=model_column)
-    )
+    wide = wide.loc[table[index].unique(), table["model"].unique()]
+    return wide.rename_axis(columns=None).rename(columns=model_column)

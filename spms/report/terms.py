@@ -122,17 +122,7 @@ _SETTINGS = {
     "threshold": "Pseudo-label threshold",
     "pseudo_weight": "Pseudo-label weight",
 }
-_VALUES = {
-    "sqrt": "square root",
-    "cbrt": "cube root",
-    "dropout": "peak dropout",
-    "True": "yes",
-    "False": "no",
-}
-
-
-def _unknown(config: Config) -> str:
-    return "an added loss that this version of spms cannot describe"
+_VALUES = {"sqrt": "square root", "cbrt": "cube root", "dropout": "peak dropout", "True": "yes", "False": "no"}
 
 
 @dataclass(frozen=True)
@@ -149,7 +139,7 @@ class Wording:
     curves: dict[str, Curve] = field(default_factory=_CURVES.copy)
     settings: dict[str, str] = field(default_factory=dict)
     values: dict[str, str] = field(default_factory=dict)
-    describe: Callable[[Config], str] = _unknown
+    describe: Callable[[Config], str] = lambda config: "an added loss that this version of spms cannot describe"
 
 
 def wording(method: str) -> Wording:
@@ -222,18 +212,14 @@ class Terms:
             for pairing in self.pairings
             if pairing.no_pool and pairing.model != self.method
         }
-        return (
-            _HELP
-            | users
-            | {
-                **{column: curve.help for column, curve in method.curves.items()},
-                self.method: method.help,
-                CONTROL: f"{method.title}'s whole recipe without the {method.term}, tuned with the same budget.",
-                TWIN: f"The selected {method.title} with only its {method.weight} set to zero.",
-                NO_POOL: f"The selected {method.title}, with labeled spectra in the places of the unlabeled ones.",
-                "worth": f"How many more labels the twin needs to match {method.title}, where the pool helps.",
-            }
-        )
+        own = {
+            self.method: method.help,
+            CONTROL: f"{method.title}'s whole recipe without the {method.term}, tuned with the same budget.",
+            TWIN: f"The selected {method.title} with only its {method.weight} set to zero.",
+            NO_POOL: f"The selected {method.title}, with labeled spectra in the places of the unlabeled ones.",
+            "worth": f"How many more labels the twin needs to match {method.title}, where the pool helps.",
+        }
+        return _HELP | users | {column: curve.help for column, curve in method.curves.items()} | own
 
     def setting(self, name: str) -> str:
         return self.wording.settings.get(name) or _SETTINGS.get(name) or _spelled(name)

@@ -7,7 +7,7 @@ import pandas as pd
 from spms.models import CONTROL, NO_POOL, TWIN
 from spms.protocol.plan import EMPTY_POOL, Pairing, Plan, failures_text
 from spms.protocol.rounds import Round
-from spms.report.sentences import SMOKE, best_score, interval, signed
+from spms.report.sentences import best_score, interval, signed
 from spms.report.terms import Terms, Wording, baselines, listed
 
 _SAME, _UNSURE = "no practical effect", "inconclusive"
@@ -47,18 +47,6 @@ def without_unfair(comparisons: pd.DataFrame, plan: Plan, *, n_trained_on: int) 
         elif n_trained_on:
             shown.loc[index, "note"] = "There is no verdict, since copies of test spectra were trained on."
     return shown.assign(verdict=shown["verdict"].where(shown["note"] == comparisons["note"]))
-
-
-def round_answer(
-    current: Round, comparisons: pd.DataFrame, scores: pd.DataFrame, *, n_read_before: int, n_trained_on: int = 0
-) -> str:
-    """What a read round's pages, report and command open with."""
-    smoke = f"{SMOKE} Its fits are too short for their scores to mean anything."
-    answer = smoke if current.smoke else headline(comparisons, scores, Terms.of(current.tuning), n_pool=current.n_pool)
-    reused = f"This is no fresh test: {n_read_before:,} of its {current.n_test:,} spectra had been in an earlier fold."
-    leaked = f"The scores are too high: copies of {n_trained_on:,} of {current.n_test:,} test spectra were trained on."
-    faults = [reused if n_read_before else "", leaked if n_trained_on else "", lost_arms(current)]
-    return " ".join(filter(None, [*faults, answer]))
 
 
 def headline(comparisons: pd.DataFrame, scores: pd.DataFrame, terms: Terms, *, n_pool: int) -> str:

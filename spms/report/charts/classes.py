@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import GRAY, label_width, named_rows, row_axis, tip
+from spms.report.charts.style import GRAY, label_width, named_rows, row_axis, tips
 from spms.report.terms import Terms
 
 PRINTED_BELOW = 0.9
@@ -23,16 +23,10 @@ def class_heatmap(scores: pd.DataFrame, terms: Terms, width: int) -> alt.HConcat
     cell = min(120, max(30, (width - label_width(labels) - _BARS - 20) // len(models)))
     height = len(labels) * (22 if len(labels) > 10 else 32)
     lowest = min(0.8, math.floor(10 * rows["f1"].min()) / 10)
-    order = alt.Scale(domain=labels)
     base = alt.Chart().encode(
         x=alt.X("model:N", title=None, scale=alt.Scale(domain=models), axis=_column_axis(models, cell)),
         y=named_rows("label", labels),
-        tooltip=[
-            tip("label", "Class"),
-            tip("model", "Model"),
-            tip("f1", "F1", ".3f"),
-            tip("support", "Test particles", ",d"),
-        ],
+        tooltip=tips("label", "model", "f1:.3f", "support:,d"),
     )
     color = alt.Color(
         "f1:Q",
@@ -46,19 +40,12 @@ def class_heatmap(scores: pd.DataFrame, terms: Terms, width: int) -> alt.HConcat
         .mark_text(fontSize=11)
         .encode(text=alt.Text("f1:Q", format=".2f"), color=_ink(f"datum.f1 < {(lowest + 1) / 2}")),
     ]
-    support = (
-        alt.Chart()
-        .transform_aggregate(support="max(support)", groupby=["label"])
-        .encode(
-            x=alt.X(
-                "support:Q",
-                title="Test particles",
-                scale=alt.Scale(nice=False),
-                axis=alt.Axis(orient="top", labels=False, ticks=False, grid=False, domain=False),
-            ),
-            y=alt.Y("label:N", scale=order, axis=None),
-            tooltip=[tip("label", "Class"), tip("support", "Test particles", ",d")],
-        )
+    heading = alt.Axis(orient="top", labels=False, ticks=False, grid=False, domain=False)
+    support = alt.Chart().transform_aggregate(support="max(support)", groupby=["label"])
+    support = support.encode(
+        x=alt.X("support:Q", title="Test particles", axis=heading).scale(nice=False),
+        y=alt.Y("label:N", axis=None).scale(domain=labels),
+        tooltip=tips("label", "support:,d"),
     )
     bars = [
         support.mark_bar(color=GRAY, size=12),
@@ -77,21 +64,18 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
     cell = min(110, max(24, (width - label_width(labels) - 40) // len(labels)))
     order = alt.Scale(domain=labels)
     rows = cells.assign(count=[f"{n:.0f}" if n >= 1 else "<1" for n in cells["particles"]])
+    titles = {"label": "True class", "predicted": "Predicted class", "share": "Share of the true class"}
+    columns = _column_axis(labels, cell, angle=-90, **_GRID)
     base = alt.Chart().encode(
-        x=alt.X(
-            "predicted:N", title="Predicted class", scale=order, axis=_column_axis(labels, cell, angle=-90, **_GRID)
+        x=alt.X("predicted:N", title=titles["predicted"], scale=order, axis=columns),
+        y=alt.Y("label:N", title=titles["label"], scale=order, axis=row_axis(maxExtent=label_width(labels), **_GRID)),
+        tooltip=tips(
+            "label", "predicted", "particles:,.1~f", "share:.1%", particles="Particles, mean over seeds", **titles
         ),
-        y=alt.Y("label:N", title="True class", scale=order, axis=row_axis(maxExtent=label_width(labels), **_GRID)),
-        tooltip=[
-            tip("label", "True class"),
-            tip("predicted", "Predicted class"),
-            tip("particles", "Particles, mean over seeds", ",.1~f"),
-            tip("share", "Share of the true class", ".1%"),
-        ],
     )
     color = alt.Color(
         "share:Q",
-        title="Share of the true class",
+        title=titles["share"],
         scale=alt.Scale(type="sqrt", domain=[0, 1], range=[_LIGHT, _DARK], interpolate="lab"),
         legend=_swatches([0.01, 0.1, 0.25, 0.5, 1], "~%"),
     )
@@ -103,11 +87,8 @@ def confusion_matrix(cells: pd.DataFrame, width: int) -> alt.HConcatChart:
             text="count:N", color=_ink("datum.share > 0.3")
         ),
     ]
-    matrix = alt.LayerChart(
-        layer=layers,
-        width=cell * len(labels),
-        height=min(cell, 22 if len(labels) > 10 else 40) * len(labels),
-    )
+    height = min(cell, 22 if len(labels) > 10 else 40) * len(labels)
+    matrix = alt.LayerChart(layer=layers, width=cell * len(labels), height=height)
     return alt.HConcatChart(data=rows, hconcat=[matrix])  # a panel keeps its size, where a chart would stretch
 
 
@@ -123,16 +104,8 @@ def _column_axis(names: list[str], cell: int, *, angle: int = -40, **options: An
 
 def _swatches(values: list[float], number_format: str) -> alt.Legend:
     """Not a gradient: Vega finds that through the page's address, which changes with the selection."""
-    return alt.Legend(
-        type="symbol",
-        symbolType="square",
-        symbolStrokeWidth=0,
-        symbolSize=200,
-        values=values,
-        format=number_format,
-        orient="bottom",
-        offset=10,
-    )
+    squares: dict[str, Any] = {"type": "symbol", "symbolType": "square", "symbolStrokeWidth": 0, "symbolSize": 200}
+    return alt.Legend(values=values, format=number_format, orient="bottom", offset=10, **squares)
 
 
 def _ink(dark_cell: str) -> dict[str, object]:

@@ -5,15 +5,16 @@ import numpy as np
 import pandas as pd
 
 from spms.report.charts.counts import count_bars
-from spms.report.charts.style import ACCENT, INK, LABEL_LIMIT, Chart, interval_tips, named_rows, tip, top_legend
+from spms.report.charts.style import ACCENT, INK, LABEL_LIMIT, Chart, named_rows, tips, top_legend
 
 _COUNTED, _CORRECTED = "Counted", "Corrected for known confusions"
 _CORRECTED_COLOR = "#CC6677"
 _COLORS = ["#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#EE7733"]  # Tol's
 _OTHER = "(all others)"
 _MUTED = {_OTHER: "#C9BFAE", "(unknown)": "#8A8A8A", "(rejected)": "#505050"}
+_BIN_TITLES = {"name": "Class", "place": "Bin", "total": "In the bin"}
 _SHARE = "Fraction of detected particles"
-_INTERVAL = [tip("fraction", "Fraction", ".1%"), *interval_tips(".1%")]
+_INTERVAL = ("fraction:.1%", "low:.1%", "high:.1%")
 
 
 def overall(table: pd.DataFrame) -> Chart:
@@ -32,7 +33,7 @@ def overall(table: pd.DataFrame) -> Chart:
         x=x.axis(format="~%", tickCount=6),
         y=named_rows("name", rows["name"]),
         color=color.scale(domain=kinds, range=[ACCENT, _CORRECTED_COLOR]),
-        tooltip=[tip("name", "Class"), tip("estimate", "Estimate"), tip("particles", "Counted", ",d"), *_INTERVAL],
+        tooltip=tips("name", "estimate", "particles:,d", *_INTERVAL, name="Class", particles="Counted"),
     )
     bars, diamonds = (base.transform_filter(alt.datum.estimate == kind) for kind in (_COUNTED, _CORRECTED))
     span, lift = {"x": alt.X("low:Q", title=_SHARE), "x2": "high:Q"}, -5 if len(corrected) else 0
@@ -79,13 +80,7 @@ def stacked(table: pd.DataFrame) -> Chart:
             y2="bottom",
             color=alt.Color("shown:N", title=None).scale(domain=list(colors), range=list(colors.values())),
             opacity=alt.when("datum.total < 10").then(alt.value(0.4)).otherwise(alt.value(1)),
-            tooltip=[
-                tip("name", "Class"),
-                tip("place", "Bin"),
-                tip("particles", "Particles", ",d"),
-                tip("total", "In the bin", ",d"),
-                *_INTERVAL,
-            ],
+            tooltip=tips("name", "place", "particles:,d", "total:,d", *_INTERVAL, **_BIN_TITLES),
         )
     )
 

@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from spms.report.charts.style import ACCENT, GRAY, Chart, named_rows, tip, value_axis
+from spms.report.charts.style import ACCENT, GRAY, Chart, named_rows, tips, value_axis
 
 _ROW = alt.Step(22)
 _RULE_COLORS = ["#CC6677", "#DDCC77", "#AA4499", "#88CCEE"]  # Tol's, apart from the models' green and orange
@@ -21,8 +21,9 @@ def count_bars(
     """A bar for each row's `value`, a count or a `share`, in the table's order. A row whose `muted` is true is gray."""
     table, style = table.assign(muted=table.get("muted", False)), ".0%" if share else ",d"
     axis = value_axis(unit, [0, 1.1 * max(1, int(table[value].max()))], format=style, tickMinStep=0.2 if share else 1)
+    tooltip = tips(by, f"{value}:{style}", **{by: title, value: unit})
     base = alt.Chart(table[[by, value, "muted"]]).encode(
-        x=alt.X(f"{value}:Q", **axis), y=named_rows(by, table[by]), tooltip=[tip(by, title), tip(value, unit, style)]
+        x=alt.X(f"{value}:Q", **axis), y=named_rows(by, table[by]), tooltip=tooltip
     )
     bars = base.mark_bar().encode(color=alt.when("datum.muted").then(alt.value(GRAY)).otherwise(alt.value(ACCENT)))
     numbers = base.mark_text(align="left", dx=4).encode(text=alt.Text(f"{value}:Q", format=style))
@@ -51,12 +52,6 @@ def drop_bars(counts: pd.DataFrame) -> Chart:
             color=alt.Color("rule:N", title="Dropped for")
             .scale(domain=rules, range=_RULE_COLORS)
             .legend(orient="top", columns=2),
-            tooltip=[
-                tip("label", "Class"),
-                tip("rule", "Dropped for"),
-                tip("dropped", "Dropped", ",d"),
-                tip("imported", "Imported", ",d"),
-                tip("share", "Share", ".1%"),
-            ],
+            tooltip=tips("label", "rule", "dropped:,d", "imported:,d", "share:.1%", rule="Dropped for"),
         )
     )

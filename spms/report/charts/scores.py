@@ -14,14 +14,13 @@ from spms.report.charts.style import (
     TICK,
     beside,
     estimate_layers,
-    interval_tips,
     model_color,
     model_panels,
     model_shape,
     named_rows,
     number_columns,
     padded,
-    tip,
+    tips,
     top_legend,
     value_axis,
 )
@@ -35,19 +34,13 @@ _STRIP = 0.42  # the counts stand in a strip under the diagram, this tall on the
 
 def score_intervals(scores: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """Rows of the view `scores`: mean, interval and development tick, with three columns of numbers."""
-    shown = scores[["macro_f1", "low", "high", "dev_macro_f1"]].stack()
-    axis = value_axis("Macro-F1 (higher is better)", padded(shown))
+    axis = value_axis("Macro-F1 (higher is better)", padded(scores[["macro_f1", "low", "high", "dev_macro_f1"]]))
     color = model_color(scores["model"], terms)
     test, development = "Test fold, with 95% interval", "Development set"
     key = alt.Scale(domain=[test, development], range=["circle", TICK])
     legend = top_legend(symbolFillColor=GRAY, symbolStrokeColor=INK, symbolSize=70, symbolStrokeWidth=1.5, offset=30)
-    tooltip = [
-        tip("model", "Model"),
-        tip("macro_f1", "Test macro-F1", ".4f"),
-        *interval_tips(".4f"),
-        tip("dev_macro_f1", "Development macro-F1", ".4f"),
-        tip("seeds", "Seeds", "d"),
-    ]
+    titles = {"macro_f1": "Test macro-F1", "dev_macro_f1": "Development macro-F1"}
+    tooltip = tips("model", "macro_f1:.4f", "low:.4f", "high:.4f", "dev_macro_f1:.4f", "seeds:d", **titles)
     base = alt.Chart().encode(y=named_rows("model", map(terms.name, scores["model"])), tooltip=tooltip)
     shape = alt.Shape("test:N", scale=key, legend=legend)
     layers = [
@@ -61,17 +54,14 @@ def score_intervals(scores: pd.DataFrame, terms: Terms) -> alt.LayerChart:
 def development_scores(runs: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """A dot for each fit, and a tick at each model's score on all inner folds together."""
     means = runs.groupby("model")["dev_macro_f1"].first().sort_values(ascending=False)
-    axis = value_axis(
-        "Macro-F1 on the development set (not a test score)", padded(pd.concat([runs["macro_f1"], means]))
-    )
+    axis = value_axis("Macro-F1 on the development set (not a test score)", padded(runs[["macro_f1", "dev_macro_f1"]]))
     base = alt.Chart().encode(y=named_rows("model", map(terms.name, means.index)), x=alt.X("macro_f1:Q", **axis))
     mean = base.transform_aggregate(macro_f1="mean(dev_macro_f1)", groupby=["model"]).encode(
-        tooltip=[tip("model", "Model"), tip("macro_f1", "Macro-F1 on all folds", ".4f")]
+        tooltip=tips("model", "macro_f1:.4f", macro_f1="Macro-F1 on all folds")
     )
     layers = [
         base.mark_point(filled=True, size=60, opacity=0.6).encode(
-            color=model_color(runs["model"], terms),
-            tooltip=[tip("fold", "Inner fold"), tip("seed", "Seed"), tip("macro_f1", "Macro-F1", ".4f")],
+            color=model_color(runs["model"], terms), tooltip=tips("fold", "seed", "macro_f1:.4f")
         ),
         mean.mark_point(stroke=INK, size=150, opacity=1, shape=TICK),
         mean.mark_text().encode(x=beside(30), text=alt.Text("macro_f1:Q", format=".3f")),
@@ -87,14 +77,8 @@ def differences(comparisons: pd.DataFrame, terms: Terms, title: str = "Differenc
         rows["pair"] = "v" + rows["round"].astype(str) + ": " + rows["pair"]
     rows["verdict"] = rows["verdict"].astype(object).fillna("no verdict")
     rows["lower_margin"] = -rows["margin"]
-    shown = rows[["difference", "low", "high", "margin", "lower_margin"]].stack()
-    axis = value_axis(title, padded(shown, share=0.1))
-    tooltip = [
-        tip("pair", "Comparison"),
-        tip("difference", "Difference", "+.4f"),
-        *interval_tips("+.4f"),
-        tip("verdict", "Verdict"),
-    ]
+    axis = value_axis(title, padded(rows[["difference", "low", "high", "margin", "lower_margin"]], share=0.1))
+    tooltip = tips("pair", "difference:+.4f", "low:+.4f", "high:+.4f", "verdict", pair="Comparison")
     base = alt.Chart().encode(y=named_rows("pair", rows["pair"]), tooltip=tooltip)
     color = model_color(comparisons["model"], terms)
     band = alt.Chart().transform_aggregate(lower_margin="min(lower_margin)", margin="max(margin)")
@@ -114,11 +98,10 @@ def pairs(fits: pd.DataFrame, terms: Terms, title: str) -> alt.LayerChart:
     color = model_color(fits["model"], terms, legend=True)
     x, y = alt.X("macro_f1:Q", **value_axis(title, padded(fits["macro_f1"]))), named_rows("pair", fits["pair"])
     base = alt.Chart().encode(x=x, y=y)
-    tooltip = [tip("model", "Model"), tip("pair", "Fit"), tip("macro_f1", "Macro-F1", ".4f")]
     dots = base.mark_point(filled=True, size=110, opacity=0.85)
     layers = [
         base.mark_line(color=GRAY, strokeWidth=1.5).encode(detail="pair:N"),
-        dots.encode(color=color, shape=model_shape(color), tooltip=tooltip),
+        dots.encode(color=color, shape=model_shape(color), tooltip=tips("model", "pair", "macro_f1:.4f")),
     ]
     return alt.LayerChart(data=terms.titled(fits), layer=layers, height=24 * fits["pair"].nunique())
 
@@ -149,12 +132,8 @@ def reliability_diagrams(bins: pd.DataFrame, terms: Terms, width: int) -> alt.Fa
         domain=False,
         labelPadding=5,
     )
-    tooltip = [
-        tip("model", "Model"),
-        tip("confidence", "Mean confidence", ".1%"),
-        tip("accuracy", "Share correct", ".1%"),
-        tip("particles", "Particles, mean over seeds", ",.1~f"),
-    ]
+    titles = {"confidence": "Mean confidence", "accuracy": "Share correct", "particles": "Particles, mean over seeds"}
+    tooltip = tips("model", "confidence:.1%", "accuracy:.1%", "particles:,.1~f", **titles)
     color = model_color(bins["model"], terms)
     curve = alt.Chart().encode(x=alt.X("confidence:Q", **x), y=alt.Y("accuracy:Q", **y), color=color, tooltip=tooltip)
     counts = alt.Chart().encode(y=alt.Y("top:Q", **y), tooltip=tooltip)
@@ -175,18 +154,10 @@ def ece_bars(scores: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """A bar for each `model`'s `ece`, with a tick at its `ece_floor` and its `ece_excess` in figures."""
     top = 1.05 * float(scores[["ece", "ece_floor"]].max(axis=None))
     axis = value_axis("Expected calibration error, ECE", [0, top])
-    tooltip = [
-        tip("model", "Model"),
-        tip("ece", "ECE", ".4f"),
-        tip("ece_floor", "ECE floor", ".4f"),
-        tip("ece_excess", "Excess over the floor", "+.4f"),
-    ]
+    tooltip = tips("model", "ece:.4f", "ece_floor:.4f", "ece_excess:+.4f")
     base = alt.Chart().encode(y=named_rows("model", map(terms.name, scores["model"])), tooltip=tooltip)
-    key = alt.Shape(
-        "floor:N",
-        scale=alt.Scale(range=[TICK]),
-        legend=top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400, offset=30),
-    )
+    legend = top_legend(symbolSize=70, symbolStrokeWidth=1.5, labelLimit=400, offset=30)
+    key = alt.Shape("floor:N", legend=legend).scale(range=[TICK])
     layers = [
         base.mark_bar(size=14).encode(x=alt.X("ece:Q", **axis), color=model_color(scores["model"], terms)),
         base.mark_point(stroke=INK, size=200, opacity=1).encode(x=alt.X("ece_floor:Q", **axis), shape=key),

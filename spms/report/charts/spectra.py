@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from spms.data.ions import candidate_ions
 from spms.data.peaks import NEGATIVE, POSITIVE, PeakAxis
-from spms.report.charts.style import AXIS, GRAY, WIDE, Chart, tip, top_legend
+from spms.report.charts.style import AXIS, GRAY, WIDE, Chart, tips, top_legend
 
 _STICK = "#3B8BC2"  # reads on white and on black
 _AXIS_WIDTH = 70  # pixels
 _MAX_LABELS = 12
 _IONS = {frozenset([NEGATIVE]): " of negative ions", frozenset([POSITIVE]): " of positive ions"}
 _OWN, _DECIDING, _OTHER = "This particle", "Peaks that decided the call", "Mirrored"
-_COLORS = {_OWN: "#3B8BC2", _DECIDING: "#CC6677", _OTHER: GRAY}
+_COLORS = {_OWN: _STICK, _DECIDING: "#CC6677", _OTHER: GRAY}
 _LABEL_ROOM = 14  # pixels
 
 
@@ -49,7 +49,7 @@ def sticks(table: pd.DataFrame, width: int = WIDE) -> Chart:
     return alt.vconcat(*(panel.properties(width=width - _AXIS_WIDTH) for panel in panels), spacing=12)
 
 
-def peak_channel(rows: pd.DataFrame, width: int) -> tuple[alt.X, float | None]:
+def _peak_channel(rows: pd.DataFrame, width: int) -> tuple[alt.X, float | None]:
     """The x channel for rows of a `spectrum_table`, and the m/z that a pixel spans unless the peaks are channels."""
     peaks = rows["peak"].drop_duplicates()
     if rows["mz"].isna().any():
@@ -61,30 +61,26 @@ def peak_channel(rows: pd.DataFrame, width: int) -> tuple[alt.X, float | None]:
     return x, (high - low) / (width - _AXIS_WIDTH)
 
 
-def peak_tips(rows: pd.DataFrame) -> list[alt.Tooltip]:
-    peak = tip("peak", "m/z" if rows["mz"].notna().all() else "Channel")
-    ions = [tip("ions", "Candidate ions")] if rows["ions"].any() else []
-    return [peak, *ions, tip("share", "Share of signal", ".1%")]
+def _peak_tips(rows: pd.DataFrame) -> list[alt.Tooltip]:
+    fields = ["peak", "ions"] if rows["ions"].any() else ["peak"]
+    peak = "m/z" if rows["mz"].notna().all() else "Channel"
+    return tips(*fields, "share:.1%", peak=peak, ions="Candidate ions", share="Share of signal")
 
 
 def _panel(name: str, rows: pd.DataFrame, *, width: int, height: int) -> alt.LayerChart:
-    x, mz_per_pixel = peak_channel(rows, width)
+    x, mz_per_pixel = _peak_channel(rows, width)
     found = rows[rows["share"] > 0]
     found = found.assign(note=_notes(found, mz_per_pixel) if mz_per_pixel else "")
     top = rows["share"].max() * (1 + 40 / height) or 1  # room for a label of two lines
     y = alt.Y("share:Q", title="Share of signal").scale(domain=[0, top], nice=False).axis(format="~%", tickCount=4)
-    base = alt.Chart().encode(x=x, y=y, tooltip=[*peak_tips(rows), tip("intensity", "Intensity", ".4~g")])
-    return alt.LayerChart(
-        data=found.drop(columns="spectrum"),
-        layer=[
-            base.mark_rule(color=_STICK, strokeWidth=2 if len(rows) > 60 else 6).encode(y2=alt.datum(0)),
-            base.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13)
-            .encode(text="note:N")
-            .transform_filter("datum.note != ''"),
-        ],
-        title=alt.Title(name, anchor="start", fontSize=13, limit=700),
-        height=height,
-    )
+    base = alt.Chart().encode(x=x, y=y, tooltip=_peak_tips(rows) + tips("intensity:.4~g"))
+    noted = base.transform_filter("datum.note != ''").encode(text="note:N")
+    layers = [
+        base.mark_rule(color=_STICK, strokeWidth=2 if len(rows) > 60 else 6).encode(y2=alt.datum(0)),
+        noted.mark_text(baseline="bottom", dy=-16, fontSize=11, lineBreak="\n", lineHeight=13),
+    ]
+    title = alt.Title(name, anchor="start", fontSize=13, limit=700)
+    return alt.LayerChart(data=found.drop(columns="spectrum"), layer=layers, title=title, height=height)
 
 
 def _notes(found: pd.DataFrame, mz_per_pixel: float) -> list[str]:
@@ -105,7 +101,7 @@ def _notes(found: pd.DataFrame, mz_per_pixel: float) -> list[str]:
 def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) -> Chart:
     """A panel for each spectrum of a `spectrum_table` but the first, which each panel shows upright."""
     own, *others = (rows for _, rows in table.groupby("spectrum", sort=False))
-    x, mz_per_pixel = peak_channel(table, width)
+    x, mz_per_pixel = _peak_channel(table, width)
     notes = _deciding_notes(own, deciding, _LABEL_ROOM * mz_per_pixel) if mz_per_pixel else {}
     kind = own["peak"].isin(deciding).map({True: _DECIDING, False: _OWN})
     own = own.assign(height=own["share"], kind=kind, note=[notes.get(peak, "") for peak in own["peak"]])
@@ -115,16 +111,14 @@ def mirrored(table: pd.DataFrame, deciding: Sequence[str], width: int = WIDE) ->
         y=alt.Y("height:Q", title="Share of signal, square-root scale")
         .scale(type="sqrt", domain=[-1.05 * table["share"].max(), 1.3 * table["share"].max()], nice=False)
         .axis(labelExpr="format(abs(datum.value), '~%')", values=[-0.8, -0.4, -0.1, 0, 0.1, 0.4, 0.8]),
-        tooltip=[tip("spectrum", "Spectrum"), *peak_tips(table)],
+        tooltip=tips("spectrum") + _peak_tips(table),
     )
     color = alt.Color("kind:N", legend=top_legend(values=kinds, symbolType="stroke"))
+    color = color.scale(domain=list(_COLORS), range=list(_COLORS.values()))
+    noted = base.transform_filter("datum.note != ''").encode(text="note:N")
     layers = [
-        base.mark_rule(strokeWidth=2 if len(own) > 60 else 6).encode(
-            y2=alt.datum(0), color=color.scale(domain=list(_COLORS), range=list(_COLORS.values()))
-        ),
-        base.mark_text(baseline="bottom", dy=-3, fontSize=11)
-        .encode(text="note:N")
-        .transform_filter("datum.note != ''"),
+        base.mark_rule(strokeWidth=2 if len(own) > 60 else 6).encode(y2=alt.datum(0), color=color),
+        noted.mark_text(baseline="bottom", dy=-3, fontSize=11),
     ]
 
     def panel(other: pd.DataFrame) -> Chart:

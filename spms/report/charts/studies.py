@@ -12,12 +12,11 @@ from spms.report.charts.style import (
     SHAPES,
     beside,
     estimate_layers,
-    interval_tips,
     model_color,
     model_shape,
     named_rows,
     padded,
-    tip,
+    tips,
     top_legend,
     value_axis,
 )
@@ -25,21 +24,21 @@ from spms.report.terms import Terms
 
 SCORE = "Macro-F1 on held-out development spectra"
 _SPLIT_COLORS = [ACCENT, "#CC6677", "#999933", "#AA4499", "#88CCEE", "#882255", "#44AA99", "#DDCC77", GRAY]  # Tol's
-_SCORE_TIPS = [tip("macro_f1", "Macro-F1", ".3f"), *interval_tips(".3f", "score_low", "score_high")]
+_SCORES = ["macro_f1", "score_low", "score_high"]
+_SCORE_TIPS = tips("macro_f1:.3f", "score_low:.3f", "score_high:.3f", score_low="95% low", score_high="95% high")
 
 
 def learning_curves(results: pd.DataFrame, terms: Terms) -> alt.LayerChart:
     """Each model's score against the labels that it had."""
     color = model_color(results["model"], terms, legend=True)
     x = alt.X("setting:O", title="Label budget", sort=results["setting"].unique().tolist()).axis(labelAngle=0)
-    axis = value_axis("Macro-F1", padded(results[["macro_f1", "score_low", "score_high"]].stack()))
-    base = alt.Chart().encode(x=x, color=color, tooltip=[tip("model", "Model"), tip("setting", "Labels"), *_SCORE_TIPS])
+    axis = value_axis("Macro-F1", padded(results[_SCORES]))
+    base = alt.Chart().encode(x=x, color=color, tooltip=tips("model", "setting", setting="Labels") + _SCORE_TIPS)
+    score = base.encode(y=alt.Y("macro_f1:Q", **axis))
     layers = [
         base.mark_rule(opacity=0.6).encode(y=alt.Y("score_low:Q", **axis), y2="score_high:Q"),
-        base.mark_line(strokeWidth=2).encode(y=alt.Y("macro_f1:Q", **axis)),
-        base.mark_point(filled=True, size=80, opacity=1).encode(
-            y=alt.Y("macro_f1:Q", **axis), shape=model_shape(color)
-        ),
+        score.mark_line(strokeWidth=2),
+        score.mark_point(filled=True, size=80, opacity=1).encode(shape=model_shape(color)),
     ]
     return alt.LayerChart(data=terms.titled(results), layer=layers, height=320)
 
@@ -57,11 +56,11 @@ def waterfall(results: pd.DataFrame, terms: Terms) -> alt.LayerChart:
         ),
         setting=results["setting"].where(results.index.isin(results.index[[0, -1]]), "+ " + results["setting"]),
     )
-    axis = value_axis(SCORE, padded(rows[["start", "macro_f1", "whisker_low", "whisker_high"]].stack()))
-    steps = [tip("difference", "Step", "+.4f"), *interval_tips("+.4f")]
-    base = alt.Chart().encode(
-        y=named_rows("setting", rows["setting"]), tooltip=[tip("setting", "Rung"), _SCORE_TIPS[0], *steps]
+    axis = value_axis(SCORE, padded(rows[["start", "macro_f1", "whisker_low", "whisker_high"]]))
+    tooltip = tips(
+        "setting", "macro_f1:.3f", "difference:+.4f", "low:+.4f", "high:+.4f", setting="Rung", difference="Step"
     )
+    base = alt.Chart().encode(y=named_rows("setting", rows["setting"]), tooltip=tooltip)
     color = model_color(results["model"], terms)
     layers = [
         base.mark_bar(size=22, opacity=0.8).encode(x=alt.X("start:Q", **axis), x2="macro_f1:Q", color=color),
@@ -74,41 +73,30 @@ def waterfall(results: pd.DataFrame, terms: Terms) -> alt.LayerChart:
 
 def split_scores(results: pd.DataFrame) -> alt.LayerChart:
     """One model's score under each way of splitting."""
-    axis = value_axis(SCORE, padded(results[["macro_f1", "score_low", "score_high"]].stack()))
-    base = alt.Chart().encode(
-        y=named_rows("setting", results["setting"]), tooltip=[tip("setting", "Split"), *_SCORE_TIPS]
-    )
-    color = _split_color(results, legend=None)
+    axis, color = value_axis(SCORE, padded(results[_SCORES])), _split_color(results, legend=None)
+    tooltip = tips("setting", setting="Split") + _SCORE_TIPS
+    base = alt.Chart().encode(y=named_rows("setting", results["setting"]), tooltip=tooltip)
     layers = [
-        *estimate_layers(base, axis, color, "macro_f1", "score_low", "score_high"),
+        *estimate_layers(base, axis, color, *_SCORES),
         base.mark_text(align="left").encode(x=beside(12), text="score:N"),
     ]
     # A bare point would pass for the narrowest interval.
-    score = results["macro_f1"].map("{:.3f}".format) + results["score_low"].isna().map(
-        {True: ", no interval", False: ""}
-    )
+    remark = results["score_low"].isna().map({True: ", no interval", False: ""})
+    score = results["macro_f1"].map("{:.3f}".format) + remark
     return alt.LayerChart(data=results.assign(score=score), layer=layers, height=34 * len(results))
 
 
 def accuracy_by_similarity(bins: pd.DataFrame, width: int) -> alt.Chart:
     legend = top_legend(columns=3 if width > NARROW else 2, symbolOpacity=1)
-    return (
-        alt.Chart(bins, height=320)
-        .mark_line(point=alt.OverlayMarkDef(size=45), strokeWidth=1.5)
-        .encode(
-            x=alt.X(
-                "similarity:Q", **value_axis("Cosine to the nearest training spectrum", padded(bins["similarity"]))
-            ),
-            y=alt.Y("accuracy:Q", **value_axis("Accuracy", padded(bins["accuracy"]), format="%")),
-            color=_split_color(bins, legend=legend),
-            tooltip=[
-                tip("setting", "Split"),
-                tip("similarity", "Median cosine", ".3f"),
-                tip("accuracy", "Accuracy", ".1%"),
-                tip("particles", "Particles", ",d"),
-            ],
-        )
+    x = value_axis("Cosine to the nearest training spectrum", padded(bins["similarity"]))
+    titles = {"setting": "Split", "similarity": "Median cosine"}
+    base = alt.Chart(bins, height=320).encode(
+        x=alt.X("similarity:Q", **x),
+        y=alt.Y("accuracy:Q", **value_axis("Accuracy", padded(bins["accuracy"]), format="%")),
+        color=_split_color(bins, legend=legend),
+        tooltip=tips("setting", "similarity:.3f", "accuracy:.1%", "particles:,d", **titles),
     )
+    return base.mark_line(point=alt.OverlayMarkDef(size=45), strokeWidth=1.5)
 
 
 def peak_shares(peaks: pd.DataFrame) -> alt.LayerChart:
@@ -117,18 +105,14 @@ def peak_shares(peaks: pd.DataFrame) -> alt.LayerChart:
     names = [f"{peak} {candidate_ions(peak)}".strip() for peak in peaks["peak"]]
     rows = peaks.assign(peak=names).rename(columns=kinds).melt("peak", list(kinds.values()), "spectra", "share")
     x = alt.X("share:Q", **value_axis("Mean share of a spectrum's signal", [0, 1.05 * rows["share"].max()], format="%"))
-    y = named_rows("peak", names, "Peak")
+    base = alt.Chart().encode(x=x, y=named_rows("peak", names, "Peak"))
     legend = top_legend(symbolOpacity=1)
     layers = [
-        alt.Chart().mark_line(color=GRAY, strokeWidth=1.5).encode(x=x, y=y, detail="peak:N"),
-        alt.Chart()
-        .mark_point(filled=True, size=100, opacity=0.85)
-        .encode(
-            x=x,
-            y=y,
+        base.mark_line(color=GRAY, strokeWidth=1.5).encode(detail="peak:N"),
+        base.mark_point(filled=True, size=100, opacity=0.85).encode(
             color=alt.Color("spectra:N", title="Spectra", legend=legend).scale(range=_SPLIT_COLORS),
             shape=alt.Shape("spectra:N", title="Spectra", legend=legend).scale(range=SHAPES),
-            tooltip=[tip("peak", "Peak"), tip("spectra", "Spectra"), tip("share", "Share", ".2%")],
+            tooltip=tips("peak", "spectra", "share:.2%"),
         ),
     ]
     return alt.LayerChart(data=rows, layer=layers, height=24 * len(peaks))

@@ -28,15 +28,11 @@ LABEL_LIMIT = 260  # pixels; a longer class name ends in an ellipsis, and the to
 alt.utils.schemapi.disable_debug_mode()
 alt.data_transformers.disable_max_rows()
 
+_TERMS = Terms()  # no heading in a tooltip depends on the method
 _CONFIG: Spec = {
     "view": {"stroke": None},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "titlePadding": 8},
-    "legend": {
-        "labelFontSize": 12,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "labelLimit": LABEL_LIMIT,
-    },
+    "legend": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "labelLimit": LABEL_LIMIT},
     "text": {"fontSize": 12, "color": INK},
     "title": {"fontSize": 13, "fontWeight": 600, "anchor": "start"},
 }
@@ -60,11 +56,13 @@ def model_color(models: Iterable[str], terms: Terms, *, legend: bool = False) ->
     return alt.Color("model:N", scale=scale, legend=key, title="Model")
 
 
-def tip(field: str, title: str, number_format: str | None = None) -> alt.Tooltip:
-    """One line of a tooltip: a number where a format is given, else text."""
-    if number_format is None:
-        return alt.Tooltip(f"{field}:N", title=title)
-    return alt.Tooltip(f"{field}:Q", title=title, format=number_format)
+def tips(*fields: str, **titles: str) -> list[alt.Tooltip]:
+    """A tooltip's lines: "label" is text, "f1:.3f" a number. Each has its column's heading, unless `titles` has one."""
+    lines = []
+    for name, _, style in (field.partition(":") for field in fields):
+        line = alt.Tooltip(f"{name}:{'Q' if style else 'N'}", title=titles.get(name) or _TERMS.title(name))
+        lines.append(line.format(style) if style else line)
+    return lines
 
 
 def named_rows(field: str, names: Iterable[str], title: str | None = None) -> alt.Y:
@@ -88,10 +86,6 @@ def estimate_layers(
     ]
 
 
-def interval_tips(number_format: str, low: str = "low", high: str = "high") -> list[alt.Tooltip]:
-    return [tip(low, "95% low", number_format), tip(high, "95% high", number_format)]
-
-
 def model_panels(rows: pd.DataFrame, panel: Chart, columns: int, **scales: Any) -> alt.FacetChart:
     """The panel once for each model of a `titled` table, in the table's order."""
     header = alt.Header(labelFontSize=13, labelFontWeight=600, labelPadding=4, labelColor=INK)
@@ -112,15 +106,10 @@ def row_axis(**options: Any) -> alt.Axis:
     )
 
 
-def value_axis(
-    title: str, limits: list[float], *, tickCount: int = 6, grid: bool = True, **axis: Any
-) -> dict[str, Any]:
+def value_axis(title: str, limits: list[float], **axis: Any) -> Spec:
     """Keyword arguments for a numeric x or y channel with a fixed domain."""
-    return {
-        "title": title,
-        "scale": alt.Scale(domain=limits, nice=False, zero=False),
-        "axis": alt.Axis(tickCount=tickCount, grid=grid, **axis),
-    }
+    axis = {"tickCount": 6, "grid": True} | axis
+    return {"title": title, "scale": alt.Scale(domain=limits, nice=False, zero=False), "axis": alt.Axis(**axis)}
 
 
 def beside(offset: int) -> Any:
@@ -143,10 +132,10 @@ def number_columns(rows: alt.Chart, columns: dict[str, tuple[str, str]]) -> list
     return layers
 
 
-def padded(values: pd.Series, *, share: float = 0.06, least: float = 0.002) -> list[float]:
+def padded(values: pd.Series | pd.DataFrame, *, share: float = 0.06) -> list[float]:
     """An axis domain with some room beyond the values."""
-    low, high = float(values.min()), float(values.max())
-    room = max(share * (high - low), least)
+    low, high = float(values.min(axis=None)), float(values.max(axis=None))
+    room = max(share * (high - low), 0.002)
     return [low - room, high + room]
 
 
@@ -157,8 +146,7 @@ def label_width(labels: Iterable[str]) -> int:
 
 def is_single_view(spec: Spec) -> bool:
     """Vega-Lite can fit such a chart to any width; one of several panels has the width that it was drawn at."""
-    faceted = {"row", "column", "facet"} & set(spec.get("encoding", ()))
-    return ("mark" in spec or "layer" in spec) and not faceted
+    return "mark" in spec or "layer" in spec
 
 
 def to_spec(chart: Chart, *, simulated: bool, width: int) -> Spec:

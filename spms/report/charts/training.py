@@ -17,7 +17,7 @@ from spms.report.charts.style import (
     model_panels,
     padded,
     row_axis,
-    tip,
+    tips,
     top_legend,
     value_axis,
 )
@@ -25,6 +25,7 @@ from spms.report.terms import Terms
 
 _PLAY_MILLISECONDS = 8000  # one pass over all epochs, within the limits of a frame's length
 _SO_FAR, _NOW = "datum.epoch <= epoch", "datum.epoch == epoch"
+_WHOLE = {"format": "d", "tickMinStep": 1, "grid": False}  # an axis that counts
 _STATES = {"complete": "Trained to the end", "pruned": "Stopped early"}
 
 
@@ -43,9 +44,7 @@ def training_curves(curves: pd.DataFrame, terms: Terms, width: int) -> alt.VConc
     panels = [name for name in titles if curves[name].gt(0).any()]
     small = (width + SPACING) // max(1, len(panels)) - AXIS - SPACING
     below = [_loss_panel(means, name, titles[name], color, last, small) for name in panels]
-    top = _validation_panel(
-        runs, means, color, terms.wording.weight, last, width - AXIS, 260 if width > NARROW else 200
-    )
+    top = _validation_panel(runs, means, color, terms.wording.weight, last, width)
     rows = [top, alt.HConcatChart(hconcat=below, spacing=SPACING)]
     slider = alt.BindRange(input="range", min=1, max=last, step=1, name="Epoch ")
     controls = [
@@ -63,29 +62,28 @@ def training_curves(curves: pd.DataFrame, terms: Terms, width: int) -> alt.VConc
 
 def _epochs(last: int, ticks: int) -> alt.X:
     limits = [1, last + 0.02 * last]  # room for the dot in the last epoch
-    return alt.X(
-        "epoch:Q", **value_axis("Epoch", limits, format="d", tickCount=min(ticks, last), tickMinStep=1, grid=False)
-    )
+    return alt.X("epoch:Q", **value_axis("Epoch", limits, tickCount=min(ticks, last), **_WHOLE))
 
 
 def _validation_panel(
-    runs: pd.DataFrame, means: pd.DataFrame, color: alt.Color, weight: str, last: int, width: int, height: int
+    runs: pd.DataFrame, means: pd.DataFrame, color: alt.Color, weight: str, last: int, width: int
 ) -> alt.LayerChart:
+    width, height = width - AXIS, 260 if width > NARROW else 200
     # The first tenth of training may leave the axis, or it would squeeze the rest into a line.
     settled = runs.loc[(runs["epoch"] >= math.ceil(last / 10)) | runs["best"], "val_macro_f1"]
     x = _epochs(last, 10)
     limits = [padded(settled, share=0.25)[0], padded(settled)[1]]  # the readout stands under the curves
     y = alt.Y("val_macro_f1:Q", **value_axis("Validation macro-F1", limits))
-    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip("val_macro_f1", "Validation macro-F1", ".4f")]
+    tooltip = tips("model", "epoch", "val_macro_f1:.4f")
     single = alt.Chart().transform_filter(_SO_FAR).encode(x=x, y=y, color=color)
     readout = means.assign(line=means.groupby("model").ngroup())
     layers = [
         *_ramp(means, x, weight),
         single.mark_line(strokeWidth=0.8, opacity=0.35, clip=True).encode(detail="run:N"),
-        *_mean_layers(means, x, y, color, [*tooltip, tip("weight", weight.capitalize(), ".3f")]),
+        *_mean_layers(means, x, y, color, tooltip + tips("weight:.3f", weight=weight.capitalize())),
         single.transform_filter("datum.best")
         .mark_point(shape="triangle-up", filled=True, size=70, opacity=1, stroke=INK, strokeWidth=0.5)
-        .encode(tooltip=[*tooltip, tip("fold", "Inner fold"), tip("seed", "Seed")]),
+        .encode(tooltip=tooltip + tips("fold", "seed")),
         alt.Chart(readout)
         .transform_filter(_NOW)
         .transform_calculate(
@@ -116,7 +114,7 @@ def _loss_panel(means: pd.DataFrame, name: str, title: str, color: alt.Color, la
     title = "Share passing the gate" if share else title
     top = 1.05 * (1 if share else float(means[name].max()))
     y = alt.Y(f"{name}:Q", **value_axis(title, [0, top], tickCount=4, format="~%" if share else "~g"))
-    tooltip = [tip("model", "Model"), tip("epoch", "Epoch"), tip(name, title, ".1%" if share else ".4f")]
+    tooltip = tips("model", "epoch", f"{name}:{'.1%' if share else '.4f'}", **{name: title})
     layers = _mean_layers(means, _epochs(last, max(2, width // 50)), y, color, tooltip)
     return alt.LayerChart(layer=layers, width=width, height=140)
 
@@ -141,29 +139,16 @@ def trial_history(trials: pd.DataFrame, terms: Terms, width: int) -> alt.FacetCh
         best=trials.groupby("model")["macro_f1"].cummax(), outcome=trials["state"].map(_STATES)
     )
     columns = min(trials["model"].nunique(), 3 if width > NARROW else 2)
-    x = alt.X(
-        "trial:Q",
-        **value_axis("Trial", [0.5, budget + 0.5], format="d", tickCount=min(6, budget), tickMinStep=1, grid=False),
-    )
+    x = alt.X("trial:Q", **value_axis("Trial", [0.5, budget + 0.5], tickCount=min(6, budget), **_WHOLE))
     y = value_axis("Validation macro-F1", padded(trials["macro_f1"], share=0.08), tickCount=4)
     base = alt.Chart().encode(x=x, color=model_color(trials["model"], terms))
-    shape = alt.Shape(
-        "outcome:N",
-        scale=alt.Scale(domain=list(_STATES.values()), range=["circle", "cross"]),
-        legend=top_legend(symbolFillColor=GRAY, symbolStrokeWidth=0),
-    )
-    tooltip = [
-        tip("model", "Model"),
-        tip("trial", "Trial"),
-        tip("macro_f1", "Validation macro-F1", ".4f"),
-        tip("outcome", "Outcome"),
-        tip("seconds", "Seconds", ".1f"),
-    ]
+    legend = top_legend(symbolFillColor=GRAY, symbolStrokeWidth=0)
+    shape = alt.Shape("outcome:N", legend=legend).scale(domain=list(_STATES.values()), range=["circle", "cross"])
+    tooltip = tips("model", "trial", "macro_f1:.4f", "outcome", "seconds:.1f", macro_f1="Validation macro-F1")
+    marks = base.encode(y=alt.Y("macro_f1:Q", **y), shape=shape, tooltip=tooltip)
     layers = [
         base.mark_line(interpolate="step-after", strokeWidth=1.5).encode(y=alt.Y("best:Q", **y)),
-        base.mark_point(filled=True, size=50, opacity=0.9).encode(
-            y=alt.Y("macro_f1:Q", **y), shape=shape, tooltip=tooltip
-        ),
+        marks.mark_point(filled=True, size=50, opacity=0.9),
     ]
     panel = alt.LayerChart(layer=layers, width=(width - AXIS + SPACING) // columns - SPACING, height=120)
     return model_panels(rows, panel, columns)
@@ -172,14 +157,12 @@ def trial_history(trials: pd.DataFrame, terms: Terms, width: int) -> alt.FacetCh
 def importances(settings: pd.DataFrame, terms: Terms, width: int) -> alt.FacetChart:
     """Each `setting`'s `importance`, a panel for each model."""
     columns = min(settings["model"].nunique(), 2 if width > NARROW else 1)
-    bars = alt.Chart(
-        width=max(80, (width + SPACING) // columns - SPACING - label_width(settings["setting"])),
-        height=alt.Step(16),
-    )
-    panel = bars.mark_bar().encode(
+    room = (width + SPACING) // columns - SPACING - label_width(settings["setting"])
+    bars = alt.Chart(width=max(80, room), height=alt.Step(16)).mark_bar()
+    panel = bars.encode(
         x=alt.X("importance:Q", **value_axis("Importance", [0, 1], values=[0, 0.5, 1], format="~%", labelFlush=True)),
         y=alt.Y("setting:N", title=None, sort="-x", axis=row_axis()),
         color=model_color(settings["model"], terms),
-        tooltip=[tip("model", "Model"), tip("setting", "Setting"), tip("importance", "Importance", ".0%")],
+        tooltip=tips("model", "setting", "importance:.0%"),
     )
     return model_panels(terms.titled(settings), panel, columns, y="independent")

@@ -39,15 +39,14 @@ class Confusions:
 
     @cached_property
     def _rolled(self) -> pd.DataFrame:
-        names = {label: self.categories.get(label, label) for label in self.classes}
-        return self.counts.assign(**{side: self.counts[side].map(names) for side in ("label", "predicted")})
+        return self.counts.replace({"label": self.categories, "predicted": self.categories})
 
     @cached_property
     def support(self) -> pd.Series:
         """Test particles by class or category, the largest first."""
         rolled = self._rolled
         n_fits = len(rolled[["model", "seed"]].drop_duplicates())
-        names = sorted({self.categories.get(label, label) for label in self.classes})
+        names = sorted({*rolled["label"], *rolled["predicted"]})
         support = (rolled.groupby("label")["particles"].sum() // n_fits).reindex(names, fill_value=0)
         return support.sort_values(ascending=False, kind="stable")
 
@@ -82,14 +81,9 @@ class Confusions:
         """The occupied cells of a model's matrix: `particles` as the mean over seeds, and their `share`."""
         mean = self._matrices[model].mean(axis=0)
         true, predicted = np.nonzero(mean)
-        return pd.DataFrame(
-            {
-                "label": self.support.index[true],
-                "predicted": self.support.index[predicted],
-                "particles": mean[true, predicted],
-                "share": mean[true, predicted] / self.support.to_numpy()[true],
-            }
-        )
+        names, particles = self.support.index, mean[true, predicted]
+        cells = pd.DataFrame({"label": names[true], "predicted": names[predicted], "particles": particles})
+        return cells.assign(share=particles / self.support.to_numpy()[true])
 
 
 def commonest_mistake(cells: pd.DataFrame) -> tuple[str, str]:

@@ -4,7 +4,6 @@ from spms.report import charts, sentences
 from spms.report.parts import Figure, Section, Table, Text
 from spms.report.results import Results
 from spms.report.sections.comparison import differences_figure
-from spms.report.sentences import calibration_sentence
 from spms.report.verdicts import comparison_sentence
 from spms.stats.calibration import N_BINS
 
@@ -70,6 +69,6 @@ def calibration(results: Results) -> list[Section]:
         "count each bin's test particles (mean over seeds, log scale): a dot over a short bar is mostly noise.",
     )
     return [
-        results.section("Calibration", results.answer(calibration_sentence(errors, bins, terms)), bars),
+        results.section("Calibration", results.answer(sentences.calibration_sentence(errors, bins, terms)), bars),
         results.section("Reliability diagrams", diagrams, Table(f"{prefix}-ece", errors, "Calibration error")),
     ]

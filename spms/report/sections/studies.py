@@ -18,7 +18,6 @@ from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
 
 _PEAKS_SHOWN = 12
-_PAIRED = ("difference", "margin", "verdict")
 _COMPARED = ["difference", "low", "high", "verdict"]
 
 
@@ -60,10 +59,8 @@ class _Views:
 
 def study_sections(workspace: Workspace, name: str, study: str) -> list[Section]:
     """Empty for a study that has not been run. The first sentence of the first section is the answer."""
-    about = workspace.rows(
-        "SELECT round, preset, notes, smoke FROM studies WHERE dataset = ? AND study = ?", name, study
-    )
-    if not about:
+    query = "SELECT round, preset, notes, smoke FROM studies WHERE dataset = ? AND study = ?"
+    if not (about := workspace.rows(query, name, study)):
         return []
     ((number, preset, notes, smoke),) = about
     views = _Views(workspace, name, study, smoke)
@@ -176,13 +173,8 @@ def _gains(name: str, views: _Views) -> Figure:
         table,
         lambda width: charts.scores.differences(table, views.terms, axis),
         "Paired 95% intervals, which allow for the choice of what was scored, and for the spread between fits.",
-        (*_PAIRED, baseline),
+        ("difference", "margin", "verdict", baseline),
     )
 
 
-_SECTIONS: dict[str, Callable[[_Views], list[Section]]] = {
-    "labels": _labels,
-    "recipe": _recipe,
-    "leakage": _leakage,
-    "shift": _shift,
-}
+_SECTIONS = {"labels": _labels, "recipe": _recipe, "leakage": _leakage, "shift": _shift}
