@@ -5,7 +5,6 @@ spectrum's length, not 1e-6, which bfloat16 would round away; the weight is ramp
 """
 # ruff: noqa: RUF012
 
-import math
 from dataclasses import dataclass
 
 from spms.methods.base import Curve, Method, weighted
@@ -26,14 +25,14 @@ class Vat(Method):
         import torch
 
         log_q = step.frozen(step.x)
-        q = log_q.exp()
+        q, length = log_q.exp(), step.x.norm(dim=-1, keepdim=True)
 
         def divergence(log_p: torch.Tensor) -> torch.Tensor:
             return (q * (log_q - log_p)).sum(-1)
 
         def moved(direction: torch.Tensor, distance: float) -> torch.Tensor:
             unit = torch.nn.functional.normalize(direction, dim=-1, eps=1e-18)  # a sure row's gradient is tiny
-            return step.x + distance * math.sqrt(step.x.shape[-1]) * unit  # a spectrum's length is √n_peaks
+            return step.x + distance * length * unit
 
         probe = moved(step.random, XI).requires_grad_()
         (steepest,) = torch.autograd.grad(divergence(step.frozen(probe)).sum(), probe)

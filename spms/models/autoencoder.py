@@ -19,6 +19,8 @@ _PRETRAIN_BATCH = 256
 class Autoencoder(Plain):
     """Trials and checkpoints are chosen by the classifier's validation macro-F1, never by reconstruction."""
 
+    other_settings = ("transform", "corruption", "pretrain_learning_rate", "pretrain_share")
+
     def space(self, budget: Budget) -> Space:
         return super().space(budget) | {
             "corruption": Range(0.0, 0.5),  # share of a layer's inputs hidden from it in pretraining

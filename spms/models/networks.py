@@ -69,6 +69,7 @@ class Plain(Family):
     checkpointed = True
     stacked = True
     method: Method | None = None
+    other_settings: tuple[str, ...] = ("transform",)
 
     def space(self, budget: Budget) -> Space:
         return {
@@ -94,12 +95,13 @@ class Plain(Family):
         return environment()
 
     def recipe(self, config: Config, budget: Budget) -> Recipe:
-        """A configuration may set any key of the default and any field of `Recipe`, and nothing else."""
+        """A configuration may set the transform and any field of `Recipe` or of the method, and nothing else."""
         default = {"epochs": budget.epochs, "min_steps": budget.min_steps} | self.default(budget)
-        known = {*default, *(field.name for field in fields(Recipe))} - {"objective"}
-        if unknown := sorted(set(config) - known):
-            raise ValueError(f"unknown setting {', '.join(unknown)}; this network has {', '.join(sorted(known))}")
         settings = default | config
+        typed = [*fields(Recipe), *(fields(self.method) if self.method else ())]
+        known = {*self.other_settings, *(field.name for field in typed)} - {"objective"}
+        if unknown := sorted(set(settings) - known):
+            raise ValueError(f"unknown setting {', '.join(unknown)}; this network has {', '.join(sorted(known))}")
         if not re.fullmatch(r"\d+(-\d+)*", hidden := str(settings["hidden"])):
             raise ValueError(f"hidden must be widths as in '256-128', got {hidden!r}")
         return recipe_of(settings | {"hidden": tuple(map(int, hidden.split("-")))}, self.method)

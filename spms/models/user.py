@@ -53,7 +53,7 @@ class UserEstimator(Family):
             estimator = clone(self.estimator).set_params(**dict.fromkeys(seeds, member.seed))
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "y contains no unlabeled samples")  # as is meant, for the baseline
-                estimator.fit(data.x[np.r_[train, pool]], np.r_[data.y[train], np.full(len(pool), POOL)])
+                estimator.fit(data.x[np.r_[train, pool]].astype(float), np.r_[data.y[train], np.full(len(pool), POOL)])
             if POOL in estimator.classes_:
                 raise UserError(
                     f"The estimator of {self.factory} takes the label -1 for a class, but it marks the unlabeled "
@@ -65,9 +65,11 @@ class UserEstimator(Family):
     def predict(self, state: State, config: Config, x: NDArray[np.float32]) -> NDArray[np.float32]:
         estimator: Any = state["estimator"]
         proba = np.zeros((len(x), int(state["n_classes"])), np.float32)
-        proba[:, np.asarray(estimator.classes_, np.intp)] = estimator.predict_proba(x.copy())  # it may write to it
-        if not (proba.min() >= 0 and np.allclose(proba.sum(axis=1), 1, atol=1e-3)):
+        proba[:, np.asarray(estimator.classes_, np.intp)] = estimator.predict_proba(x.astype(float))
+        if n_bad := int((~((proba.min(axis=1) >= 0) & np.isclose(proba.sum(axis=1), 1, atol=1e-3))).sum()):
             raise UserError(
-                f"The estimator of {self.factory} gives probabilities that are not numbers, or do not add up to 1."
+                f"The estimator of {self.factory} gives probabilities that are not numbers, or do not add up to 1, "
+                f"for {n_bad:,} of {len(x):,} spectra. LabelSpreading and LabelPropagation do so for spectra that lie "
+                'far from all others: give them kernel="knn", or a smaller gamma.'
             )
         return proba

@@ -67,7 +67,8 @@ class Audit:
                 raise UserError(f"Round {current.number} has a frozen plan for {title}. Finish its read first.")
             if not tuning.estimators:
                 return self.read()
-            # Their code may have changed since the freeze. Nothing has met the fold, so the plan is made again.
+            # They may have been asked about the fold's spectra, but no answer was scored or stored.
+            log.warning("Your estimators may have changed since the freeze, so the plan is made and frozen again.")
             thaw(self.workspace, current.id, {})
             return self.run(current.tuning)
         planned = tuning.models_for(current.n_pool)

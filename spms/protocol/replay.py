@@ -23,6 +23,8 @@ async def replay_arms(runner: Runner, current: Round, plan: Plan) -> None:
     """Store, for each run, whether its best score, best epoch and whole curve came out the same."""
     arms = [model for model in plan.tuning.arms if model in plan.models]
     trained_by = f"spms {plan.environment['spms']}"
+    if not arms and plan.tuning.estimators:
+        raise UserError(f"Round {current.number} audited your own estimators, which are not stored and not replayed.")
     if not arms:
         title = describe(plan.tuning.method).title
         raise UserError(f"Round {current.number} has neither {title} nor its control, so nothing to replay.")

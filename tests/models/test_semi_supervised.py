@@ -116,6 +116,12 @@ def test_a_wrong_setting_is_refused_by_name(digits, model, key, value, message):
         bits(family(model), digits, **{key: value})
 
 
+def test_a_setting_that_a_method_itself_misspells_is_refused(monkeypatch):
+    monkeypatch.setattr(type(METHODS["vat"]), "off", {"consistency_wieght": 0.0})
+    with pytest.raises(ValueError, match="unknown setting consistency_wieght;"):
+        Control("vat").recipe({}, BUDGET)
+
+
 def test_a_fifth_method_needs_a_class_and_a_line_in_the_registry(digits, monkeypatch):
     @dataclass(frozen=True)
     class Entropy(Method):

@@ -51,7 +51,7 @@ def textbook_term(method, logits, student, teacher, x, noisy, random):
         gate = target.amax(1) >= method.confidence_threshold
         return (terms.sum(1) * gate).mean(), gate.float().mean()
     if isinstance(method, Vat):
-        target, length = student(x).detach().softmax(1), math.sqrt(x.shape[1])
+        target, length = student(x).detach().softmax(1), x.square().sum(1, keepdim=True).sqrt()
         direction = functional.normalize(random).requires_grad_()
         probed = student(x + 0.03 * length * direction).log_softmax(1)
         (direction,) = torch.autograd.grad(functional.kl_div(probed, target, reduction="sum"), direction)
