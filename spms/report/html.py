@@ -48,7 +48,7 @@ def report_html(workspace: Workspace, name: str) -> str:
         reserve=protocol.reserve(workspace, name).sentence,
         ledger=protocol.ledger(workspace),
         versions=pd.DataFrame(versions).rename_axis("component").reset_index(),
-        glossary=sorted({(terms.title(key), text) for terms in spoken for key, text in terms.help.items()}),
+        glossary=sorted({entry for terms in spoken for entry in terms.glossary}),
         common_terms=Terms(),
         cells=_cells,
         spec=lambda figure: to_paper_spec(figure.draw(WIDE), simulated=dataset.simulated, width=WIDE),

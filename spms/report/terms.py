@@ -217,9 +217,16 @@ class Terms:
             CONTROL: f"{method.title}'s whole recipe without the {method.term}, tuned with the same budget.",
             TWIN: f"The selected {method.title} with only its {method.weight} set to zero.",
             NO_POOL: f"The selected {method.title}, with labeled spectra in the places of the unlabeled ones.",
-            "worth": f"How many more labels the twin needs to match {method.title}, where the pool helps.",
+            "worth": f"How many more labels {method.title} needs without the pool to do as well as with it.",
         }
         return _HELP | users | {column: curve.help for column, curve in method.curves.items()} | own
+
+    @property
+    def glossary(self) -> list[tuple[str, str]]:
+        """Titles and help, without the method's words where neither it nor its control was trained."""
+        of_method = {self.method, CONTROL, TWIN, NO_POOL, "worth", *self.wording.curves}
+        unused = of_method if self.models and not of_method & set(self.models) else set()
+        return [(self.title(key), text) for key, text in self.help.items() if key not in unused]
 
     def setting(self, name: str) -> str:
         return self.wording.settings.get(name) or _SETTINGS.get(name) or _spelled(name)

@@ -3,6 +3,7 @@ import sys
 
 import pandas as pd
 
+from spms.protocol.plan import Tuning
 from spms.report import sentences
 from spms.report.results import Results
 from spms.report.terms import Terms
@@ -53,3 +54,8 @@ def test_sentences_load_no_chart_library_and_the_report_no_model_library():
         "print(sorted({'torch', 'xgboost', 'sklearn', 'streamlit'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "[]"]
+
+
+def test_the_glossary_names_no_method_that_the_round_lacks():
+    for models, named in ((["logistic"], False), (["control"], True)):
+        assert ("Mean Teacher" in str(Terms.of(Tuning.of("smoke", models)).glossary)) == named
