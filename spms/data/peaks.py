@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -25,23 +24,12 @@ _MZ_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True, init=False)
-class PeakAxis:
-    """What each column of a matrix of spectra measures. Iterating gives the names, which are all that is stored."""
+class PeakAxis(tuple[str, ...]):
+    """The name of each column of a matrix of spectra, which is all that is stored, and what follows from it."""
 
-    names: tuple[str, ...]
-
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        object.__setattr__(self, "names", tuple(names))
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __getitem__(self, column: int) -> str:
-        return self.names[column]
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self)
 
     @cached_property
     def mz(self) -> NDArray[np.float64]:

@@ -64,8 +64,8 @@ def align(spectra: Spectra, peaks: PeakAxis, *, missing_as_zero: bool) -> Aligne
     absent, extra = ~peaks.among(listed), ~listed.among(peaks)
     if listed and absent.all() and not (spectra.sparse and ours and theirs):
         raise UserError(
-            f"{file}: none of its peaks ({abridged(spectra.peaks.names)}) is among the model's "
-            f"({abridged(peaks.names)}). Use a model trained on this instrument's peaks."
+            f"{file}: none of its peaks ({abridged(spectra.peaks)}) is among the model's ({abridged(peaks)}). "
+            "Use a model trained on this instrument's peaks."
         )
     if spectra.sparse:  # an absent m/z is a zero, but an absent polarity was never measured
         absent &= np.isin(peaks.polarity, list(theirs - listed.polarities) if ours else [])
