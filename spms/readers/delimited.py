@@ -46,34 +46,33 @@ def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
             row = row[1:] if row[0] == "#" and separator == " " else [re.sub(r"^# (?=\S)", "", row[0]), *row[1:]]
         rows.append(row)
         ends.append(reader.line_num)
-    header = find_header(rows, options, notes)
-    if not header.names:
+    names, start = find_header(rows, options, notes)
+    if not names:
         raise UserError(f"{notes.file} is empty.")
-    body = [row for row in rows[header.start :] if any(row)]
-    names = header.names
+    body = [row for row in rows[start:] if any(row)]
+    n_named = len(names)
     usual = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
-    above = "".join(lines[: ends[header.start]])
-    if usual == len(names) + 1 and body[0][-1] and "".join(lines[ends[header.start] :]).startswith('"'):
+    above = "".join(lines[: ends[start]])
+    if usual == len(names) + 1 and body[0][-1] and "".join(lines[ends[start] :]).startswith('"'):
         names = ["", *names]  # R gives its row names no header
     while len(names) > usual and not names[-1]:
         names = names[:-1]
-    heading = lines[max(ends[header.start] - 1, 0)]
+    heading = lines[max(ends[start] - 1, 0)]
     spaced = separator != " " and heading.count(separator + " ") >= max(len(names) - 1, 1)
     text = _Body(
         opener,
+        options,
         notes,
         offset=len(above.encode()) + 3 * head.startswith(b"\xef\xbb\xbf"),
-        first_row=header.start + 1,
+        first_row=start + 1,
         separator=separator,
         spaced=spaced,
-        quotes_text=header.found and heading.count('"') >= 2 * len(header.names),
+        quotes_text=any(names) and heading.count('"') >= 2 * n_named,
         width=len(names),
         usual=max(usual, len(names)),
-        pad=options.missing_as_zero,
-        every_row=options.every_row,
     )
-    sample = text_cells([row for row in body if len(row) >= len(names) or text.pad], len(names))
-    return Table(names, sample, text.batches, notes, header.found, separator)
+    sample = text_cells([row for row in body if len(row) >= len(names) or options.missing_as_zero], len(names))
+    return Table(names, sample, text.batches, notes, headed=any(names), separator=separator)
 
 
 def _decode(block: bytes, file: str, first_row: int) -> str:
@@ -136,6 +135,7 @@ def _separator(lines: list[str]) -> str:
 @dataclass(frozen=True)
 class _Body:
     opener: Opener
+    options: ReadOptions
     notes: Notes
     offset: int  # bytes before the first row of data
     first_row: int
@@ -144,8 +144,6 @@ class _Body:
     quotes_text: bool  # every name is in quotes, as R writes them
     width: int  # cells in the header
     usual: int  # cells in most rows; more than `width` with trailing separators
-    pad: bool
-    every_row: bool  # a line that is skipped still gives a row, unless it holds nothing, not even a separator
 
     def batches(self, types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
         # Integers parse twice as fast as floats, so they are tried for as long as they hold.
@@ -160,15 +158,13 @@ class _Body:
                     blank = b" " * (self.width - 1)  # a row of blank cells
                     lines = (line if line == blank else b" ".join(line.split()) for line in block.splitlines())
                     block = b"\n".join(lines) + b"\n"
-                cells = None
                 for attempt in attempts:
                     if (cells := self._parse(block, attempt, decimal)) is not None:
                         attempts = attempts[attempts.index(attempt) :]
+                        batch, n_rows = RowBatch(cells, np.arange(row, row + len(cells))), len(cells)
                         break
-                if cells is None:
-                    batch, n_rows = self._split(block, row)
                 else:
-                    batch, n_rows = RowBatch(cells, np.arange(row, row + len(cells))), len(cells)
+                    batch, n_rows = self._split(block, row)
                 row += n_rows
                 # R quotes the text "NA", so its bare NA is an empty cell.
                 bare_na = self.quotes_text and b"NA" in block and b'"NA"' not in block
@@ -190,26 +186,26 @@ class _Body:
         except pa.ArrowInvalid:
             return None
         # Arrow makes the same row of an empty line as of a line of separators.
-        if self.every_row and cells.column(min(types)).null_count and _EMPTY_LINE.search(block):
+        if self.options.every_row and cells.column(min(types)).null_count and _EMPTY_LINE.search(block):
             return None
         return cells.select(range(self.width))
 
     def _split(self, block: bytes, first_row: int) -> tuple[RowBatch, int]:
         text = io.StringIO(_decode(block, self.notes.file, first_row), newline="")
-        rows, numbers = [], []
+        rows: dict[int, list[str]] = {}  # by number
         number = first_row - 1
         try:
             for row in csv.reader(text, delimiter=self.separator, skipinitialspace=self.spaced):
                 number += 1
                 if len(row) == self.width or self._fits(row, number):
-                    rows.append(row)
-                    numbers.append(number)
-                elif self.every_row and (len(row) > 1 or "".join(row).strip()):
-                    rows.append([])
-                    numbers.append(number)
+                    rows[number] = row
+                elif self.options.every_row and (len(row) > 1 or "".join(row).strip()):
+                    rows[number] = []  # a skipped line still gives a row, unless it lacks even a separator
         except csv.Error as error:
             raise UserError(f"{self.notes.file}, row {number + 1}: a quote is never closed ({error}).") from error
-        return RowBatch(text_cells(rows, self.width), np.array(numbers, np.int64)), number - first_row + 1
+        return RowBatch(
+            text_cells(list(rows.values()), self.width), np.fromiter(rows, np.int64)
+        ), number - first_row + 1
 
     def _fits(self, row: list[str], number: int) -> bool:
         """Whether a row of another length than the header is a particle. An error if that is in doubt."""
@@ -225,7 +221,7 @@ class _Body:
         if not unclosed and (cells[0].startswith("#") or not any(map(is_number, cells))):
             self.notes.skip("a line of text", number)
             return False
-        if len(row) < self.width and self.pad and not unclosed:
+        if len(row) < self.width and self.options.missing_as_zero and not unclosed:
             return True
         if unclosed:
             cause = "A quote seems never to be closed."

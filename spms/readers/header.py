@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -22,18 +21,14 @@ _UNIT = re.compile(
 _NO_VALUE = re.compile(r"[-?]*|#?n[/.]?[ad]\.?|nan|null|none", re.I)
 
 
-@dataclass(frozen=True)
-class Header:
-    names: list[str]  # all "" where there is no header
-    start: int  # index of the first row of data
-    found: bool
+def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> tuple[list[str], int]:
+    """The columns' names, all "" where there is no header, and the index of the first row of data.
 
-
-def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Header:
-    """Peak names are often numbers, so the header is the row that names most columns, not the first with text."""
+    Peak names are often numbers, so the header is the row that names most columns, not the first with text.
+    """
     filled = [(index, list(map(str.strip, row))) for index, row in enumerate(rows) if "".join(row).strip()]
     if not filled:
-        return Header([], len(rows), False)
+        return [], len(rows)
     body = [row for _, row in filled[len(filled) // 2 :]]
     lengths = Counter(len(row) for row in body)
     width = max(lengths, key=lambda length: (lengths[length] * min(length, 2), length))
@@ -64,14 +59,15 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
     if best is not None and options.first_mz is not None and len(filled[best][1]) != width:
         best = None
     if best is None:
-        above = [p for p, (_, row) in enumerate(filled[:first_data]) if len(row) != width or not _has_number(row)]
-        start = above[-1] + 1 if above and first_data is not None else 0
+        start = first_data or 0
+        while start and len(row := filled[start - 1][1]) == width and any(map(is_number, row)):
+            start -= 1
         for index, _ in filled[:start]:
             notes.skip("text above the table", index + 1)
         first = filled[start][0]
         while not start and first and len(rows[first - 1]) == width:  # its first rows are blank
             first -= 1
-        return Header([""] * width, first, False)
+        return [""] * width, first
 
     for index, _ in filled[:best]:
         notes.skip("text above the header", index + 1)
@@ -85,11 +81,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions, notes: Notes) -> Head
             break
         notes.skip("a row of units", index + 1)
         start = index
-    return Header(unguard_formulas(pa.array(header, pa.string())).to_pylist(), start + 1, True)
-
-
-def _has_number(row: Row) -> bool:
-    return any(map(is_number, row))
+    return unguard_formulas(pa.array(header, pa.string())).to_pylist(), start + 1
 
 
 def _score(row: Row, later: Sequence[Row], numeric: set[int], options: ReadOptions, *, first: bool) -> float:
@@ -147,8 +139,7 @@ def _are_masses(numbers: Sequence[float], later: Sequence[Row], options: ReadOpt
 
 
 def _is_units(row: Row, numeric: set[int]) -> bool:
-    cells = [cell for cell in row if cell]
-    over_numbers = sum(cell not in BLANKS and index in numeric for index, cell in enumerate(row))
-    if _has_number(row):
+    if any(map(is_number, row)):
         return False
-    return 2 * over_numbers > len(numeric) or all(_UNIT.fullmatch(cell) for cell in cells)
+    over_numbers = sum(cell not in BLANKS and index in numeric for index, cell in enumerate(row))
+    return 2 * over_numbers > len(numeric) or all(_UNIT.fullmatch(cell) for cell in row if cell)

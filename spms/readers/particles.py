@@ -51,7 +51,7 @@ class Describer:
         places = pc.binary_join_element_wise(self._table.file, rows, ":")
         if not self._roles.id:
             return places
-        ids = pc.utf8_trim_whitespace(as_text(batch.column(self._roles.id[0])))
+        ids = batch.text(self._roles.id[0])
         return pc.if_else(pc.equal(ids, ""), places, ids)
 
     def _sizes(self, batch: RowBatch) -> np.ndarray:
@@ -64,7 +64,7 @@ class Describer:
             column = pc.replace_substring_regex(column, r"\s*[uµμ]m\s*$", "")
         sizes = lenient_numbers(column, self.decimal)
         unread = np.isnan(sizes) & np.asarray(pc.not_equal(pc.utf8_trim_whitespace(as_text(column)), ""))
-        self._table.notes.count("found no number in {n} cell{s} of the size column", int(unread.sum()))
+        self._table.notes.count("found no number in {n} cell{s} of the size column", unread)
         return sizes / 1000 if key(self._roles.names[index]).endswith("nm") else sizes
 
 

@@ -19,7 +19,7 @@ from spms.readers.options import check_width
 from spms.readers.particles import Describer
 from spms.readers.roles import Roles, polarity_of_unsigned
 from spms.readers.rows import summaries, undescribed
-from spms.readers.table import RowBatch, as_text, batch_rows, by_position, is_text
+from spms.readers.table import RowBatch, batch_rows, by_position, is_text
 from spms.readers.values import read_numbers, to_intensities
 
 
@@ -68,7 +68,7 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
     area, *mz = np.concatenate(values).T.copy()
     to_intensities(table, area)
 
-    named = _text(rows, layout.peak) if layout.named else _unit_masses(mz[0], rows, polarity, roles)
+    named = rows.text(layout.peak).to_pandas() if layout.named else _unit_masses(mz[0], rows, polarity, roles)
     if (lost := (named == "").to_numpy() & (area > 0)).any():
         raise UserError(
             f"{table.file}, row {rows.rows[lost.argmax()]}, column {roles.names[layout.peak]!r} is blank, "
@@ -78,7 +78,7 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
     if not peaks:
         raise UserError(f"{table.file} lists no peak.")
     check_width(table.file, len(peaks))
-    column = pd.Index(peaks.names).get_indexer(named)
+    column = pd.Index(peaks).get_indexer(named)
     particle = _particle_numbers(rows, named, roles)
     about = _first_cells(rows, particle, describer.carried)
 
@@ -95,10 +95,6 @@ def read_peak_list(roles: Roles, layout: PeakList) -> Iterator[Spectra]:
         yield Spectra(x, peaks, particles, metadata, roles.columns(), notes, sparse=True)
 
 
-def _text(rows: RowBatch, index: int) -> pd.Series:
-    return pc.utf8_trim_whitespace(as_text(rows.column(index))).to_pandas()
-
-
 def _unit_masses(mz: NDArray[np.float64], rows: RowBatch, polarity: list[int], roles: Roles) -> pd.Series:
     """The canonical name of each row's peak; "" where it has none."""
     table, scale = roles.table, roles.options.mass_scale
@@ -110,7 +106,7 @@ def _unit_masses(mz: NDArray[np.float64], rows: RowBatch, polarity: list[int], r
         raise UserError(f"{table.file}, row {rows.rows[huge.argmax()]}: {mz[huge.argmax()]:g} is not an m/z.")
     signs = pd.Series(np.where(mz < 0, "-", ""))
     for index in polarity:
-        cells = _text(rows, index)
+        cells = rows.text(index).to_pandas()
         meaning = {cell: _sign(cell) for cell in cells.unique()}
         if unknown := [cell for cell, sign in meaning.items() if sign is None]:
             raise UserError(
@@ -143,13 +139,13 @@ def _particle_numbers(rows: RowBatch, named: pd.Series, roles: Roles) -> NDArray
         return np.zeros(len(rows.rows), np.int64)
     # Ids often start again in each run, and may be written on a particle's first row only.
     groups = [*roles.find(names.GROUPS), *(index for name in roles.options.keep for index in roles.called(name))]
-    keys = pd.DataFrame({index: _text(rows, index) for index in (*identity, *groups)})
+    keys = pd.DataFrame({index: rows.text(index).to_pandas() for index in (*identity, *groups)})
     ids = keys[identity[0]]
     opening = (ids != "") & (ids != ids.shift())
     keys = keys.where((keys != "") | opening.to_numpy()[:, None]).ffill().fillna("")
     particle = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy(np.int64)
     for index in (*roles.label, *roles.time):
-        cells = _text(rows, index)
+        cells = rows.text(index).to_pandas()
         cells = cells.map({cell: class_key(cell) or None for cell in cells.unique()})
         if (clash := cells.notna() & (cells != cells.groupby(particle).transform("first"))).any():
             row = int(clash.argmax())
@@ -167,7 +163,7 @@ def _first_cells(rows: RowBatch, particle: NDArray[np.int64], carried: list[int]
     for index, cells in enumerate(rows.cells.columns):
         chosen = first.copy()
         if index in carried:
-            filled = np.flatnonzero(_text(rows, index) != "" if is_text(cells) else cells.is_valid())
+            filled = np.flatnonzero(pc.not_equal(rows.text(index), "") if is_text(cells) else cells.is_valid())
             owners, at = np.unique(particle[filled], return_index=True)
             chosen[owners] = filled[at]
         columns.append(cells.take(chosen))

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -179,7 +179,7 @@ def _matching(pattern: str, written: dict[int, str]) -> list[int]:
 
 
 def _mz_columns(written: dict[int, str]) -> list[int]:
-    masses = {index: mz[1] for index, name in written.items() if (mz := parse_mz(name))}
+    masses = [index for index, name in written.items() if parse_mz(name)]
     # pandas calls a column without a name 0. It is a peak only as the start of an axis 0, 1, 2 ...
     found = [index for index in masses if written[index] != "0" or written.get(index + 1) in ("1", "-1")]
     # Beside 46 and 62, a column x1, m2 or area3 is something else.
@@ -264,8 +264,7 @@ def polarity_of_unsigned(signs: Iterable[str], roles: Roles) -> str:
     """The sign that m/z values without one get."""
     if roles.options.polarity:
         return "-" if roles.options.polarity == "negative" else "+"
-    seen = Counter(signs)
-    if seen[""] and (seen["-"] or seen["+"]):
+    if set(signs) > {""}:
         roles.table.notes.say("read m/z values without a sign as positive ions, since others have a sign")
         return "+"
     return ""

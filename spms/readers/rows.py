@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.readers.table import RowBatch, Table, as_text, is_text
+from spms.readers.table import RowBatch, Table, is_text
 from spms.readers.values import number
 
 A_TOTAL = "a row of totals"
@@ -21,7 +21,7 @@ TOTALS = (
 def summaries(table: Table, batch: RowBatch, label: int | None) -> NDArray[np.bool_]:
     """Which rows call themselves totals, or repeat the header. They are noted as skipped."""
     texts = [index for index, column in enumerate(batch.cells.schema) if is_text(column)]
-    keep = np.ones(len(batch.rows), bool)
+    found = np.zeros(len(batch.rows), bool)
 
     def cells(row: np.integer) -> dict[int, str]:
         return {index: (batch.cells.column(index)[row].as_py() or "").strip() for index in texts}
@@ -37,14 +37,14 @@ def summaries(table: Table, batch: RowBatch, label: int | None) -> NDArray[np.bo
             unlabeled = label is not None and label != index and label in texts and label not in others
             plain = all(number(cell) is not None or re.match(TOTALS, cell) for cell in others.values())
             if plain and (once or unlabeled) and min(others, default=index) >= index:
-                keep[row] = False
+                found[row] = True
                 table.notes.skip(A_TOTAL, batch.rows[row])
     if named := [index for index in texts if table.names[index]]:
         for row in np.flatnonzero(pc.equal(batch.column(named[-1]), table.names[named[-1]]).fill_null(False)):
             if all(cell.lstrip("\ufeff") == table.names[index] for index, cell in cells(row).items()):
-                keep[row] = False
+                found[row] = True
                 table.notes.skip("a repeat of the header", batch.rows[row])
-    return ~keep
+    return found
 
 
 def undescribed(batch: RowBatch, columns: list[int]) -> NDArray[np.bool_]:
@@ -52,7 +52,7 @@ def undescribed(batch: RowBatch, columns: list[int]) -> NDArray[np.bool_]:
     blank = np.ones(len(batch.rows), bool)
     for index in columns:
         if blank.any():
-            blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(as_text(batch.column(index))), ""))
+            blank &= np.asarray(pc.equal(batch.text(index), ""))
     return blank
 
 

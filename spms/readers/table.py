@@ -26,6 +26,9 @@ class RowBatch:
     def column(self, index: int) -> pa.Array:
         return self.cells.column(index).combine_chunks()
 
+    def text(self, index: int) -> pa.Array:
+        return pc.utf8_trim_whitespace(as_text(self.column(index)))
+
     def where(self, keep: NDArray[np.bool_]) -> RowBatch:
         return self if keep.all() else RowBatch(self.cells.filter(keep), self.rows[keep])
 
@@ -51,10 +54,10 @@ class Notes:
     def say(self, sentence: str) -> None:
         self._said[sentence] = None
 
-    def count(self, sentence: str, n: int) -> None:
+    def count(self, sentence: str, cells: NDArray[np.bool_]) -> None:
         """`sentence` has {n} for the count and {s} for a plural's ending."""
-        if n:
-            self._counts[sentence] += int(n)
+        if n := int(cells.sum()):
+            self._counts[sentence] += n
 
     def skip(self, what: str, row: int) -> None:
         self._skipped[what].add(int(row))
@@ -99,10 +102,6 @@ class Table:
 
 def is_text(column: pa.Array | pa.ChunkedArray | pa.Field) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
-
-
-def is_numeric(column: pa.Array | pa.ChunkedArray | pa.Field) -> bool:
-    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
 
 
 def as_text(column: pa.Array) -> pa.Array:

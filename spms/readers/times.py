@@ -1,7 +1,7 @@
 """Cells to times. A time that cannot be read is unknown; one that can be read in two ways is an error."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -52,10 +52,10 @@ class Clock:
                 self._table.notes.say("converted times with a zone to UTC")
             times = column.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
         else:
-            text = pc.utf8_trim_whitespace(as_text(column))
+            text = batch.text(self._columns[0])
             times = self._from_counts(column) if self._counted else self._from_text(text)
             unread = np.isnat(times) & np.asarray(pc.not_equal(text, ""))
-            self._table.notes.count("found no date in {n} cell{s} of the time column", int(unread.sum()))
+            self._table.notes.count("found no date in {n} cell{s} of the time column", unread)
         if len(self._columns) > 1:
             hours = "1970-01-01 " + as_text(batch.column(self._columns[1])).to_pandas()
             since_midnight = self._from_text(pa.array(hours, pa.string())) - np.datetime64("1970-01-01")
@@ -71,10 +71,8 @@ class Clock:
         return np.where(known, np.where(known, micro, 0).astype("datetime64[us]"), np.datetime64("NaT", "us"))
 
     def _from_text(self, text: pa.Array) -> NDArray[np.datetime64]:
-        try:
+        with suppress(pa.ArrowInvalid):
             return text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
         if pc.any(pc.match_substring_regex(text, _DATE)).as_py():
             self._order = self._order or self._find_order()
             day, month = (r"\1", r"\3") if self._order == "dmy" else (r"\3", r"\1")
@@ -94,7 +92,8 @@ class Clock:
     def _find_order(self) -> str:
         """Looks through the whole file, if need be, for a day above twelve."""
         doubtful = None
-        for batch, text in self._dates():
+        for batch in self._table.batches({}, "."):
+            text = batch.text(self._columns[0])
             parts = pc.extract_regex(text, _DATE)
             dated = np.flatnonzero(parts.is_valid())
             first, mark, second, _ = parts.take(dated).flatten()
@@ -112,10 +111,6 @@ class Clock:
                 "Say which with --date-order dmy or --date-order mdy."
             )
         return "dmy"
-
-    def _dates(self) -> Iterator[tuple[RowBatch, pa.Array]]:
-        for batch in self._table.batches({}, "."):
-            yield batch, pc.utf8_trim_whitespace(as_text(batch.column(self._columns[0])))
 
 
 def _parse(cells: pd.Series, form: str) -> NDArray[np.datetime64]:

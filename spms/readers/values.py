@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.errors import UserError
-from spms.readers.table import RowBatch, Table, as_text, is_numeric, is_text
+from spms.readers.table import RowBatch, Table, as_text, is_text
 
 BLANKS = ("", "NaN", "nan", "NA")  # how pandas, MATLAB, NumPy and R write an empty cell
 
@@ -91,7 +91,7 @@ def decimal_mark(table: Table, peaks: Sequence[int], others: Sequence[int]) -> s
 
 def _cells_to_numbers(column: pa.Array, decimal: str | None) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Values, NaN where blank or unreadable, and which cells are unreadable."""
-    if not is_numeric(column):
+    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         column = as_text(column)
         if decimal != "." or pc.any(pc.match_substring_regex(column, r"^$|[^0-9.]|\..*\.|^\.$")).as_py():
             coded = column.dictionary_encode()
@@ -154,7 +154,7 @@ def to_intensities(table: Table, x: NDArray[np.float64]) -> None:
     """Set blank and negative values to zero, in place, and count them."""
     if x.size and not x.min() >= 0:  # NaN fails the comparison too
         blank, negative = np.isnan(x), x < 0
-        table.notes.count("read {n} blank peak cell{s} as not detected", int(blank.sum()))
-        table.notes.count("clipped {n} negative value{s} to zero", int(negative.sum()))
+        table.notes.count("read {n} blank peak cell{s} as not detected", blank)
+        table.notes.count("clipped {n} negative value{s} to zero", negative)
         x[blank | negative] = 0
     x += 0.0  # -0.0 becomes 0.0, which has other bytes in a fingerprint

@@ -40,24 +40,24 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Tabl
     with CalamineWorkbook.from_filelike(stream) as book:
         sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet, notes), load_merged_cells=True)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    header = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], options, notes)
-    if not header.names:
+    names, first = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], options, notes)
+    if not names:
         raise UserError(f"{notes.file}: the sheet {sheet.name!r} is empty.")
     # A label is often one merged cell beside all its particles.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        if header.start <= top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
+        if first <= top < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    body, width = rows[header.start :], len(header.names)
+    body, width = rows[first:], len(names)
 
     def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
         for start in range(0, len(body), step := batch_rows(width)):
             columns = enumerate(zip(*body[start : start + step], strict=True))
             cells = by_position([_numbers(cells) if index in types else _texts(cells) for index, cells in columns])
-            yield RowBatch(cells, header.start + start + 1 + np.arange(len(cells)))
+            yield RowBatch(cells, first + start + 1 + np.arange(len(cells)))
 
     sample = by_position([_numbers([row[index] for row in body[:SAMPLE_ROWS]]) for index in range(width)])
-    return Table(header.names, sample, batches, notes, header.found)
+    return Table(names, sample, batches, notes, headed=any(names))
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notes: Notes) -> str:
