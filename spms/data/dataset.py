@@ -13,7 +13,7 @@ from spms.data.columns import column_groups, kind_of, with_clock
 from spms.data.copies import copies_within
 from spms.data.filter import Filter, alerts, drop_counts
 from spms.data.fingerprint import digest, fingerprints
-from spms.data.grouping import BY_FILE, BY_TIME, Rank, called, file_groups, held_out, offered, parts, shown
+from spms.data.grouping import BY_FILE, BY_TIME, Grouping, Rank, called, file_groups, held_out, offered, shown
 from spms.data.peaks import PeakAxis
 from spms.data.sketch import sketch
 from spms.data.spectra import Spectra
@@ -121,10 +121,14 @@ class Dataset:
 
     def _shares_runs(self) -> bool:
         """Whether a run that the data shows can lie on both sides of a split, or nothing says what the groups are."""
-        rows = (self.y >= 0) & self.particles["group"].notna().to_numpy()
         runs = [grouping for grouping in shown(self.particles, self.metadata, self.labeled) if grouping.is_runs]
         known = runs or self.grouped_by == BY_FILE or kind_of(str(self.grouped_by))
-        return not known or any(parts(self.bundles, grouping, rows) for grouping in runs)
+        return not known or any(self.parts(grouping) for grouping in runs)
+
+    def parts(self, grouping: Grouping) -> bool:
+        """Whether splits can put grouped rows of one of these other groups on either side."""
+        rows = (self.y >= 0) & self.particles["group"].notna().to_numpy()
+        return bool((pd.Series(self.bundles[rows]).groupby(grouping.groups[rows].array).nunique() > 1).any())
 
     def dense(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         return self.x[rows].toarray()
@@ -163,7 +167,8 @@ def build(spectra: Spectra, rules: Filter, group: str = AUTOMATIC) -> Dataset:
     particles["identity"] = fingerprints(x, spectra.peaks)[:, 0]
     metadata = spectra.metadata.reset_index(drop=True)
     sizes = [n_rows for _, n_rows in spectra.files] or [len(particles)]
-    particles["file"], particles["group"] = np.repeat(np.arange(len(sizes)) + 1, sizes), _ungrouped(particles)
+    particles["file"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
+    particles["group"] = pd.Series(dtype=str)
     marks = metadata.get("simulated", pd.Series(dtype=str)).astype(str).str.casefold()
     simulated = bool(marks.isin(["yes", "true", "1"]).any())
     unfiltered = Dataset(x, particles, metadata, spectra.peaks, rules, None, simulated, spectra.notes)
@@ -185,7 +190,7 @@ def regroup(source: Dataset, group: str) -> Dataset:
     if group == AUTOMATIC:
         return _finest(source)
     if group == NO_GROUP:
-        return with_groups(source, None, _ungrouped(particles))
+        return _ungrouped(source)
     if group == FILES:
         return _checked(with_groups(source, BY_FILE, file_groups(particles)))
     if group == BLOCKS:
@@ -215,13 +220,13 @@ def _with_copies(source: Dataset) -> Dataset:
     return replace(source, particles=source.particles.assign(copy=found.sure, duplicate=found.likely))
 
 
-def _ungrouped(particles: pd.DataFrame) -> pd.Series:
-    return pd.Series(None, index=particles.index, dtype=str)
+def _ungrouped(source: Dataset) -> Dataset:
+    return with_groups(source, None, pd.Series(index=source.particles.index, dtype=str))
 
 
 def _finest(source: Dataset) -> Dataset:
     """The first grouping on offer that allows a round and parts no runs that could be held out, with a note on why."""
-    single = with_groups(source, None, _ungrouped(source.particles))
+    single = _ungrouped(source)
     found = shown(source.particles, source.metadata, source.labeled)
     binding = sorted((each for each in found if each.rank < Rank.OPTIONAL), key=lambda each: each.rank)
     binding = [each for each in binding if isinstance(_tried(single, each.name, each.groups), Dataset)]
@@ -231,8 +236,7 @@ def _finest(source: Dataset) -> Dataset:
         if isinstance(grouped := _tried(single, name, groups), str):
             passed[name] = f"cannot be held out: {grouped}"
             continue
-        rows = (grouped.y >= 0) & grouped.particles["group"].notna().to_numpy()
-        options.append((parted := [parts(grouped.bundles, each, rows) for each in binding], grouped))
+        options.append((parted := [grouped.parts(each) for each in binding], grouped))
         if not any(parted):
             break
         passed[name] = f"would part the {called(binding[parted.index(True)].name)}"

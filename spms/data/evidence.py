@@ -18,10 +18,8 @@ Pairs = NDArray[np.int64]  # (n_pairs, 2), rows of a sketch
 MAX_LOST = 3  # peaks that one spectrum lacks, although its file has their columns
 _LOST_BITS = 3.0  # what each of them costs
 _SCATTER = 0.3  # of a peak's log height between particles of one kind
-_REPEATED = (
-    0.01,
-    0.1,
-)  # the same between repeated measurements; a fit must beat it unless rounding explains its errors
+# The same between repeated measurements; a fit must beat it unless rounding explains its errors.
+_REPEATED = (0.01, 0.1)
 _POWERS = np.array([1 / 3, 1 / 2, 1, 2, 3])
 _FINEST = 2e-7  # a relative error, which allows for single precision
 _CHUNK = 20_000

@@ -60,7 +60,7 @@ class _Encoder:
 
     def write(self, frame: pd.DataFrame) -> None:
         names = [str(name) for name in frame.columns]
-        arrays = [to_arrow(frame.iloc[:, index]) for index in range(len(names))]
+        arrays = [to_arrow(column) for _, column in frame.items()]
         first = self._names is None
         if not first and names != self._names:
             raise pa.ArrowInvalid("later rows lack the first rows' columns, or have others")

@@ -117,11 +117,6 @@ def offered(
             yield name, values
 
 
-def parts(bundle: NDArray[np.int64], grouping: Grouping, rows: NDArray[np.bool_]) -> bool:
-    """Whether splits by these bundles can put some of these rows of one group on either side."""
-    return bool((pd.Series(bundle[rows]).groupby(grouping.groups[rows].array).nunique() > 1).any())
-
-
 def is_inferred(name: str) -> bool:
     """Whether a grouping is runs that were read from the ids or paths in a column."""
     return name.startswith((_STEMS, _TURNS))

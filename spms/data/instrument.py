@@ -1,8 +1,5 @@
 """The simulated instrument: a particle's class and day in, ion counts out. Needs numpy alone."""
 
-from dataclasses import dataclass
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,28 +18,20 @@ _THRESHOLD = 2  # counts; the digitizer records less as zero
 _CHUNK = 8192  # rows; bounds scratch memory
 _INSTRUMENT_SEED = 194
 _MASS = np.linspace(-0.3, 0.7, N_PEAKS, dtype=np.float32)  # zero near the typical ion, m/z 60
+_YIELDS = np.array(  # (n_components, n_peaks)
+    [[ions.get(mz, 0) for mz in range(1, N_PEAKS + 1)] for ions in COMPONENTS.values()], np.float32
+)
+_AMOUNTS = np.array(  # (n_classes, n_components)
+    [[kind.parts.get(name, 0) for name in COMPONENTS] for kind in PARTICLE_TYPES.values()], np.float32
+)
 
-
-@dataclass(frozen=True)
-class _Instrument:
-    yields: NDArray[np.float32]  # (n_components, n_peaks)
-    amounts: NDArray[np.float32]  # (n_classes, n_components)
-    day_gain: NDArray[np.float32]  # (n_days, n_peaks), log
-    batch: NDArray[np.float32]  # (n_days, n_classes, n_components), log; a sample is prepared anew each day
-    field_gain: NDArray[np.float32]  # (n_peaks,), log; a change that no day shows
-
-
-@cache
-def _instrument() -> _Instrument:
-    rng = np.random.default_rng(_INSTRUMENT_SEED)
-    yields = [[ions.get(mz, 0) for mz in range(1, N_PEAKS + 1)] for ions in COMPONENTS.values()]
-    amounts = [[kind.parts.get(name, 0) for name in COMPONENTS] for kind in PARTICLE_TYPES.values()]
-    # The ion optics wander slowly, which favors light or heavy ions; each peak's gain also jumps daily.
-    tilt = rng.normal(0, 0.2, N_DAYS).cumsum()
-    day_gain = (tilt - tilt.mean())[:, None] * _MASS + rng.normal(0, 0.15, (N_DAYS, N_PEAKS))
-    batch = rng.normal(0, 0.2, (N_DAYS, len(PARTICLE_TYPES), len(COMPONENTS)))
-    field_gain = rng.normal(0, 0.3, N_PEAKS) - _MASS
-    return _Instrument(*(np.asarray(a, np.float32) for a in (yields, amounts, day_gain, batch, field_gain)))
+# Logs of what changes over time, drawn once and in this order.
+_rng = np.random.default_rng(_INSTRUMENT_SEED)
+# The ion optics wander slowly, which favors light or heavy ions; each peak's gain also jumps daily.
+_TILT = _rng.normal(0, 0.2, N_DAYS).cumsum()
+_DAY_GAIN = ((_TILT - _TILT.mean())[:, None] * _MASS + _rng.normal(0, 0.15, (N_DAYS, N_PEAKS))).astype(np.float32)
+_BATCH = _rng.normal(0, 0.2, (N_DAYS, *_AMOUNTS.shape)).astype(np.float32)  # a sample is prepared anew each day
+_FIELD_GAIN = (_rng.normal(0, 0.3, N_PEAKS) - _MASS).astype(np.float32)  # a change that no day shows
 
 
 def measure(
@@ -67,18 +56,18 @@ def _shoot(
     drift: float,
     shift: float,
 ) -> NDArray[np.int32]:
-    instrument, n = _instrument(), len(y)
+    n = len(y)
     shape = (n, len(COMPONENTS))
     # Student's t, since a grain now and then holds far more or less of a component than its bulk does.
-    spread = _COMPONENT_SPREAD * rng.standard_t(8, shape) + drift * instrument.batch[day, y]
-    amounts = instrument.amounts[y] * np.exp(spread)
+    spread = _COMPONENT_SPREAD * rng.standard_t(8, shape) + drift * _BATCH[day, y]
+    amounts = _AMOUNTS[y] * np.exp(spread)
     picked_up = np.isin(list(COMPONENTS), CONTAMINANTS) & (rng.random(shape) < 0.12)
     amounts += picked_up * rng.lognormal(np.log(0.02), 1.2, shape)
 
     # A particle in the hot center of the beam breaks into lighter ions.
     fragmentation = rng.normal(0, 1.0, (n, 1))
-    expected = amounts @ instrument.yields
-    expected *= np.exp(drift * instrument.day_gain[day] + shift * instrument.field_gain - fragmentation * _MASS)
+    expected = amounts @ _YIELDS
+    expected *= np.exp(drift * _DAY_GAIN[day] + shift * _FIELD_GAIN - fragmentation * _MASS)
     present = expected > 0
     expected[present] *= rng.lognormal(0, _ION_SPREAD, np.count_nonzero(present))
     signal = _MEDIAN_IONS * relative_size * rng.lognormal(0, _SIGNAL_SPREAD, n)
