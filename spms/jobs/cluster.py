@@ -4,7 +4,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 
 lazy from distributed import Client, Future
@@ -28,7 +28,11 @@ def connected(address: str, data: object) -> Iterator[tuple[Client, Future[objec
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client, _copies_kept(client):
+    with client, ExitStack() as afterwards:
+        # Dask's memory manager drops an idle worker's copy of the data, which each batch would then send again.
+        if client.amm.running():
+            client.amm.stop()
+            afterwards.callback(_briefly, client.amm.start)
         # As a task's result the data stays with the scheduler too, so that it outlives any loss of workers.
         with warnings.catch_warnings(action="ignore"):  # that the task is large
             handle = client.submit(_identity, data, pure=False)
@@ -42,18 +46,6 @@ def n_threads(client: Client) -> int:
     threads: dict[str, int] = {}
     _briefly(lambda: threads.update(client.nthreads()))
     return max(1, sum(threads.values()))
-
-
-@contextmanager
-def _copies_kept(client: Client) -> Iterator[None]:
-    """Dask's memory manager drops an idle worker's copy of the data, which each batch would then send again."""
-    managed = client.amm.running()
-    client.amm.stop()
-    try:
-        yield
-    finally:
-        if managed:
-            _briefly(client.amm.start)
 
 
 def _briefly(request: Callable[[], object]) -> None:

@@ -96,7 +96,7 @@ def start_workers(data: object, placement: Placement, data_bytes: int) -> Iterat
         return
     size = placement.n_workers or affordable_workers(data_bytes)
     n_gpu = gpu_workers(data_bytes) or size
-    others, memory = set(multiprocessing.active_children()), _shared(data)
+    memory = _shared(data)
     pools = [
         _Pool(n, multiprocessing.get_context("spawn"), _settle, (memory,))
         for n in ([size - n_gpu, n_gpu] if n_gpu < size else [size])
@@ -105,10 +105,8 @@ def start_workers(data: object, placement: Placement, data_bytes: int) -> Iterat
         yield Workers(placement, pools[0], lambda: size, None, *pools[1:])
     finally:
         # Whatever still runs has nobody to report to, and waiting for it would hold up an error or Ctrl-C.
-        for process in set(multiprocessing.active_children()) - others:
-            process.kill()
         for pool in pools:
-            pool.shutdown(cancel_futures=True)
+            pool.kill_workers()
 
 
 class _Pool(ProcessPoolExecutor):
@@ -162,15 +160,12 @@ def _give_way() -> None:
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else _NICE)
     if sys.platform == "linux":
         os.setsid()
-        for _ in range(_NICE_TRIES):
-            try:
-                Path("/proc/self/autogroup").write_text(str(_NICE), encoding="ascii")
-            except BlockingIOError:  # the kernel takes ten such changes a second
+        with suppress(OSError):  # the kernel has no such groups
+            for _ in range(_NICE_TRIES):
+                with suppress(BlockingIOError):  # it takes ten such changes a second
+                    Path("/proc/self/autogroup").write_text(str(_NICE), encoding="ascii")
+                    return
                 time.sleep(0.1)
-                continue
-            except OSError:  # it has no such groups
-                pass
-            return
 
 
 def _exit_with_parent() -> None:

@@ -65,7 +65,7 @@ def pool_sizes(monkeypatch, n_workers):
     def pool(size, *_):
         done = Future()
         done.set_result(pickle.dumps(SimpleNamespace(seconds=0, size=size)))
-        return SimpleNamespace(submit=lambda *_: done, shutdown=lambda **_: None)
+        return SimpleNamespace(submit=lambda *_: done, kill_workers=lambda: None)
 
     monkeypatch.setattr(workers, "_Pool", pool)
     monkeypatch.setattr(xgboost_runtime, "_tried", lambda _: "cuda:0")

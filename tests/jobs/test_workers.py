@@ -1,8 +1,10 @@
 """Wherever fits run, and however often they are killed, an audit gives the same numbers."""
 
+import asyncio
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -12,7 +14,7 @@ from benchmarks import kills
 from benchmarks.kills import numbers
 from spms.errors import UserError
 from spms.jobs.queue import cancel_job, resume_job, start_job, work
-from spms.jobs.workers import Placement
+from spms.jobs.workers import Placement, start_workers
 from spms.protocol.audit import Audit
 from spms.protocol.plan import Tuning
 from spms.workspace.database import Workspace
@@ -126,3 +128,12 @@ def test_workers_that_die_as_they_start_end_the_job_with_a_message(workspace, tm
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with pytest.raises(UserError, match="The workers were lost"):
         Audit(workspace, "a").tune(Tuning.of("smoke", ["logistic"]))
+
+
+def test_a_job_that_ends_leaves_the_workers_of_another_in_its_process_alone():
+    with ExitStack() as first:
+        first.enter_context(start_workers("first", Placement(1), 0))
+        with start_workers("second", Placement(1), 0) as second:
+            assert asyncio.run(second.run(str.upper)) == "SECOND"
+            first.close()
+            assert asyncio.run(second.run(str.title)) == "Second"
