@@ -20,25 +20,15 @@ from spms.models.safeguards import Safeguards
 
 FORMAT = 2
 _KEY = "spms_model"
+_DESCRIBED = ("name", "round", "config", "peaks", "classes", "intensity_unit", "filter", "simulated", "smoke")
 OPENING = rb'.{8}\{"__metadata__":\{"spms_model":'  # matches the first bytes of every model file
 
 
 def model_bytes(model: TrainedModel) -> bytes:
     arrays = {f"state/{name}": np.asarray(array, order="C") for name, array in model.state.items()}
     arrays |= {f"safeguards/{name}": array for name, array in model.safeguards.to_arrays().items()}
-    about = {
-        "format": FORMAT,
-        "spms": __version__,
-        "name": model.name,
-        "round": model.round,
-        "config": model.config,
-        "peaks": model.peaks.names,
-        "classes": model.classes,
-        "intensity_unit": model.intensity_unit,
-        "filter": asdict(model.filter),
-        "simulated": model.simulated,
-        "smoke": model.smoke,
-    }
+    about = {"format": FORMAT, "spms": __version__} | {name: getattr(model, name) for name in _DESCRIBED}
+    about |= {"peaks": model.peaks.names, "filter": asdict(model.filter)}
     return save(arrays, {_KEY: json.dumps(about | {"sha256": _checksum(about, arrays)})})
 
 
@@ -57,19 +47,11 @@ def read_model(data: bytes, source: str) -> TrainedModel:
     if (name := about.get("name")) not in list(MODELS):
         raise UserError(f"{source} holds an unknown kind of model, {name!r}. Use the version of spms that wrote it.")
     try:
-        return TrainedModel(
-            name=about["name"],
-            round=about["round"],
-            config=about["config"],
-            state=_under("state/", arrays),
-            safeguards=Safeguards.from_arrays(_under("safeguards/", arrays)),
-            peaks=PeakAxis(about["peaks"]),
-            classes=tuple(about["classes"]),
-            intensity_unit=about["intensity_unit"],
-            filter=Filter(**about["filter"]),
-            simulated=about["simulated"],
-            smoke=about.get("smoke", False),  # format 1 did not record it
-        )
+        about.setdefault("smoke", False)  # format 1 did not record it
+        fields = {field: about[field] for field in _DESCRIBED}
+        fields.update(peaks=PeakAxis(about["peaks"]), classes=tuple(about["classes"]), filter=Filter(**about["filter"]))
+        safeguards = Safeguards.from_arrays(_under("safeguards/", arrays))
+        return TrainedModel(**fields, state=_under("state/", arrays), safeguards=safeguards)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{source} is damaged: it lacks a part ({error}).") from error
 

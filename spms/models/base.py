@@ -123,9 +123,9 @@ class Family(ABC):
     checkpointed = False  # chooses a checkpoint on the split's rows for that
     stacked = False  # trains several members faster together than apart
 
-    @abstractmethod
     def space(self, budget: Budget) -> Space:
-        """What tuning searches."""
+        """What tuning searches; nothing, for a fixed recipe."""
+        return {}
 
     @abstractmethod
     def default(self, budget: Budget) -> Config:

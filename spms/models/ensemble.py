@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from scipy import fft
 
-from spms.methods.space import Config, Space
+from spms.methods.space import Config
 from spms.models import MODELS, family
 from spms.models.base import N_FOLDS, POOL, Budget, Development, Family, Fitted, Member, Split, State
 from spms.models.networks import network_inputs
@@ -49,9 +49,6 @@ class Ensemble(Family):
     """
 
     stacked = True  # the members of a stack share their SVM, which no seed changes
-
-    def space(self, budget: Budget) -> Space:
-        return {}
 
     def default(self, budget: Budget) -> Config:
         equal = [Opinion((1 / len(parts),) * len(parts), 0.0) for parts in (FIRST, PARTS)]

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from spms.models.base import State
-from spms.models.rows import in_batches, thin
+from spms.models.rows import Floats, in_batches, thin
 
 N_LANDMARKS = 3000
 _CLASS_LANDMARKS = 400  # bounds the width of one pair's features where classes are few
@@ -20,7 +20,6 @@ _MAX_ITERATIONS = 200_000
 _NEWTON_STEPS = 12
 _NO_RIVAL = 1e4  # the margin of a class over itself, or over one with no training rows
 
-Floats = NDArray[np.float32]
 Pair = tuple[NDArray[np.float64], float]  # coefficients and intercept; positive favors the first class
 Machines = tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]  # support rows, weights, intercepts
 

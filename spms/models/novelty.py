@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 lazy from sklearn.linear_model import LogisticRegression
 
 from spms.models.base import N_FOLDS
-from spms.models.rows import class_weights, in_batches, thin
+from spms.models.rows import Floats, class_weights, in_batches, thin
 from spms.models.transforms import transform
 
 FALSE_ALARMS = 0.02  # the share of familiar spectra that is called unknown
@@ -26,7 +26,6 @@ _MAX_ROWS = 24_000  # that place the prototypes and fit the votes
 _MAX_ROTATIONS = 24  # with more classes, several are left out at once
 _CELLS = 2**19  # of one batch's similarities, which then stay in the cache
 
-Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 

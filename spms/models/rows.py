@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float32]
+
 
 def class_weights(y: NDArray[np.int64], balance: float) -> NDArray[np.float64]:
     """A weight for each row, with mean 1. Balance 0 weighs rows alike, and 1 weighs classes alike."""
@@ -25,12 +27,7 @@ def thin(y: NDArray[np.int64], limit: int) -> tuple[NDArray[np.intp], NDArray[np
     return rows, sizes[y[rows]] / kept[y[rows]]
 
 
-def in_batches(
-    score: Callable[[NDArray[np.float32]], NDArray[np.floating]],
-    x: NDArray[np.float32],
-    n_classes: int,
-    size: int,
-) -> NDArray[np.float32]:
+def in_batches(score: Callable[[Floats], NDArray[np.floating]], x: Floats, n_classes: int, size: int) -> Floats:
     """`score` of every row, (n_rows, n_classes), with scratch memory for one batch only."""
     scores = np.empty((len(x), n_classes), np.float32)
     for start in range(0, len(x), size):

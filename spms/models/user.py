@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from spms.errors import UserError
-from spms.methods.space import Config, Space
+from spms.methods.space import Config
 from spms.models.base import POOL, Budget, Development, Family, Fitted, Member, State
 
 
@@ -35,9 +35,6 @@ class UserEstimator(Family):
     estimator: Any
     factory: str  # that made it
     use_pool: bool
-
-    def space(self, budget: Budget) -> Space:
-        return {}
 
     def default(self, budget: Budget) -> Config:
         return {"factory": self.factory, "use_pool": self.use_pool}  # for the record; neither is read back

@@ -19,6 +19,7 @@ from spms.workspace.database import Connection, Workspace, insert, now
 from spms.workspace.files import storing, verify
 
 MAX_NAME = 80
+_ABOUT = ("peaks", "filter", "grouped_by", "simulated", "reading_notes", "grouping_note")  # the fields in about.json
 
 
 def save_dataset(workspace: Workspace, name: str, dataset: Dataset) -> None:
@@ -107,14 +108,8 @@ def _write(folder: Path, dataset: Dataset) -> None:
     save_npz(folder / "spectra.npz", dataset.x, compressed=False)
     dataset.particles.to_parquet(folder / "particles.parquet")
     dataset.metadata.to_parquet(folder / "metadata.parquet")
-    about = {
-        "peaks": dataset.peaks.names,
-        "filter": asdict(dataset.filter),
-        "grouped_by": dataset.grouped_by,
-        "simulated": dataset.simulated,
-        "reading_notes": dataset.reading_notes,
-        "grouping_note": dataset.grouping_note,
-    }
+    about = {name: getattr(dataset, name) for name in _ABOUT}
+    about.update(peaks=dataset.peaks.names, filter=asdict(dataset.filter))
     (folder / "about.json").write_text(json.dumps(about), encoding="utf-8")
 
 
@@ -145,17 +140,8 @@ def _agrees_with_its_row(workspace: Workspace, identity: str, dataset: Dataset) 
 def _read(folder: Path) -> Dataset:
     about = json.loads((folder / "about.json").read_text(encoding="utf-8"))
     rules = Filter(**about["filter"])
-    particles = pd.read_parquet(folder / "particles.parquet")
+    about.update(peaks=PeakAxis(about["peaks"]), filter=rules, reading_notes=tuple(about["reading_notes"]))
+    particles, metadata = (pd.read_parquet(folder / f"{name}.parquet") for name in ("particles", "metadata"))
     # Parquet forgets the rules that dropped nothing.
     particles["dropped_by"] = particles["dropped_by"].cat.set_categories(["", *rules.failures(particles)])
-    return Dataset(
-        x=load_npz(folder / "spectra.npz"),
-        particles=particles,
-        metadata=pd.read_parquet(folder / "metadata.parquet"),
-        peaks=PeakAxis(about["peaks"]),
-        filter=rules,
-        grouped_by=about["grouped_by"],
-        simulated=about["simulated"],
-        reading_notes=tuple(about["reading_notes"]),
-        grouping_note=about.get("grouping_note", ""),
-    )
+    return Dataset(load_npz(folder / "spectra.npz"), particles, metadata, **about)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from spms.data.groups import lumped_columns, with_calendar_days
 from spms.data.split import assign_folds
@@ -105,21 +105,13 @@ def _pool_distance(bench: Bench) -> Tables:
     data, rng = bench.data, np.random.default_rng(0)
     pooled = data.y == POOL
     rows = np.concatenate([rng.permutation(np.flatnonzero(kind))[:_DISTANCE_ROWS] for kind in (~pooled, pooled)])
-    bundles = data.bundle[rows]
     # Groups are held out only where both kinds have enough: the pool may be one run, or name none.
-    if (
-        pd.Series(bench.of_rows(bench.dataset.particles["group"])[rows]).groupby(pooled[rows]).nunique().min()
-        < MIN_GROUPS
-    ):
-        bundles = bench.of_rows(bench.dataset.likely_copies)[rows]
-    fold = assign_folds(pooled[rows].astype(np.int64), bundles, 3, seed=0)
-    folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    n_groups = pd.Series(bench.of_rows(bench.dataset.particles["group"])[rows]).groupby(pooled[rows]).nunique().min()
+    bundles = data.bundle if n_groups >= MIN_GROUPS else bench.of_rows(bench.dataset.likely_copies)
+    folds = PredefinedSplit(assign_folds(pooled[rows].astype(np.int64), bundles[rows], 3, seed=0))
     trees = HistGradientBoostingClassifier(max_iter=40, max_bins=32, early_stopping=False, random_state=0)
     odds = cross_val_predict(trees, transform(data.x[rows], "sqrt"), pooled[rows], cv=folds, method="decision_function")
     shares = data.x / data.x.sum(axis=1, keepdims=True)
     peaks = {"labeled_share": shares[~pooled].mean(0, np.float64), "pool_share": shares[pooled].mean(0, np.float64)}
-    return {
-        "study_pool": pd.DataFrame(
-            {"peak": bench.dataset.peaks.names, **peaks, "auc": roc_auc_score(pooled[rows], odds)}
-        )
-    }
+    auc = roc_auc_score(pooled[rows], odds)
+    return {"study_pool": pd.DataFrame({"peak": bench.dataset.peaks.names, **peaks, "auc": auc})}
