@@ -2,11 +2,9 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from spms.data.dataset import Dataset
 from spms.explore.clusters import average
 from spms.protocol.shown import Changed
 from spms.report.charts.spectra import spectrum_table, sticks
@@ -85,13 +83,9 @@ def cell_spectra(view: View, results: Results, confusions: Confusions, model: st
         rows = fold.loc[fold["label"].isin(confusions.members(name)), "row"]
         if len(rows):
             panels[f"{name}: average of its {counted(len(rows), 'test particle')}"] = rows
-    spectra = spectrum_table([_average(dataset, rows) for rows in panels.values()], dataset.peaks, list(panels))
+    # Every particle counts the same, whatever its total signal; an average has their mean total.
+    members = [dataset.x[rows.to_numpy()] for rows in panels.values()]
+    spectra = spectrum_table([average(x) * x.sum(axis=1).mean() for x in members], dataset.peaks, list(panels))
     prefix = f"{results.prefix}-cell"
     show.figure(Figure(f"{prefix}-spectra", spectra, partial(sticks, spectra)), view=view)
     show.table(particles.drop(columns="row"), name=f"{prefix}-particles", view=view)
-
-
-def _average(dataset: Dataset, rows: pd.Series) -> np.ndarray:
-    """Every particle counts the same, whatever its total signal; the result has their mean total."""
-    x = dataset.x[rows.to_numpy()]
-    return average(x) * x.sum(axis=1).mean()

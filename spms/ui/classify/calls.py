@@ -12,6 +12,7 @@ from spms.explore.clusters import LEARNING_RATE, NO_CLUSTER, VIGILANCE, art2a, a
 from spms.protocol.rounds import sealed
 from spms.report.charts.spectra import mirrored, spectrum_table, sticks
 from spms.report.parts import Figure
+from spms.report.sentences import counted
 from spms.ui import show
 from spms.ui.classify.classifier import Classifier
 from spms.ui.session.uploads import remembered
@@ -33,21 +34,18 @@ def particles_tab(classifier: Classifier, sample: Classified) -> None:
     matching = np.arange(len(sample.outcome)) if only is None else np.flatnonzero(sample.outcome == only)
     rows = matching[:_MAX_ROWS]
     table, particles = sample.table.iloc[rows], sample.particles.iloc[rows]
-    listing = pd.DataFrame(
-        {
-            "Particle": particles["particle_id"],
-            "Class": table["predicted"].where(table["status"] == "ok", "(" + table["status"] + ")"),
-            "Confidence": table["confidence"].where(table["status"] == "ok"),
-            "Candidates": table["candidates"].str.replace("|", " or ").where(table["status"] == "ok", table["reason"]),
-            **{
-                column.capitalize(): particles[column] for column in ("time", "size") if particles[column].notna().any()
-            },
-        }
-    )
+    called = table["status"] == "ok"
+    columns = {
+        "Particle": particles["particle_id"],
+        "Class": table["predicted"].where(called, "(" + table["status"] + ")"),
+        "Confidence": table["confidence"].where(called),
+        "Candidates": table["candidates"].str.replace("|", " or ").where(called, table["reason"]),
+        **{column.capitalize(): particles[column] for column in ("time", "size") if particles[column].notna().any()},
+    }
     first = f"The first {_MAX_ROWS:,} of {len(matching):,}; the download has all. " if len(matching) > len(rows) else ""
     st.caption(f"{first}Click a row to see its spectrum below, and a heading to sort.")
     picked = st.dataframe(
-        listing,
+        pd.DataFrame(columns),
         hide_index=True,
         height=250,
         placeholder="–",
@@ -123,8 +121,8 @@ def unknowns_tab(classifier: Classifier, sample: Classified) -> None:
         cluster = remembered("clusters", sample, lambda: art2a(sample.x[rows]))
     sizes = np.bincount(cluster[cluster != NO_CLUSTER])
     st.markdown(
-        f"Of {len(rows):,} unknown spectra, **{sizes.sum():,} fall into {len(sizes):,} "
-        f"cluster{'' if len(sizes) == 1 else 's'}** (ART-2a, vigilance {VIGILANCE}, learning rate {LEARNING_RATE}). "
+        f"Of {len(rows):,} unknown spectra, **{sizes.sum():,} fall into {counted(len(sizes), 'cluster')}** "
+        f"(ART-2a, vigilance {VIGILANCE}, learning rate {LEARNING_RATE}). "
         f"About {classifier.model.reference.familiar_unknown_share:.0%} of familiar spectra come out unknown too, "
         "so a small cluster may be the fringe of a known class."
     )

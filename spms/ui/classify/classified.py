@@ -127,22 +127,18 @@ def _checks_tab(classifier: Classifier, sample: Classified) -> None:
 
 
 def _composition_tab(classifier: Classifier, sample: Classified) -> None:
-    view = classifier.view
+    view, particles = classifier.view, sample.particles
     maps = category_maps(view.workspace, str(view.dataset))
-    present = {
-        "all": True,
-        "time": sample.particles["time"].notna().any(),
-        "size": (sample.particles["size"] > 0).any(),
-    }
+    present = {"all": True, "time": particles["time"].notna().any(), "size": (particles["size"] > 0).any()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         cut = st.segmented_control(
             "Show", [cut for cut in _CUTS if present[cut]], default="all", required=True,
             format_func=_CUTS.__getitem__, label_visibility="collapsed",
         )  # fmt: skip
         chosen = st.selectbox("Group into", maps, None, placeholder="Single classes", width=220) if maps else None
-        time_bin = (
-            st.selectbox("Time bin", _TIME_BINS, None, placeholder="Automatic", width=160) if cut == "time" else None
-        )
+        time_bin = None
+        if cut == "time":
+            time_bin = st.selectbox("Time bin", _TIME_BINS, None, placeholder="Automatic", width=160)
     categories = maps[chosen] if chosen else {}
     with errors_inline():
         inputs = (sample, tuple(categories.items()), time_bin)
@@ -159,9 +155,8 @@ def _composition_tab(classifier: Classifier, sample: Classified) -> None:
                 "Lines are 95% intervals. Corrected fractions undo the errors that the model made on held-out "
                 "training spectra, false unknowns among them, and their intervals allow for how well those are known."
             )
-        st.caption(
-            f"{plain(note)} Fractions are of the particles that the instrument detected, not of those in the air."
-        )
+        detected = "Fractions are of the particles that the instrument detected, not of those in the air."
+        st.caption(f"{plain(note)} {detected}")
         hidden = ["by", "status", "withheld", *["total"] * (cut == "all"), *rows.columns.intersection(RECORD)]
         number = st.column_config.NumberColumn
         st.dataframe(

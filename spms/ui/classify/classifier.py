@@ -14,10 +14,9 @@ from spms.classify.default import ranked_models, ranked_rounds, refusal
 from spms.classify.model import TrainedModel, import_model, load_model, model_bytes
 from spms.classify.sentences import detection_sentence
 from spms.data.dataset import Dataset
-from spms.methods import DEFAULT_METHOD
-from spms.models import describe
 from spms.protocol.rounds import Round
 from spms.report.charts.composition import detection
+from spms.report.terms import Terms
 from spms.ui import show
 from spms.ui.deleting import delete_form
 from spms.ui.session.selection import choose, url_choice
@@ -61,14 +60,9 @@ def choose_classifier(view: View) -> Classifier | None:
                 (st.error if st.query_params.get("classifier") == name or not titles else st.caption)(plain(why))
     if not titles:
         return None
-    chosen = url_choice(
-        "Model",
-        titles,
-        key="classifier",
-        default=next(iter(titles)),
-        format_func=titles.__getitem__,
-        help="Macro-F1, the mean of the classes' F1, is that of the development set: test scores choose nothing.",
-    )
+    about = "Macro-F1, the mean of the classes' F1, is that of the development set: test scores choose nothing."
+    first = next(iter(titles))
+    chosen = url_choice("Model", titles, key="classifier", default=first, format_func=titles.__getitem__, help=about)
     if chosen in options:
         source, name = options[chosen]
         dataset = load_dataset(view.workspace, source.dataset)
@@ -118,8 +112,7 @@ def import_model_form(view: View) -> None:
 def _title(source: Round, model: str) -> str:
     """A smoke round's scores mean nothing, so they are not shown."""
     score = "smoke" if source.smoke else f"macro-F1 {source.trained[model].dev_macro_f1:.3f}"
-    method = source.tuning.method if source.tuning else DEFAULT_METHOD
-    return f"{describe(model, method).title} · round {source.number} · {score}"
+    return f"{Terms.of(source.tuning).name(model)} · round {source.number} · {score}"
 
 
 def _load(view: View, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:

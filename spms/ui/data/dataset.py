@@ -59,14 +59,9 @@ def classes_tab(view: View, dataset: Dataset) -> None:
     if sizes.empty:
         st.info("This dataset has no labeled spectra.")
         return
-    table = pd.DataFrame(
-        {
-            "particles": sizes["spectra"],
-            "percent": (100 * sizes["spectra"] / sizes["spectra"].sum()).round(1),
-            "separate_groups": sizes["bundles"],
-            "set_aside": ~sizes["usable"],
-        }
-    ).reset_index()
+    counts = sizes["spectra"]
+    table = pd.DataFrame({"particles": counts, "percent": (100 * counts / counts.sum()).round(1)})
+    table = table.assign(separate_groups=sizes["bundles"], set_aside=~sizes["usable"]).reset_index()
     show.chart(count_bars(table.assign(muted=table["set_aside"])), table, name="class counts", view=view)
     show.table(table if table["set_aside"].any() else table.drop(columns="set_aside"), name="classes", view=view)
     st.caption("Separate groups are what a split can part: identical spectra, and particles of one group, count once.")

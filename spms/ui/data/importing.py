@@ -18,12 +18,7 @@ from spms.ui.session.uploads import column_options, forget, format_options, iden
 from spms.ui.session.view import View, errors_inline
 from spms.ui.text import plain
 
-_GROUPINGS = {
-    AUTOMATIC: "Automatic",
-    NO_GROUP: "None: single particles",
-    FILES: "Source files",
-    BLOCKS: "Time blocks",
-}
+_GROUPINGS = {AUTOMATIC: "Automatic", NO_GROUP: "None: single particles", FILES: "Source files", BLOCKS: "Time blocks"}
 
 
 def import_form(view: View) -> None:

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 from spms.data.dataset import Dataset
 from spms.data.ions import candidate_ions
-from spms.data.peaks import PeakAxis
 from spms.report.charts.spectra import spectrum_table, sticks
 from spms.report.parts import Figure
 from spms.ui import show
@@ -89,7 +88,8 @@ def _selection(dataset: Dataset, *, key: str) -> tuple[list[str], NDArray[np.boo
         format_func=lambda label: label or POOL, max_selections=_MAX_PANELS, select_all=False,
         placeholder="All particles together", key=f"{key}_classes", persist_state="session",
     )  # fmt: skip
-    titles = _peak_titles(dataset.peaks)
+    named = zip(dataset.peaks, dataset.peaks.is_channel, strict=True)
+    titles = {peak: peak if is_channel else f"m/z {peak} {candidate_ions(peak)}".strip() for peak, is_channel in named}
     peaks = right.multiselect(
         "With these peaks", titles, format_func=titles.__getitem__, select_all=False, placeholder="Any peaks",
         key=f"{key}_peaks", persist_state="session",
@@ -140,8 +140,3 @@ def _time_range(times: pd.Series, *, key: str) -> NDArray[np.bool_] | bool:
 def _within(values: pd.Series, low: object, high: object) -> NDArray[np.bool_] | bool:
     """An end of None is open. A particle without a value passes only while both are."""
     return (low is None or (values >= low).to_numpy()) & (high is None or (values <= high).to_numpy())
-
-
-def _peak_titles(peaks: PeakAxis) -> dict[str, str]:
-    named = zip(peaks, peaks.is_channel, strict=True)
-    return {peak: peak if is_channel else f"m/z {peak} {candidate_ions(peak)}".strip() for peak, is_channel in named}

@@ -8,6 +8,8 @@ import streamlit as st
 from spms.methods import DEFAULT_METHOD, METHODS
 from spms.protocol.plan import PRESETS
 
+_CHOSEN, _SHOWN = "url_chosen", "url_shown"  # keys of the session state
+
 
 def url_choice[Option](
     label: str,
@@ -24,7 +26,7 @@ def url_choice[Option](
     Until the user chooses, it follows `default` as that changes; without one it starts on the first option.
     """
     by_text = {str(option): option for option in options}
-    chosen, shown = _memory("chosen"), _memory("shown")
+    chosen, shown = st.session_state.setdefault(_CHOSEN, {}), st.session_state.setdefault(_SHOWN, {})
     linked = st.query_params.get(key)
     if linked is not None and linked != shown.get(key):  # a link, not what was written below
         chosen[key] = linked
@@ -42,23 +44,18 @@ def url_choice[Option](
 
     widget = f"choice_{key}"
     st.session_state[widget] = text
-    st.selectbox(
-        label,
-        by_text,
-        format_func=lambda text: format_func(by_text[text]),
-        key=widget,
-        on_change=changed,
-        **selectbox,
-    )
+    titles = {text: format_func(option) for text, option in by_text.items()}
+    st.selectbox(label, titles, format_func=titles.__getitem__, key=widget, on_change=changed, **selectbox)
     return by_text[text]
 
 
 def choose(key: str, option: object | None) -> None:
     """Set a `url_choice` from its next run on; None returns it to its default."""
+    chosen = st.session_state.setdefault(_CHOSEN, {})
     if option is None:
-        _memory("chosen").pop(key, None)
+        chosen.pop(key, None)
     else:
-        _memory("chosen")[key] = str(option)
+        chosen[key] = str(option)
 
 
 def preset_choice(default: str) -> str:
@@ -76,8 +73,3 @@ def method_choice(default: str) -> str:
     )  # fmt: skip
     st.caption(METHODS[method].help)
     return method
-
-
-def _memory(name: str) -> dict[str, str]:
-    memory: dict[str, str] = st.session_state.setdefault(f"url_{name}", {})
-    return memory

@@ -93,10 +93,7 @@ class View:
 
     def _stop(self, state: str, step: str) -> NoReturn:
         if self.working:
-            st.info(
-                f"{state} A job is on its way, and this page fills in by itself.",
-                icon=":material/hourglass_top:",
-            )
+            st.info(f"{state} A job is on its way, and this page fills in by itself.", icon=":material/hourglass_top:")
         else:
             st.info(f"{state} {self.step(step)}", icon=":material/info:")
         st.stop()

@@ -57,17 +57,8 @@ def _drop_clicks_on_a_deleted_dataset(view: View) -> None:
 
 
 def _round(rounds: list[Round]) -> Round:
-    by_number = {each.number: each for each in rounds}
-    number = url_choice(
-        "Round",
-        by_number,
-        key="round",
-        default=(ranked_rounds(rounds) or rounds[-1:])[0].number,
-        format_func=lambda number: _round_title(by_number[number]),
-        help="A round is one experiment, with a test fold of its own that is read once.",
-    )
-    return by_number[number]
-
-
-def _round_title(shown: Round) -> str:
-    return f"v{shown.number} · {'smoke · ' if shown.smoke else ''}{_STATES[shown.state]}"
+    titles = {each.number: f"v{each.number} · {'smoke · ' * each.smoke}{_STATES[each.state]}" for each in rounds}
+    about = "A round is one experiment, with a test fold of its own that is read once."
+    default = (ranked_rounds(rounds) or rounds[-1:])[0].number
+    number = url_choice("Round", titles, key="round", default=default, format_func=titles.__getitem__, help=about)
+    return next(each for each in rounds if each.number == number)

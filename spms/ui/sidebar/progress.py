@@ -56,10 +56,13 @@ def _cards(view: View) -> dict[int, tuple[DeltaGenerator, DeltaGenerator]]:
         if job.active or (job.id in latest.values() and job.state != "done"):
             with st.container(border=True, gap="xsmall", key=f"job_{job.id}"):
                 st.markdown(f"**{_title(job)}** · {plain(job.dataset)}")
-                if job.active:
-                    slots[job.id] = _active(view, job)
-                else:
+                if not job.active:
                     _stopped(view, job)
+                    continue
+                bar = st.container()
+                if view.operator:  # above the words, whose length changes, so that it stays under the pointer
+                    action_button("Cancel", partial(cancel_job, view.workspace, job.id), key=f"cancel_{job.id}")
+                slots[job.id] = bar, st.container()
     return slots
 
 
@@ -72,13 +75,6 @@ def _title(job: Job) -> str:
     if job.kind == "study":
         return f"Study: {STUDIES[job.arguments['study']].title.lower()}"
     return _TITLES.get(job.kind, job.kind.capitalize())
-
-
-def _active(view: View, job: Job) -> tuple[DeltaGenerator, DeltaGenerator]:
-    bar = st.container()
-    if view.operator:  # above the words, whose length changes, so that it stays under the pointer
-        action_button("Cancel", partial(cancel_job, view.workspace, job.id), key=f"cancel_{job.id}")
-    return bar, st.container()
 
 
 def _fill(bar: DeltaGenerator, words: DeltaGenerator, job: Job) -> None:
@@ -97,9 +93,8 @@ def _stopped(view: View, job: Job) -> None:
         st.warning("Interrupted: its process ended early. Its finished fits are kept.")
     else:
         st.caption(plain(job.message))
-    if not view.operator or job.kind == "read":  # a frozen round has its own button for the read
-        return
-    if job.arguments.get("estimators"):  # a page never runs a user's code
+    # A frozen round has its own button for the read, and a page never runs a user's code.
+    if not view.operator or job.kind == "read" or job.arguments.get("estimators"):
         return
     if not ((asked := Shown.by(job)) and asked.change_for(job, view.shown)):
         label = "Try again" if job.state == "failed" else "Resume"
