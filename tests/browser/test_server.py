@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from benchmarks.pages import PATIENCE, listening
-from spms import server
 from spms.errors import UserError
+from spms.ui import server
 
 
 def handshake(port, host):
@@ -45,10 +45,10 @@ def test_it_serves_this_machine_alone_until_it_is_stopped(stop, serve, workspace
 def test_another_address_is_refused(host, workspace, monkeypatch):
     monkeypatch.setattr(server, "_check_free", lambda *_: pytest.fail("went on to bind"))
     with pytest.raises(UserError, match="not a loopback address"):
-        server.serve(workspace, host=host, port=8501, demo=False)
+        server.app(workspace=workspace, host=host, port=8501, demo=False)
 
 
 def test_a_port_in_use_is_refused_before_the_demo_starts(workspace):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="--port"):
-        server.serve(workspace, host="localhost", port=taken.getsockname()[1], demo=True)
+        server.app(workspace=workspace, host="localhost", port=taken.getsockname()[1], demo=True)
     assert workspace.rows("SELECT count(*) FROM store.jobs") == [(0,)]

@@ -50,7 +50,7 @@ def sign_in(page, url, email, until="Sign out"):
     page.route("**/pico.min.css", lambda route: route.fulfill(body=""))  # the provider's form links to a CDN
     page.goto(url)
     button(page, "Sign in").click()
-    button(page, email[:4]).click()
+    button(page, f"Authorize as {email[:4]}").click()
     expect(page.get_by_text(until)).to_be_visible()
 
 

@@ -103,7 +103,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(workspace, uninte
         processes.append(audit := subprocess.Popen([*AUDIT, "--scheduler", address], stderr=subprocess.DEVNULL))
         wait_until(lambda: n_fits(workspace) > 20 or audit.poll() is not None)
         processes[1].kill()
-        assert audit.poll() is None and not psutil.Process(audit.pid).children()
+        children = [each.cmdline() for each in psutil.Process(audit.pid).children()]
+        assert audit.poll() is None and all("resource_tracker" in line[-1] for line in children)  # no local worker
         assert audit.wait(timeout=240) == 0
     finally:
         for process in processes:

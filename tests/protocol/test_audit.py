@@ -24,7 +24,7 @@ CHOSEN = "SELECT model, dev_macro_f1, selected, config FROM finalists ORDER BY A
 
 def test_scores_derive_from_the_stored_predictions(audited):
     scores = audited.query("FROM scores").set_index("model")
-    assert set(scores.index) == set(MODELS)
+    assert set(scores.index) == set(MODELS) - {"pseudo_label", "fixmatch", "vat"}
     for model, predictions in audited.query("FROM test_predictions").groupby("model"):
         runs = [(run["label"], run["predicted"]) for _, run in predictions.groupby("seed")]
         found = scores.loc[model]

@@ -19,9 +19,9 @@ from spms.protocol.studies.bench import Arm, Bench, Probas, Tables, resample, re
 from spms.stats.metrics import confusion
 
 MODEL = "svm"  # deterministic, so that a difference comes from the split alone
-# They and MODEL must all be wrong about a suspect. The network learns slowly, as one that knows wrong labels by heart
-# vouches for their neighbors.
-WITNESSES: dict[str, Config] = {"xgboost": {}, "plain": {"learning_rate": 0.0013}}
+# They and MODEL must all be wrong about a suspect. The network learns slowly and with much dropout, as one that knows
+# wrong labels by heart vouches for their neighbors.
+WITNESSES: dict[str, Config] = {"xgboost": {}, "plain": {"learning_rate": 0.0013, "dropout": 0.5}}
 PLAIN = "Plain stratified split"
 LABEL_ERROR, INSEPARABLE = "likely label error", "classes overlap"
 _NEIGHBORS = 20
