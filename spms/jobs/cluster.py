@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.util import find_spec
+from importlib import import_module
 
 lazy from distributed import Client, Future
 
@@ -19,9 +19,11 @@ _PATIENCE = 3  # seconds for an answer that the job can do without; a frozen sch
 @contextmanager
 def connected(address: str, data: object) -> Iterator[tuple[Client, Future[object]]]:
     """The client, and a handle on the cluster's copy of the data."""
-    if not find_spec("distributed"):
+    try:
+        import_module("distributed")  # now, since it sets the levels of its loggers
+    except ImportError as error:
         command = 'pip install -c requirements.lock ".[cluster]"'
-        raise UserError(f"--scheduler needs Dask. In the spms folder, run: {command}")
+        raise UserError(f"--scheduler needs Dask. In the spms folder, run: {command}") from error
     for name in ("distributed", "distributed.client"):  # they log a lost scheduler as tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:

@@ -10,7 +10,7 @@ class Progress:
     """Counts pieces of work by kind. A kind's remaining pieces are taken to last as long as its finished ones."""
 
     def __init__(self, listener: Listener = lambda *_: None) -> None:
-        self.unit = "pieces"  # what the job calls them
+        self.noun = "pieces"  # what the job calls them
         self._listener = listener
         self._expected: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
@@ -42,5 +42,5 @@ class Progress:
         self._tell()
 
     def _tell(self) -> None:
-        count = f": {min(self._done.total(), self._expected.total())} of {self._expected.total()} {self.unit}"
+        count = f": {min(self._done.total(), self._expected.total())} of {self._expected.total()} {self.noun}"
         self._listener(self._step + (count if self._expected.total() > 0 else ""), self._fraction, self._left)

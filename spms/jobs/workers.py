@@ -98,7 +98,7 @@ def start_workers(data: object, placement: Placement, data_bytes: int) -> Iterat
     n_gpu = gpu_workers(data_bytes) or size
     memory = _shared(data)
     pools = [
-        _Pool(n, multiprocessing.get_context("spawn"), _settle, (memory,))
+        _Processes(n, multiprocessing.get_context("spawn"), _settle, (memory,))
         for n in ([size - n_gpu, n_gpu] if n_gpu < size else [size])
     ]
     try:
@@ -109,7 +109,7 @@ def start_workers(data: object, placement: Placement, data_bytes: int) -> Iterat
             pool.kill_workers()
 
 
-class _Pool(ProcessPoolExecutor):
+class _Processes(ProcessPoolExecutor):
     """Its processes do not run the caller's script again, so that needs no `if __name__ == "__main__"`.
 
     They start in `submit`, and leave alone a main module that is named as a package's is. loky's pool does not

@@ -20,14 +20,14 @@ from spms.errors import UserError
 from spms.readers.delimited import read_delimited
 from spms.readers.matrices import matrix_table, read_matlab, read_numpy
 from spms.readers.options import MAX_UPLOAD_BYTES, ReadOptions, Source, Upload, check_unpacked
-from spms.readers.table import Notes, Table, batch_rows, by_position, frame_table, typed_table
+from spms.readers.table import Notes, RawTable, batch_rows, by_position, frame_table, typed_table
 from spms.readers.workbook import check_extent, read_workbook
 
 _FORMATS = "CSV or other text (gzipped too), xlsx, Parquet, .npz or .mat"
 _A_PICKLE = f"is a pickle, which can run code and is never read. Save it as {_FORMATS}."
 
 
-def open_table(source: Source, options: ReadOptions) -> Table:
+def open_table(source: Source, options: ReadOptions) -> RawTable:
     if isinstance(source, pd.DataFrame):
         with _parsing("table", "a table"):
             return frame_table(source, Notes("table"))
@@ -77,19 +77,19 @@ def _parsing(file: str, kind: str) -> Iterator[None]:
         raise UserError(f"{file} cannot be read as {kind}; it may be damaged ({cause}).") from error
 
 
-def _read_text(source: Path | Upload, options: ReadOptions, notes: Notes) -> Table:
+def _read_text(source: Path | Upload, options: ReadOptions, notes: Notes) -> RawTable:
     with _parsing(notes.file, "a table"):
         return read_delimited(partial(_unpacked, source), options, notes)
 
 
 def _read_whole(
-    kind: str, read: Callable[..., Table], source: Path | Upload, options: ReadOptions, notes: Notes
-) -> Table:
+    kind: str, read: Callable[..., RawTable], source: Path | Upload, options: ReadOptions, notes: Notes
+) -> RawTable:
     with _unpacked(source) as stream, _parsing(notes.file, kind):
         return read(stream, options, notes)
 
 
-def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
+def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> RawTable:
     with zipfile.ZipFile(stream) as archive:
         members = archive.namelist()
         check_unpacked(notes.file, sum(member.file_size for member in archive.infolist()))
@@ -102,7 +102,7 @@ def _read_zip(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     raise UserError(f"{notes.file} is a zip archive. Unpack it and give the files inside: {_FORMATS}.")
 
 
-def _read_parquet(source: Path | Upload, options: ReadOptions, notes: Notes) -> Table:
+def _read_parquet(source: Path | Upload, options: ReadOptions, notes: Notes) -> RawTable:
     @contextmanager
     def opened() -> Iterator[pyarrow.parquet.ParquetFile]:
         with _unpacked(source) as stream, _parsing(notes.file, "a Parquet file"):
@@ -125,7 +125,7 @@ def _read_parquet(source: Path | Upload, options: ReadOptions, notes: Notes) -> 
 
 
 # A pattern for a file's first bytes, once gunzipped, with its reader or why it is refused. The first match counts.
-READERS: dict[bytes, Callable[[Path | Upload, ReadOptions, Notes], Table] | str] = {
+READERS: dict[bytes, Callable[[Path | Upload, ReadOptions, Notes], RawTable] | str] = {
     rb"\x80[\x02-\x05]": _A_PICKLE,
     rb"MATLAB 7\.3|\x89HDF": f"is an HDF5 file. In MATLAB, save it with '-v7'; or use {_FORMATS}.",
     rb"PAR1": _read_parquet,

@@ -24,7 +24,7 @@ from spms.errors import UserError
 from spms.readers.header import find_header
 from spms.readers.options import ReadOptions
 from spms.readers.rows import A_TOTAL, TOTALS
-from spms.readers.table import SAMPLE_ROWS, Notes, RowBatch, Table, is_text, text_cells
+from spms.readers.table import SAMPLE_ROWS, Notes, RawTable, RowBatch, is_text, text_cells
 from spms.readers.values import BLANKS, is_number
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -34,7 +34,7 @@ _HEAD_BYTES = 2**20
 _EMPTY_LINE = re.compile(rb"\A[\r\n]|\n[\r\n]|\r\r")
 
 
-def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
+def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> RawTable:
     with opener() as stream:
         head = next(_blocks(stream, _HEAD_BYTES, notes.file), b"")
     lines = list(islice(io.StringIO(_decode(head, notes.file, 1), newline=""), SAMPLE_ROWS))
@@ -72,7 +72,7 @@ def read_delimited(opener: Opener, options: ReadOptions, notes: Notes) -> Table:
         usual=max(usual, len(names)),
     )
     sample = text_cells([row for row in body if len(row) >= len(names) or options.missing_as_zero], len(names))
-    return Table(names, sample, text.batches, notes, headed=any(names), separator=separator)
+    return RawTable(names, sample, text.batches, notes, headed=any(names), separator=separator)
 
 
 def _decode(block: bytes, file: str, first_row: int) -> str:

@@ -15,7 +15,7 @@ lazy from scipy import io, sparse
 from spms.data.names import LIST_MASSES, has_role, key
 from spms.errors import UserError, abridged
 from spms.readers.options import ReadOptions, check_unpacked, check_width
-from spms.readers.table import Notes, Table, batch_rows, by_position, typed_table
+from spms.readers.table import Notes, RawTable, batch_rows, by_position, typed_table
 
 _MATRICES = ("x", "spectra", "data", "intensities", "intensity", "areas", "matrix")
 _AXES = (*LIST_MASSES, "mzs", "masses", "mzaxis", "peaks", "peaknames", "columns", "channels", "featurenames")
@@ -25,7 +25,7 @@ _LOAD_MATLAB = (
 )
 
 
-def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
+def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> RawTable:
     check_unpacked(notes.file, stream.seek(0, os.SEEK_END))  # an archive's members have been checked before
     stream.seek(0)
     try:
@@ -45,7 +45,7 @@ def read_numpy(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
     return matrix_table(arrays, options, notes)
 
 
-def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
+def read_matlab(stream: IO[bytes], options: ReadOptions, notes: Notes) -> RawTable:
     check_unpacked(notes.file, 8 * sum(math.prod(shape) for _, shape, _ in io.whosmat(stream)))
     stream.seek(0)
     variables = {name: value for name, value in _load_apart(stream).items() if not name.startswith("__")}
@@ -97,7 +97,7 @@ def _choose_matrix(arrays: dict[str, np.ndarray], wanted: str | None, file: str)
     return found[0]
 
 
-def matrix_table(arrays: dict[str, np.ndarray], options: ReadOptions, notes: Notes) -> Table:
+def matrix_table(arrays: dict[str, np.ndarray], options: ReadOptions, notes: Notes) -> RawTable:
     matrix = _choose_matrix(arrays, options.sheet, notes.file)
     x = arrays[matrix]
     vectors = {

@@ -14,14 +14,14 @@ from spms.data.peaks import parse_mz
 from spms.data.spectra import ColumnRole
 from spms.errors import UserError, abridged
 from spms.readers.options import ReadOptions
-from spms.readers.table import Table
+from spms.readers.table import RawTable
 from spms.readers.values import is_number, lenient_numbers, mostly_numbers
 
 
 class Roles:
     """The columns of one table, each claimed for at most one role; the first claim holds."""
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: RawTable, options: ReadOptions) -> None:
         self.table, self.options = table, options
         self.names = _distinct(name or f"column {index + 1}" for index, name in enumerate(table.names))
         self._claims: dict[int, tuple[str, str]] = {}
@@ -231,7 +231,7 @@ def _other_numbers(roles: Roles, written: dict[int, str]) -> list[int]:
     ]
 
 
-def _counts_rows(table: Table, index: int) -> bool:
+def _counts_rows(table: RawTable, index: int) -> bool:
     values = lenient_numbers(table.sample.column(index).combine_chunks(), ".")
     return len(values) >= 5 and bool((np.diff(values) == 1).all())
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spms.readers.table import RowBatch, Table, is_text
+from spms.readers.table import RawTable, RowBatch, is_text
 from spms.readers.values import number
 
 A_TOTAL = "a row of totals"
@@ -18,7 +18,7 @@ TOTALS = (
 )
 
 
-def summaries(table: Table, batch: RowBatch, label: int | None) -> NDArray[np.bool_]:
+def summaries(table: RawTable, batch: RowBatch, label: int | None) -> NDArray[np.bool_]:
     """Which rows call themselves totals, or repeat the header. They are noted as skipped."""
     texts = [index for index, column in enumerate(batch.cells.schema) if is_text(column)]
     found = np.zeros(len(batch.rows), bool)

@@ -20,7 +20,7 @@ _BATCH_CELLS = 4_000_000  # 32 MB as float64
 
 @dataclass(frozen=True)
 class RowBatch:
-    cells: pa.Table  # columns by position, as in Table.names
+    cells: pa.Table  # columns by position, as in RawTable.names
     rows: NDArray[np.int64]  # the row numbers that the user sees in the file
 
     def column(self, index: int) -> pa.Array:
@@ -79,7 +79,7 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     names: list[str]  # "" where a column has no name
     sample: pa.Table  # the first rows
     # Takes the types that columns are expected to have and the decimal mark. Both are hints for speed:
@@ -135,7 +135,7 @@ def batch_rows(width: int) -> int:
 
 def typed_table(
     names: Sequence[str], pieces: Callable[[], Iterator[pa.Table]], notes: Notes, *, headed: bool = True
-) -> Table:
+) -> RawTable:
     """A table whose container knows its columns' types. `pieces` gives consecutive runs of rows."""
 
     def batches(types: Mapping[int, pa.DataType], decimal: str | None) -> Iterator[RowBatch]:
@@ -145,10 +145,10 @@ def typed_table(
             start += len(piece)
 
     sample = next(pieces(), text_cells([], len(names))).slice(0, SAMPLE_ROWS)
-    return Table([name.strip() for name in names], sample, batches, notes, headed)
+    return RawTable([name.strip() for name in names], sample, batches, notes, headed)
 
 
-def frame_table(frame: pd.DataFrame, notes: Notes) -> Table:
+def frame_table(frame: pd.DataFrame, notes: Notes) -> RawTable:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     step = batch_rows(frame.shape[1])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.errors import UserError
-from spms.readers.table import RowBatch, Table, as_text
+from spms.readers.table import RawTable, RowBatch, as_text
 from spms.readers.values import is_number, lenient_numbers
 
 _DATE = r"^(?P<first>\d{1,2})(?P<mark>[/.-])(?P<second>\d{1,2})[/.-](?P<year>\d{4}|\d{2})\b,?"
@@ -31,7 +31,7 @@ _EPOCHS = (
 class Clock:
     """Reads a file's time column, or its date and time-of-day columns, the same way in every batch."""
 
-    def __init__(self, table: Table, columns: list[int], date_order: str | None, decimal: str | None) -> None:
+    def __init__(self, table: RawTable, columns: list[int], date_order: str | None, decimal: str | None) -> None:
         self._table, self._columns, self._order, self._decimal = table, columns, date_order, decimal
         self._name = table.names[columns[0]]
         cells = table.texts[columns[0]]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spms.errors import UserError
-from spms.readers.table import RowBatch, Table, as_text, is_text
+from spms.readers.table import RawTable, RowBatch, as_text, is_text
 
 BLANKS = ("", "NaN", "nan", "NA")  # how pandas, MATLAB, NumPy and R write an empty cell
 
@@ -66,7 +66,7 @@ def _marks(cells: Iterable[str]) -> set[str]:
     return marks - {""}
 
 
-def decimal_mark(table: Table, peaks: Sequence[int], others: Sequence[int]) -> str | None:
+def decimal_mark(table: RawTable, peaks: Sequence[int], others: Sequence[int]) -> str | None:
     """The decimal mark that the sample shows; None where 1,234 could be read either way."""
 
     def written(columns: Sequence[int]) -> set[str]:
@@ -107,7 +107,7 @@ def lenient_numbers(column: pa.Array, decimal: str | None) -> NDArray[np.float64
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def read_numbers(table: Table, batch: RowBatch, columns: Sequence[int], decimal: str | None) -> NDArray[np.float64]:
+def read_numbers(table: RawTable, batch: RowBatch, columns: Sequence[int], decimal: str | None) -> NDArray[np.float64]:
     """(n_rows, n_columns), NaN where blank. Text and infinity are errors."""
     cells = batch.cells.select(columns)
     x = np.empty((len(cells), len(columns)))
@@ -135,7 +135,7 @@ def read_numbers(table: Table, batch: RowBatch, columns: Sequence[int], decimal:
     return x
 
 
-def _bad_cell(table: Table, batch: RowBatch, row: int, index: int) -> UserError:
+def _bad_cell(table: RawTable, batch: RowBatch, row: int, index: int) -> UserError:
     cell = str(batch.cells.column(index)[row].as_py()).strip()
     name = table.names[index]
     place = f"{table.file}, row {batch.rows[row]}, column {repr(name) if name else index + 1}: {cell[:40]!r}"
@@ -150,7 +150,7 @@ def _bad_cell(table: Table, batch: RowBatch, row: int, index: int) -> UserError:
     )
 
 
-def to_intensities(table: Table, x: NDArray[np.float64]) -> None:
+def to_intensities(table: RawTable, x: NDArray[np.float64]) -> None:
     """Set blank and negative values to zero, in place, and count them."""
     if x.size and not x.min() >= 0:  # NaN fails the comparison too
         blank, negative = np.isnan(x), x < 0

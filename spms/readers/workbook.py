@@ -14,7 +14,7 @@ from spms.data.names import key
 from spms.errors import UserError, abridged
 from spms.readers.header import find_header
 from spms.readers.options import ReadOptions, check_unpacked
-from spms.readers.table import SAMPLE_ROWS, Notes, RowBatch, Table, batch_rows, by_position
+from spms.readers.table import SAMPLE_ROWS, Notes, RawTable, RowBatch, batch_rows, by_position
 from spms.readers.values import is_number
 
 _CELL_BYTES = 72  # calamine's cell and Python's float, with its pointer
@@ -36,7 +36,7 @@ def check_extent(archive: zipfile.ZipFile, file: str) -> None:
         check_unpacked(f"{file} (a sheet of {height:,} rows by {width:,} columns)", height * width * _CELL_BYTES)
 
 
-def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Table:
+def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> RawTable:
     with CalamineWorkbook.from_filelike(stream) as book:
         sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet, notes), load_merged_cells=True)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -57,7 +57,7 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notes: Notes) -> Tabl
             yield RowBatch(cells, first + start + 1 + np.arange(len(cells)))
 
     sample = by_position([_numbers([row[index] for row in body[:SAMPLE_ROWS]]) for index in range(width)])
-    return Table(names, sample, batches, notes, headed=any(names))
+    return RawTable(names, sample, batches, notes, headed=any(names))
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, notes: Notes) -> str:

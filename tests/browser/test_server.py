@@ -49,6 +49,6 @@ def test_another_address_is_refused(host, workspace, monkeypatch):
 
 
 def test_a_port_in_use_is_refused_before_the_demo_starts(workspace):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="--port"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="another port with `port`"):
         server.app(workspace=workspace, host="localhost", port=taken.getsockname()[1], demo=True)
     assert workspace.rows("SELECT count(*) FROM store.jobs") == [(0,)]

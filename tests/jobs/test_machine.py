@@ -67,7 +67,7 @@ def pool_sizes(monkeypatch, n_workers):
         done.set_result(pickle.dumps(SimpleNamespace(seconds=0, size=size)))
         return SimpleNamespace(submit=lambda *_: done, kill_workers=lambda: None)
 
-    monkeypatch.setattr(workers, "_Pool", pool)
+    monkeypatch.setattr(workers, "_Processes", pool)
     monkeypatch.setattr(xgboost_runtime, "_tried", lambda _: "cuda:0")
     data = Development(*[np.zeros(1)] * 4, 2)
     with Runner(Workspace(), "", data, Progress(), workers.Placement(n_workers), Lineup()) as runner:

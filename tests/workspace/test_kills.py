@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from spms.cli import main
+from spms.drafts import abandon
 from spms.workspace import deleting
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_names
@@ -63,13 +64,11 @@ def test_an_export_that_is_killed_leaves_no_draft():
     assert main(["model", "export", "lab", "--out", "other"]) == 0 and listing() == before | {Path("other")}
 
 
-@pytest.mark.parametrize(
-    ("owner", "step", "left"), [(deleting, "_forget_checksums", 1), (Workspace, "clear_abandoned", 0)]
-)
+@pytest.mark.parametrize(("owner", "step", "left"), [(deleting, "abandon", 1), (Workspace, "clear_abandoned", 0)])
 def test_a_deletion_that_is_cut_short_is_undone_or_finished(lab, monkeypatch, owner, step, left):
     before = set(lab.root.glob("*/*"))
     with monkeypatch.context() as patched, pytest.raises(SystemExit):
-        patched.setattr(owner, step, lambda *_: sys.exit())
+        patched.setattr(owner, step, (lambda path: sys.exit(abandon(path))) if left else lambda _: sys.exit())
         deleting.delete(lab, "lab")
     assert len(dataset_names(Workspace())) == left
     assert set(lab.root.glob("*/*")) == (before if left else set())
