@@ -23,7 +23,7 @@ def run(bench: Bench) -> Tables:
     largest = max(int(np.bincount(data.y[data.split(fold).train]).max()) for fold in range(N_FOLDS))
     arms = []
     for n in [*(n for n in BUDGETS if n < largest), largest]:
-        holdouts = [_keeping(n, data, fold) for fold in range(N_FOLDS)]
+        holdouts = [keeping(n, data, fold) for fold in range(N_FOLDS)]
         columns = {"labels_per_class": n, "labels": round(np.mean([len(holdout.train) for holdout in holdouts]))}
         arm = Arm(ALL if n == largest else f"{n} a class", bench.method, config, holdouts, columns=columns)
         arms += with_and_without_pool(replace(arm, note="" if len(holdouts[0].pool) else EMPTY_POOL))
@@ -47,7 +47,7 @@ def worth(table: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
-def _keeping(n: int, data: Development, fold: int) -> Split:
+def keeping(n: int, data: Development, fold: int) -> Split:
     """Up to n labels of each class; the other spectra join the pool. A larger n keeps those of a smaller one."""
     split = data.split(fold)
     rows: NDArray[np.intp] = np.random.default_rng(fold).permutation(split.train)
