@@ -21,6 +21,8 @@ else:
     said = plain(f"{lacks} {lost_arms(current)}")
     st.info(said if current.tuning and current.tuning.estimators else f"{said} {step}", icon=":material/info:")
 show.sections(comparison.by_round([Results(view.workspace, each) for each in view.rounds], current), view=view)
+if current.state == "read":
+    show.sections(comparison.outer_folds(results), view=view)
 show.sections(comparison.fit_by_fit(results), view=view)
 if results.pairings:
     view.require_read()

@@ -15,6 +15,8 @@ from spms.ui.text import plain
 view = page("Training curves", shows_trials=False)
 current = view.require_round()
 results = Results(view.workspace, current)
+if current.design == "all":
+    view.require_read()
 if not results.networks:
     coming = view.working and current.plan is None
     st.info(

@@ -1,11 +1,14 @@
 -- The public views, described in docs/views.md. They are rebuilt whenever this file changes.
 
 CREATE OR REPLACE VIEW store.marked_rounds AS
-SELECT *, coalesce(json_extract_string(tuning, 'preset') = 'smoke', false) AS smoke FROM store.rounds;
+SELECT *, coalesce(json_extract_string(tuning, 'preset') = 'smoke', false) AS smoke,
+       coalesce(CASE WHEN state <> 'sealed' THEN json_extract_string(tuning, 'design') END, 'fold') AS design
+FROM store.rounds;
 
+-- One outer fold is tuned on the test spectra of the others, so nothing of their round shows until it is read.
 CREATE OR REPLACE VIEW store.round_names AS
 SELECT r.id AS round_id, d.name AS dataset, r.number AS round, d.simulated, smoke
-FROM store.marked_rounds r JOIN store.datasets d ON d.id = r.dataset_id;
+FROM store.marked_rounds r JOIN store.datasets d ON d.id = r.dataset_id WHERE design = 'fold' OR state = 'read';
 
 CREATE OR REPLACE VIEW datasets AS
 SELECT name, labeled, unlabeled, classes, peaks, grouped_by, simulated, fingerprint, created_at, created_by
@@ -22,7 +25,7 @@ FROM store.categories JOIN store.datasets d ON d.id = dataset_id;
 CREATE OR REPLACE VIEW ledger AS
 SELECT dataset, number AS round, state, n_test, n_test_groups, n_development, n_pool, test_fingerprint,
        sealed_at, sealed_by, frozen_at, frozen_by, read_at, read_by, r.simulated, d.id IS NULL AS deleted, plan,
-       smoke
+       smoke, design
 FROM store.marked_rounds r LEFT JOIN store.datasets d ON d.id = r.dataset_id ORDER BY sealed_at;
 
 CREATE OR REPLACE VIEW trials AS
@@ -84,8 +87,16 @@ FROM (
 ) JOIN store.round_names USING (round_id)
 ORDER BY dataset, round, position;
 
+CREATE OR REPLACE VIEW outer_scores AS
+SELECT dataset, round, outer_fold, model, n_test, macro_f1, dev_macro_f1, config, length, simulated, smoke
+FROM store.outer_scores JOIN store.round_names USING (round_id) ORDER BY dataset, round, outer_fold, model;
+
+CREATE OR REPLACE VIEW outer_comparisons AS
+SELECT dataset, round, outer_fold, model, baseline, difference, low, high, simulated, smoke
+FROM store.outer_comparisons JOIN store.round_names USING (round_id) ORDER BY dataset, round, position, outer_fold;
+
 CREATE OR REPLACE VIEW test_predictions AS
-SELECT dataset, round, model, seed, particle_id, label, predicted, confidence, row, simulated, smoke
+SELECT dataset, round, model, seed, particle_id, label, predicted, confidence, row, simulated, smoke, outer_fold
 FROM store.predictions JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW reliability AS
@@ -93,7 +104,7 @@ SELECT dataset, round, model, bin, particles, confidence, accuracy, simulated, s
 FROM store.reliability JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW replays AS
-SELECT dataset, round, r.* EXCLUDE (round_id), simulated, smoke
+SELECT dataset, round, r.* EXCLUDE (round_id, outer_fold), simulated, smoke, outer_fold
 FROM store.replays r JOIN store.round_names USING (round_id);
 
 CREATE OR REPLACE VIEW failures AS

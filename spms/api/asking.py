@@ -27,6 +27,8 @@ class Asked:
     trials: int | None
     method: str | None
     estimators: dict[str, str]
+    design: str | None = None
+    margin: float | None = None
 
     @classmethod
     def of(
@@ -36,12 +38,15 @@ class Asked:
         trials: int | None,
         method: str | None,
         estimators: Estimators | None,
+        design: str | None = None,
+        margin: float | None = None,
     ) -> Self:
         check_counts(trials=trials)
         if isinstance(models, str):
             models = [name.strip() for name in models.split(",") if name.strip()]
         named = {name: _factory_name(name, factory) for name, factory in (estimators or {}).items()}
-        return cls(preset, None if models is None else tuple(models), trials and int(trials), method, named)
+        chosen = None if models is None else tuple(models)
+        return cls(preset, chosen, trials and int(trials), method, named, design, margin)
 
     @property
     def named_method(self) -> str | None:
@@ -51,7 +56,7 @@ class Asked:
     def tuning(self, rounds: Sequence[Round], *, reads: bool) -> Tuning:
         """What was left out comes from the unread round, so that a bare call resumes it. Estimators never do."""
         preset, trials, method = self.preset, self.trials, self.named_method
-        models = None if self.models == _ALL else self.models
+        models, design, margin = None if self.models == _ALL else self.models, self.design, self.margin
         if rounds and rounds[-1].state != "read" and (earlier := rounds[-1].tuning):
             if earlier.estimators not in ({}, self.estimators) and (reads or self.models is None):
                 raise UserError(
@@ -60,14 +65,15 @@ class Asked:
                     "To change them, use `spms tune` with --models."
                 )
             trials = earlier.trials if trials is None and preset in (None, earlier.preset) else trials
-            preset = preset or earlier.preset
+            preset, margin = preset or earlier.preset, earlier.margin if margin is None else margin
+            design = design or earlier.design
             if self.models is None:
                 models = tuple(method or name if name == earlier.method else name for name in earlier.models)
             if models is None or {CONTROL, TWIN, NO_POOL} & set(models):
                 method = method or earlier.method
         if self.method and models is not None and self.method not in models:
             models = (*models, self.method, CONTROL)
-        return Tuning.of(preset, models, trials, method, self.estimators)
+        return Tuning.of(preset, models, trials, method, self.estimators, design, margin)
 
     def require_answer(self, read: Round) -> None:
         """A round of another method, or without the estimators, must not pass for the answer."""
@@ -76,6 +82,11 @@ class Asked:
         lacking = [name for name, factory in self.estimators.items() if held.estimators.get(name) != factory]
         if wanted not in (None, held.method) or self.method not in (None, *held.models):
             lacking.append(describe(str(wanted)).title)
+        if self.design == "all" != held.design:
+            raise UserError(
+                f"Round {read.number} of {read.dataset!r} has been read, on one test fold. Add --new-round to score "
+                "all the labels that are still unread, which spends them."
+            )
         if lacking:
             audited = " and ".join(
                 f"{each.model} ({held.estimators[each.model]})"
@@ -90,9 +101,10 @@ class Asked:
             )
 
     def overruled(self, read: Round, tuning: Tuning) -> bool:
-        """Whether the round was frozen with another budget or other models than those asked for."""
+        """Whether the round was frozen with another budget, design, margin or models than those asked for."""
         assert read.tuning is not None
-        if self.preset not in (None, read.tuning.preset) or self.trials not in (None, read.tuning.trials):
+        named = ("preset", "trials", "design", "margin")
+        if any(getattr(self, name) not in (None, getattr(read.tuning, name)) for name in named):
             return True
         return self.models is not None and not set(tuning.models) <= set(read.tuning.models)
 

@@ -11,6 +11,7 @@ from spms.api.asking import Asked, Estimators
 from spms.api.calls import Summary, Where, check_choice, marked, marked_text, opened, public
 from spms.api.jobs import run_job
 from spms.errors import UserError
+from spms.protocol.outlook import outlook, recommendation
 from spms.protocol.plan import Tuning, failures_text
 from spms.protocol.rounds import list_rounds, read_round
 from spms.protocol.studies import STUDIES
@@ -71,6 +72,7 @@ def tune(
     preset: Preset | None = None,
     models: str | Sequence[str] | None = None,
     trials: int | None = None,
+    margin: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     workspace: Where = None,
@@ -80,19 +82,20 @@ def tune(
     The keywords are those of `audit`, which then freezes the plan and reads the fold.
     """
     place = opened(workspace)
-    tuning = Asked.of(preset, models, trials, method, estimators).tuning(list_rounds(place, name), reads=False)
+    asked = Asked.of(preset, models, trials, method, estimators, "fold", margin)
+    tuning = asked.tuning(list_rounds(place, name), reads=False)
     run_job(place, name, "tune", workers, scheduler, **asdict(tuning))
     results = Results(place, current := list_rounds(place, name)[-1])
     assert current.plan is not None
-    outlook = current.plan.outlook()
+    expected = f"{outlook(current.plan)} {recommendation(current.plan)}".strip()
     text = _text(
         results, f"tuned on {current.n_development:,} development spectra", scores.development(results),
         failures_text(current.failures, tuning.method),
-        f"The test fold of {current.n_test:,} spectra is unread. {outlook}",
-        "`spms audit` freezes this plan and reads the fold.",
+        f"The test fold of {current.n_test:,} spectra is unread. {expected}",
+        "`spms audit` freezes this plan and reads the fold. With --design all it scores every unread label.",
     )  # fmt: skip
     return TuneResult(
-        text=text, round=current.number, scores=_marked(results, results.development_means), outlook=outlook
+        text=text, round=current.number, scores=_marked(results, results.development_means), outlook=expected
     )
 
 
@@ -105,6 +108,8 @@ def audit(
     preset: Preset | None = None,
     models: str | Sequence[str] | None = None,
     trials: int | None = None,
+    design: Literal["fold", "all"] | None = None,
+    margin: float | None = None,
     new_round: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -118,13 +123,17 @@ def audit(
     scikit-learn estimators, each by a function that makes it or as "package.module:factory". They get the label -1
     for the pool, and are compared with themselves without it.
 
+    The `design` "fold", the default, tests on a seventh of the labels. "all" scores every unread label once, and so
+    spends them all, for a much narrower interval at seven times the work. `margin` is the difference in macro-F1
+    that has no practical effect, by default 0.01.
+
     `preset` sets the budget, `models` names the models, and `trials` is the number of settings that each may try.
     What is left out, but for `estimators`, comes from the unread round, and otherwise is "quick" with all models.
     Fits run in `workers` processes, by default one a core, or on the Dask cluster at the address `scheduler`.
     """
     place = opened(workspace)
     rounds = list_rounds(place, name)
-    asked = Asked.of(preset, models, trials, method, estimators)
+    asked = Asked.of(preset, models, trials, method, estimators, design, margin)
     tuning = asked.tuning(rounds, reads=True)
     number = sum(r.state == "read" for r in rounds)
     if fresh := new_round or not rounds or rounds[-1].state != "read":

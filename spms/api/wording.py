@@ -4,10 +4,10 @@ import re
 
 _SWITCHES = "missing-as-zero|overwrite|new-round|label-from-filename"
 _VALUED = (
-    "auth|by|categories|composition|date-order|decimal|figures|first-mz|group|host|ignore|intensity-scale|label|"
-    "mass-scale|method|model|models|out|peaks|polarity|port|preset|scheduler|sheet|time-bin|trials|workers"
+    "auth|by|categories|composition|date-order|decimal|design|figures|first-mz|group|host|ignore|intensity-scale|label|"
+    "margin|mass-scale|method|model|models|out|peaks|polarity|port|preset|scheduler|sheet|time-bin|trials|workers"
 )
-_CHOSEN = r"date-order (?:dmy|mdy)|decimal [.,]|group (?:time-blocks|none)|polarity (?:negative|positive)"
+_CHOSEN = r"date-order (?:dmy|mdy)|design all|decimal [.,]|group (?:time-blocks|none)|polarity (?:negative|positive)"
 _CALLS = {"import": "import_dataset", "classify": "classify_spectra", "model export": "export_model"}
 
 # What stands in quotes is the user's own text, such as a column's name, and stays as it is.

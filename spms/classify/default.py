@@ -15,7 +15,7 @@ def ranked_models(source: Round) -> list[str]:
     """Those that can classify, the default first: the ensemble, and then the best on the development set."""
     planned = source.trained
     usable = (name for name in planned if not refusal(source, name))
-    return sorted(usable, key=lambda name: (name != ENSEMBLE, -planned[name].dev_macro_f1))
+    return sorted(usable, key=lambda name: (name != ENSEMBLE, -(planned[name].dev_macro_f1 or 0)))
 
 
 def refusal(source: Round, model: str) -> str:

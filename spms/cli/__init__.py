@@ -81,6 +81,11 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("audit", "audit", "tune, freeze and read a test fold; run again, it resumes or reprints")
     _tuning_options(sub)
+    sub.add_argument(
+        "--design",
+        choices=["fold", "all"],
+        help="fold tests on a seventh of the labels (default); all scores every unread label once, and spends them all",
+    )
     sub.add_argument("--new-round", action="store_true", help="spend a fresh test fold")
 
     sub = command("replay", "replay", "retrain the selected runs of both arms; non-zero if any differs")
@@ -178,6 +183,7 @@ def _tuning_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", metavar="P", help="smoke, quick or full (default: the open round's, else quick)")
     parser.add_argument("--models", metavar="A,B", help="default: the open round's, else all")
     parser.add_argument("--trials", type=_count, metavar="N", help="for each model; 0 keeps the untuned recipes")
+    parser.add_argument("--margin", type=float, metavar="X", help="a difference of no practical effect (default: 0.01)")
     _placement_options(parser)
 
 

@@ -146,11 +146,30 @@ def draw_test(
             f"{refused}: with groups kept whole, the class shares of its test fold would differ from the "
             f"labeled set's by {skew:.0%}, over the limit of {MAX_SKEW:.0%}. {left}."
         )
-    n_bundles = pd.Series(bundle[~test]).groupby(y[~test]).nunique().reindex(range(len(classes)), fill_value=0)
-    if len(np.unique(bundle[~test])) < N_FOLDS or n_bundles.min() < MIN_BUNDLES - 1:
+    _check_development(y[~test], bundle[~test], classes, refused)
+    return test
+
+
+def draw_outer(
+    y: Rows, bundle: Rows, eligible: NDArray[np.bool_], first: NDArray[np.bool_], classes: Sequence[str], number: int
+) -> list[NDArray[np.bool_]]:
+    """Test folds of about a seventh each that hold every eligible row once, starting with the round's own."""
+    rest = np.flatnonzero(eligible & ~first)
+    fold = np.full(len(y), -1)
+    if len(rest):
+        n_more = max(1, round(eligible.sum() / (TEST_SHARE * len(y))) - 1)
+        fold[rest] = assign_folds(y[rest], bundle[rest], n_more, seed=number)
+    others = [fold == k for k in np.unique(fold[rest])]
+    for test in others:
+        _check_development(y[~test], bundle[~test], classes, "Scoring every label is refused")
+    return [first, *others]
+
+
+def _check_development(y: Rows, bundle: Rows, classes: Sequence[str], refused: str) -> None:
+    n_bundles = pd.Series(bundle).groupby(y).nunique().reindex(range(len(classes)), fill_value=0)
+    if len(np.unique(bundle)) < N_FOLDS or n_bundles.min() < MIN_BUNDLES - 1:
         raise UserError(
             f"{refused}: beside the test fold, {N_FOLDS} inner folds need {N_FOLDS} separate groups, with each "
-            f"class in {MIN_BUNDLES - 1}. There would be {len(np.unique(bundle[~test]))}, with "
+            f"class in {MIN_BUNDLES - 1}. There would be {len(np.unique(bundle))}, with "
             f"{classes[n_bundles.argmin()]} in {n_bundles.min()}. Import the data with finer groups."
         )
-    return test

@@ -11,15 +11,27 @@ from spms.jobs.workers import Placement
 from spms.models import Lineup, describe, without_pool
 from spms.models.base import POOL, Development
 from spms.models.user import UserEstimator, make_estimator
-from spms.protocol.development import development, development_rows, intensity_unit
-from spms.protocol.plan import PRESETS, Tuning, check_method
-from spms.protocol.read import read_fold
+from spms.protocol.development import Developments, development, development_rows
+from spms.protocol.draft import tune_round, untuned_draft
+from spms.protocol.outlook import outlook, spending
+from spms.protocol.plan import PRESETS, Plan, Tuning, check_method
+from spms.protocol.read import read_plan
 from spms.protocol.replay import replay_arms
-from spms.protocol.rounds import Round, freeze, list_rounds, open_round, read_round, stored_folds
+from spms.protocol.rounds import (
+    Round,
+    draw_outer_folds,
+    freeze,
+    list_rounds,
+    open_round,
+    outer_folds,
+    read_round,
+    stored_folds,
+    tested,
+)
 from spms.protocol.runner import Runner
 from spms.protocol.studies.bench import Bench
 from spms.protocol.studies.folds import study_folds
-from spms.protocol.tune import Tuner, reporting_members
+from spms.protocol.tune import reporting_members
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset
 from spms.workspace.rounds import thaw
@@ -40,10 +52,10 @@ class Audit:
         lineup = _lineup(tuning)
         current = open_round(self.workspace, self.name)
         with self._runner(current, lineup) as runner:
-            return self._tune(runner, current, tuning)
+            return run_coroutine(tune_round(runner, current, tuning.with_design("fold", None)))
 
     def read(self) -> Round:
-        """Read the fold of the frozen round. Where it has been read meanwhile, that read stands."""
+        """Read the frozen round. Where it has been read meanwhile, that read stands."""
         current = next((r for r in reversed(list_rounds(self.workspace, self.name)) if r.state != "sealed"), None)
         if current is None:
             raise UserError(f"The dataset {self.name!r} has no frozen plan to read.")
@@ -51,7 +63,6 @@ class Audit:
             return current
         assert current.plan is not None
         current.plan.tuning.require_estimators({})
-        self.progress.expect({model: len(planned.members) for model, planned in current.plan.models.items()})
         with self._runner(current, Lineup(current.plan.tuning.method)) as runner:
             return self._read(runner, current)
 
@@ -67,18 +78,21 @@ class Audit:
                 raise UserError(f"Round {current.number} has a frozen plan for {title}. Finish its read first.")
             if not tuning.estimators:
                 return self.read()
+            if current.design == "all":  # withdrawing it would free the labels on which it has been tuned
+                with self._runner(current, lineup) as runner:
+                    return self._read(runner, current)
             # They may have been asked about the fold's spectra, but no answer was scored or stored.
             log.warning("Your estimators may have changed since the freeze, so the plan is made and frozen again.")
             thaw(self.workspace, current.id, {})
             return self.run(current.tuning)
-        planned = tuning.models_for(current.n_pool)
-        self.progress.expect({model: len(reporting_members(lineup, model)) for model in planned})
+        if tuning.design == "all":
+            return self._run_all(current, tuning, lineup)
+        reporting = {model: len(reporting_members(lineup, model)) for model in tuning.models_for(current.n_pool)}
+        self.progress.expect(reporting)  # for the bar, until the plan knows better
         with self._runner(current, lineup) as runner:
-            current = self._tune(runner, current, tuning)
-            assert current.plan is not None
-            log.info("Freezing the plan of round %d. %s", current.number, current.plan.outlook())
-            freeze(self.workspace, current)
-            return self._read(runner, current)
+            current = run_coroutine(tune_round(runner, current, tuning))
+            self.progress.expect({model: -n for model, n in reporting.items()})
+            return self._read(runner, self._freeze(current, current.plan))
 
     def replay(self, number: int | None = None) -> Round:
         """Retrain the selected runs of a read round; the view `replays` then holds the outcome."""
@@ -106,29 +120,36 @@ class Audit:
         }
         save_study(self.workspace, dataset_id(self.workspace, self.name), study, tables, about=about)
 
+    def _run_all(self, current: Round, tuning: Tuning, lineup: Lineup) -> Round:
+        """The plan is frozen before any tuning."""
+        log.warning("%s", spending(len(tested(draw_outer_folds(self.workspace, current)))))
+        with self._runner(current, lineup) as runner:
+            draft = run_coroutine(untuned_draft(runner, current, tuning))
+        current = self._freeze(replace(current, plan=None), draft.chosen())
+        with self._runner(current, lineup) as runner:
+            return self._read(runner, current)
+
     def _runner(self, current: Round, lineup: Lineup) -> Runner:
         dataset = load_dataset(self.workspace, self.name)
+        if current.design == "all":
+            return self._runner_on(Developments.of(dataset, outer_folds(self.workspace, current)), lineup)
         if current.outdated and current.state != "sealed":
             dataset = dataset.as_first_audited()
         return self._runner_on(development(dataset, stored_folds(self.workspace, current)), lineup)
 
-    def _runner_on(self, data: Development, lineup: Lineup) -> Runner:
+    def _runner_on(self, data: Development | Developments, lineup: Lineup) -> Runner:
         identity = dataset_id(self.workspace, self.name)
         return Runner(self.workspace, identity, data, self.progress, self.placement, lineup)
 
-    def _tune(self, runner: Runner, current: Round, tuning: Tuning) -> Round:
-        tuner = Tuner(runner, current, tuning)
-        self.progress.expect(tuner.expected_fits())
-        self.progress.step(f"Tuning round {current.number}")
-        dataset = load_dataset(self.workspace, self.name)
-        unit = intensity_unit(dataset, stored_folds(self.workspace, current))
-        plan = run_coroutine(tuner.run(unit, dataset.fingerprint))
-        return replace(current, tuning=tuning, plan=plan, failures=tuner.failures)
+    def _freeze(self, current: Round, plan: Plan | None) -> Round:
+        assert plan is not None
+        log.info("Freezing the plan of round %d. %s", current.number, outlook(plan))
+        return freeze(self.workspace, current, plan)
 
     def _read(self, runner: Runner, current: Round) -> Round:
         assert current.plan is not None
         self.progress.step(f"Training the frozen plan of round {current.number}")
-        run_coroutine(read_fold(runner, current, current.plan))
+        run_coroutine(read_plan(runner, current, current.plan))
         return read_round(self.workspace, self.name, current.number)
 
 

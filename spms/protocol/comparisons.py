@@ -4,6 +4,8 @@ import pandas as pd
 
 from spms.protocol.plan import EMPTY_POOL, Plan
 from spms.protocol.rounds import Round, fold_rows
+from spms.stats.design import MIN_GROUPS
+from spms.stats.forecast import way_on
 from spms.stats.intervals import Resampled, bootstrap, paired_interval, verdict
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import load_dataset
@@ -17,8 +19,11 @@ def judged(plan: Plan, resampled: dict[str, Resampled], n_pool: int) -> pd.DataF
     for position, (model, baseline) in enumerate(plan.comparisons):
         if not {model, baseline} <= set(resampled):
             continue
-        difference = paired_interval(resampled[model], resampled[baseline])
+        pair = resampled[model], resampled[baseline]
+        difference = paired_interval(*pair)
         outcome, note = verdict(difference, plan.margin)
+        if outcome == "inconclusive":
+            note = f"{note * (difference.n_groups < MIN_GROUPS)} {way_on(*pair, difference, plan.margin)}".strip()
         if not n_pool and model in (plan.tuning.method, *_USE_THE_POOL):
             note = f"{note} {EMPTY_POOL}".strip()
         rows.append((position, model, baseline, difference.value, difference.low, difference.high, outcome, note))

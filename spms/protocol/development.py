@@ -1,13 +1,17 @@
 """From a dataset and a round's folds to the arrays that fits may see."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from spms.data.dataset import Dataset
 from spms.models.base import POOL, Development
-from spms.protocol.rounds import TEST, free_pool
+lazy from spms.data.dataset import Dataset
+lazy from spms.protocol.rounds import TEST, free_pool
 
 
 def development_rows(dataset: Dataset, folds: pd.DataFrame) -> NDArray[np.intp]:
@@ -18,14 +22,32 @@ def development_rows(dataset: Dataset, folds: pd.DataFrame) -> NDArray[np.intp]:
 
 def development(dataset: Dataset, folds: pd.DataFrame) -> Development:
     """The development set and its pool."""
-    inner, rows = folds[folds["fold"] != TEST], development_rows(dataset, folds)
-    return Development(
-        x=in_unit(dataset.x[rows], intensity_unit(dataset, folds)),
-        y=dataset.y[rows],
-        fold=np.concatenate([inner["fold"], np.full(len(rows) - len(inner), POOL)]).astype(np.int8),
-        bundle=pd.factorize(dataset.bundles[rows])[0],
-        n_classes=len(dataset.classes),
-    )
+    return Developments.of(dataset, [folds])[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Developments:
+    """One for each outer fold. Each is built when it is asked for, so that a process holds the spectra only once."""
+
+    x: csr_array
+    y: NDArray[np.int64]
+    bundles: NDArray[np.int64]
+    n_classes: int
+    parts: list[tuple[NDArray[np.intp], NDArray[np.int8], float]]  # rows, their inner folds, and the intensity unit
+
+    @classmethod
+    def of(cls, dataset: Dataset, outer_folds: Sequence[pd.DataFrame]) -> Self:
+        parts = []
+        for folds in outer_folds:
+            inner, rows = folds.loc[folds["fold"] != TEST, "fold"], development_rows(dataset, folds)
+            fold = np.concatenate([inner, np.full(len(rows) - len(inner), POOL)]).astype(np.int8)
+            parts.append((rows, fold, intensity_unit(dataset, folds)))
+        return cls(dataset.x, dataset.y, dataset.bundles, len(dataset.classes), parts)
+
+    def __getitem__(self, index: int) -> Development:
+        rows, fold, unit = self.parts[index]
+        bundle = pd.factorize(self.bundles[rows])[0]
+        return Development(in_unit(self.x[rows], unit), self.y[rows], fold, bundle, self.n_classes)
 
 
 def intensity_unit(dataset: Dataset, folds: pd.DataFrame) -> float:

@@ -11,7 +11,7 @@ from spms.errors import UserError
 
 LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "xgboost", "optuna")
 _PACKAGE = Path(__file__).parents[1]
-_TRAINING = ("*.py", "protocol/__init__.py", "protocol/tasks.py", "protocol/environment.py")
+_TRAINING = ("*.py", "protocol/__init__.py", "protocol/tasks.py", "protocol/environment.py", "protocol/development.py")
 _TRAINING_LAYERS = ("models", "methods", "neural", "data", "stats")
 
 

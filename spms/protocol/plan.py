@@ -3,8 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 from spms.errors import UserError
@@ -13,7 +14,8 @@ from spms.methods.space import Config
 from spms.models import CONTROL, ENSEMBLE, MODELS, NO_POOL, TWIN, describe, without_pool
 from spms.models.base import Budget
 
-MARGIN = 0.01  # a difference in macro-F1 of no practical effect
+MARGIN, WIDEST_MARGIN = 0.01, 0.2  # a difference in macro-F1 of no practical effect, by default and at most
+DESIGNS = ("fold", "all")  # one test fold a round, or every unread label in turn
 ASKS = 4  # trials asked at once; fixed, so that the search does not depend on the number of workers
 DEVELOPMENT_SEEDS = (100, 101)
 REVISION = 2  # of the protocol. In 1, matched models were searched apart, and checkpoints cost an inner fold
@@ -65,6 +67,8 @@ class Tuning:
     trials: int  # for every model; zero keeps the untuned recipes
     method: str = "mean_teacher"  # of the control and the twin too. Records that name none had this one
     estimators: dict[str, str] = field(default_factory=dict, hash=False)  # a user's, as "module:factory" by name
+    design: str = "fold"
+    margin: float = MARGIN
 
     @classmethod
     def of(
@@ -74,6 +78,8 @@ class Tuning:
         trials: int | None = None,
         method: str | None = None,
         estimators: Mapping[str, str] | None = None,
+        design: str | None = None,
+        margin: float | None = None,
     ) -> Self:
         """Check a request, and fill in the defaults: the quick preset, its trials, one method and every other model."""
         preset, estimators = preset or "quick", dict(estimators or {})
@@ -97,7 +103,19 @@ class Tuning:
         if asked & {method, TWIN, NO_POOL}:
             asked |= {method, TWIN, NO_POOL}
         ordered = tuple(model for model in (*own, *MODELS) if model in asked)
-        return cls(preset, ordered, PRESETS[preset].trials if trials is None else trials, method, estimators)
+        trials = PRESETS[preset].trials if trials is None else trials
+        return cls(preset, ordered, trials, method, estimators).with_design(design, margin)
+
+    def with_design(self, design: str | None, margin: float | None) -> Self:
+        """How the test spectra are spent and judged, which changes nothing in tuning. None keeps what it has."""
+        if design not in (None, *DESIGNS):
+            raise UserError(f"There is no design {design!r}. Choose from: {', '.join(DESIGNS)}.")
+        if margin is not None and not (isinstance(margin, Real) and 0 < margin <= WIDEST_MARGIN):
+            raise UserError(
+                f"The margin is a difference in macro-F1 above 0 and at most {WIDEST_MARGIN:g}, such as 0.01 for one "
+                f"point. Got {margin!r}."
+            )
+        return replace(self, design=design or self.design, margin=float(margin or self.margin))
 
     @classmethod
     def stored(cls, models: Iterable[str], **others: Any) -> Self:
@@ -182,8 +200,9 @@ class Planned:
     config: Config
     members: tuple[PlannedFit, ...]  # its reporting fits
     trials: int  # none for those in `Tuning.unsearched`
-    dev_macro_f1: float
+    dev_macro_f1: float | None  # None, and no `config`, until the outer folds of the design "all" have been tuned
     length: int | None = None  # of a checkpointed model's reporting fits, in epochs or boosting rounds
+    space: dict[str, str] = field(default_factory=dict)  # what its trials may choose from, in words
 
     @property
     def holds_out(self) -> bool:
@@ -192,7 +211,19 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Prospect:
+    """What a design would score, and the interval to expect of it: on the first comparison, else the first score."""
+
+    n_test: int
+    n_groups: int
+    n_seeds: int  # of the models in that comparison, and of their other baselines
+    half_width: float | None  # None where the groups are too few for a verdict
+
+
+@dataclass(frozen=True)
 class Plan:
+    """Under the design "all", `models` and `intensity_unit` are those of the first outer fold."""
+
     tuning: Tuning
     budget: Budget
     finalists: int
@@ -204,6 +235,22 @@ class Plan:
     dataset_fingerprint: str
     environment: dict[str, str]
     revision: int = 1  # of the protocol that made it
+    prospects: dict[str, Prospect] = field(default_factory=dict)  # of each design that the dataset allows
+    previewed: bool = False  # whether a tuning, round or study had trained on the dataset's labels before the freeze
+
+    def chosen(self, design: str | None = None, margin: float | None = None) -> Self:
+        """The draft as it would be frozen. The design "all" keeps nothing that tuning has selected."""
+        tuning = self.tuning.with_design(design, margin)
+        plan = replace(self, tuning=tuning, margin=tuning.margin)
+        if tuning.design == "fold":
+            return plan
+        prospect = self.prospects[tuning.design]
+        models = {
+            name: replace(each, config={}, dev_macro_f1=None, length=None)
+            for name, each in with_seeds(self.models, tuning, self.comparisons, prospect.n_seeds).items()
+        }
+        comparisons = planned_comparisons(tuning, dict.fromkeys(models, 0.0))
+        return replace(plan, models=models, comparisons=comparisons, expected_half_width=prospect.half_width)
 
     def training(self, model: str) -> tuple[Config, Budget]:
         """What a model's reporting fits are given. Only their end moves: a ramp keeps its length."""
@@ -222,33 +269,13 @@ class Plan:
         raw = json.loads(text)
         raw["tuning"] = Tuning.stored(**raw["tuning"])
         raw["budget"] = Budget(**raw["budget"])
+        raw["prospects"] = {design: Prospect(**each) for design, each in raw.get("prospects", {}).items()}
         raw["comparisons"] = tuple(map(tuple, raw["comparisons"]))
         raw["models"] = {
             name: Planned(**{**model, "members": tuple(PlannedFit(**member) for member in model["members"])})
             for name, model in raw["models"].items()
         }
         return cls(**raw)
-
-    def outlook(self) -> str:
-        """What the test fold can be expected to decide, for the user who is about to spend it."""
-        if self.revision < REVISION:
-            return (
-                "An earlier release made this plan. Its compared models may differ in settings and in labels, and it "
-                "cannot credit the pool. If it is not frozen yet, it no longer can be: tune again."
-            )
-        if self.tuning.smoke:
-            return "This is a smoke round: reading it spends the test fold, and gives no verdict."
-        if self.expected_half_width is None:
-            return "The test fold has too few groups for a verdict: every comparison will be inconclusive."
-        width = f"Expect a 95% interval of about ±{self.expected_half_width:.3f} macro-F1"
-        if not self.comparisons:
-            return f"{width} on a score."
-        model, baseline = (describe(name, self.tuning.method).title for name in self.comparisons[0])
-        reach = "narrow enough" if self.expected_half_width < self.margin else "too wide"
-        return (
-            f"{width} on {model} minus {baseline}: {reach} to show that there is no practical effect "
-            f"(±{self.margin:g}). A difference smaller than the interval is likely to go undetected."
-        )
 
 
 def planned_comparisons(tuning: Tuning, dev_scores: dict[str, float]) -> tuple[tuple[str, str], ...]:
@@ -259,6 +286,19 @@ def planned_comparisons(tuning: Tuning, dev_scores: dict[str, float]) -> tuple[t
         pairs.append((max(networks, key=dev_scores.__getitem__), "xgboost"))
     pairs.append((ENSEMBLE, "xgboost"))
     return tuple(pair for pair in pairs if set(pair) <= set(dev_scores))
+
+
+def with_seeds(
+    models: dict[str, Planned], tuning: Tuning, comparisons: Sequence[tuple[str, str]], n_seeds: int
+) -> dict[str, Planned]:
+    """The models of the first comparison get this many seeds, as do their other baselines."""
+    names = {*(comparisons[0] if comparisons else list(models)[:1])}
+    names |= {name for pairing in tuning.pairings[:1] for name in pairing.baselines}
+    members = tuple(PlannedFit(None, seed) for seed in range(n_seeds))
+    return {
+        name: replace(each, members=members) if name in names and len(each.members) > 1 else each
+        for name, each in models.items()
+    }
 
 
 def failures_text(failures: dict[str, str], method: str = DEFAULT_METHOD) -> str:

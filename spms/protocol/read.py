@@ -1,6 +1,7 @@
-"""The one read of a test fold: train the frozen plan, predict, and store every result in one transaction."""
+"""The one read of a round: train the frozen plan, predict, and store every result in one transaction."""
 
 import asyncio
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,78 +11,100 @@ from threadpoolctl import threadpool_limits
 
 from spms.errors import UserError
 from spms.models import ENSEMBLE, MODELS
-from spms.protocol.comparisons import judged
-from spms.protocol.development import in_unit
+from spms.protocol.development import in_unit, intensity_unit
 from spms.protocol.out_of_fold import fit_safeguards
-from spms.protocol.plan import FITTED_ONCE, Plan, failures_text
-from spms.protocol.rounds import Round, fold_rows
+from spms.protocol.plan import Plan, Preset, failures_text
+from spms.protocol.rounds import Round, outer_folds, tested
 from spms.protocol.runner import Runner
+from spms.protocol.scoring import FoldRead, tables
 from spms.protocol.tasks import FitFailed
-from spms.stats import calibration, metrics
-from spms.stats.intervals import bootstrap, score_interval
+from spms.protocol.tune import Tuner, untuned
 from spms.workspace.datasets import load_dataset
 from spms.workspace.fits import StoredFit, load_states
-from spms.workspace.rounds import save_read, thaw
+from spms.workspace.rounds import forget_tuning, save_read, thaw
+
+_FOLDS_AT_ONCE = 3  # enough to keep one machine's workers busy between the stages of a fold
+_SEEDS_APART = 1000  # each outer fold draws trials of its own, so that their luck shows as a spread among the folds
 
 
-async def read_fold(runner: Runner, current: Round, plan: Plan) -> None:
-    """No fit sees the fold, and nothing of it is stored before the last statement: stop this anywhere."""
-    workspace, lineup = runner.workspace, runner.lineup
-    dataset, rows = load_dataset(workspace, current.dataset), fold_rows(workspace, current)
-    x, y, particles = in_unit(dataset.x[rows], plan.intensity_unit), dataset.y[rows], dataset.particles.iloc[rows]
+async def read_plan(runner: Runner, current: Round, plan: Plan) -> None:
+    """No fit sees its test fold, and nothing of one is stored before the last statement: stop this anywhere."""
+    workspace = runner.workspace
+    dataset, folds = load_dataset(workspace, current.dataset), outer_folds(workspace, current)
+    known = {model: each for model, each in plan.models.items() if model in MODELS or runner.lineup.is_users(model)}
+    if current.design == "all":
+        reads = await _read_outer_folds(runner, current, replace(plan, models=known), folds)
+    else:
+        runner.progress.expect({model: len(planned.members) for model, planned in known.items()})
+        reads = [await _read_fold(runner, current, replace(plan, models=known), folds[0], first=True)]
+    failed = dict.fromkeys(plan.models.keys() - known.keys(), "This version of spms has no such model")
+    failed |= {model: why for read in reads for model, why in read.failures.items()}
+    if plan.models.keys() <= failed.keys():
+        thaw(workspace, current.id, failed)
+        lost = failures_text(failed, runner.lineup.method)
+        left = (
+            "the round is withdrawn, and nothing is spent" if current.design == "all" else "the test fold stays sealed"
+        )
+        raise UserError(f"{lost} No model is left, so {left}. Tune again.")
+
+    runner.progress.step("Scoring the test spectra")
+    plan = replace(plan, models=plan.models | reads[0].models)
+    current = replace(current, plan=plan, failures=current.failures | failed)
+    tuned = plan.to_json() if current.design == "all" else None
+    save_read(workspace, current.id, tables(dataset, current, reads), current.failures, tuned)
+
+
+async def _read_outer_folds(runner: Runner, current: Round, plan: Plan, folds: list[pd.DataFrame]) -> list[FoldRead]:
+    """Each is tuned and trained on the rest alone. The first one's trials and models become the round's."""
+    tuning, preset = plan.tuning, Preset(plan.tuning.trials, plan.finalists, plan.budget)
+    if any(untuned(runner.lineup, tuning, plan.budget, name).space != each.space for name, each in plan.models.items()):
+        thaw(runner.workspace, current.id, {})
+        raise UserError(
+            f"Round {current.number} was frozen with other search spaces than this version of spms has. Nothing of it "
+            "has been shown, so it is withdrawn and no test spectrum was spent. Audit again."
+        )
+    forget_tuning(runner.workspace, current.id)
+    expected = Counter(Tuner(runner, tuning, preset, list(plan.models), 0, None).expected_fits())
+    expected.update({model: len(planned.members) for model, planned in plan.models.items()})
+    runner.progress.expect({model: len(folds) * n for model, n in expected.items()})
+    runner.progress.step(f"Tuning and training {len(folds)} outer folds")
+    turns = asyncio.Semaphore(len(folds) if runner.placement.scheduler else _FOLDS_AT_ONCE)
+
+    async def read(index: int) -> FoldRead:
+        async with turns:
+            own, seed = runner.on_outer_fold(index), current.number + _SEEDS_APART * index
+            tuner = Tuner(own, tuning, preset, list(plan.models), seed, None if index else current.id)
+            models = {
+                name: replace(each, members=plan.models[name].members) for name, each in (await tuner.run()).items()
+            }
+            found = await _read_fold(own, current, replace(plan, models=models), folds[index], first=not index)
+            keys = {model: tuner.selected[model].fit_keys for model in models}
+            return replace(found, failures=tuner.failures | found.failures, development_keys=keys)
+
+    return list(await asyncio.gather(*map(read, range(len(folds)))))
+
+
+async def _read_fold(runner: Runner, current: Round, plan: Plan, folds: pd.DataFrame, *, first: bool) -> FoldRead:
+    """Only the `first` fold's models will classify new spectra, and need safeguards."""
+    workspace, lineup, rows = runner.workspace, runner.lineup, tested([folds])
+    dataset = load_dataset(workspace, current.dataset)
+    x = in_unit(dataset.x[rows], intensity_unit(dataset, folds) if current.design == "all" else plan.intensity_unit)
     users = [model for model in plan.models if lineup.is_users(model)]
     # The ensemble is the longest task, so it starts first.
     models = sorted((model for model in plan.models if model in MODELS), key=lambda model: model != ENSEMBLE)
     trained, failed, predicted_by_users = await asyncio.gather(
         asyncio.gather(*(_train(runner, plan, model) for model in models)),
-        fit_safeguards(runner, current, plan, models),
+        fit_safeguards(runner, current, plan, models if first else []),
         asyncio.gather(*(_train_and_predict(runner, plan, model, x) for model in users)),
     )
     records = {model: found for model, found in zip(models, trained, strict=True) if isinstance(found, list)}
     failed |= {model: str(found) for model, found in zip(models, trained, strict=True) if model not in records}
-    failed |= dict.fromkeys(plan.models.keys() - {*models, *users}, "This version of spms has no such model")
-    if len(failed) == len(plan.models):
-        thaw(workspace, current.id, failed)
-        lost = failures_text(failed, lineup.method)
-        raise UserError(f"{lost} No model is left, so the test fold stays sealed. Tune again.")
-    current = replace(current, failures=current.failures | failed)
-
-    runner.progress.step("Scoring the test fold")
     probas = dict(zip(users, predicted_by_users, strict=True))
-    for model, planned in current.trained.items():
-        if model in records:
-            states = [state for record in records[model] for state in load_states(workspace, record.key)]
-            with threadpool_limits(1):
-                probas[model] = np.stack([lineup.family(model).predict(state, planned.config, x) for state in states])
-    predicted = [proba.argmax(axis=2) for proba in probas.values()]
-    resampled = dict(zip(probas, bootstrap(y, predicted, dataset.bundles[rows]), strict=True))
-
-    tables = [("comparisons", judged(plan, resampled, current.n_pool))]
-    for model, proba in probas.items():
-        seeds = [member.seed for member in plan.models[model].members]
-        interval = score_interval(resampled[model])
-        notes = [
-            FITTED_ONCE if lineup.family(model).deterministic else "",
-            *dict.fromkeys(note for record in records.get(model, []) for note in record.notes),
-        ]
-        score = {
-            "low": interval.low,
-            "high": interval.high,
-            "note": " ".join(filter(None, notes)),
-            "fit_keys": [record.key for record in records.get(model, [])],
-        }
-        found = {
-            "scores": pd.DataFrame([score]),
-            "seed_scores": pd.DataFrame(_seed_score(y, one) for one in proba).assign(seed=seeds),
-            "reliability": _reliability(y, proba),
-            "predictions": pd.concat(
-                _predictions(particles, dataset.classes, one).assign(seed=seed)
-                for seed, one in zip(seeds, proba, strict=True)
-            ),
-        }
-        tables += [(name, table.assign(model=model)) for name, table in found.items()]
-
-    save_read(workspace, current.id, tables, current.failures)
+    for model in records.keys() - failed.keys():
+        states = [state for record in records[model] for state in load_states(workspace, record.key)]
+        with threadpool_limits(1):
+            probas[model] = np.stack([lineup.family(model).predict(s, plan.models[model].config, x) for s in states])
+    return FoldRead(rows, plan.models, probas, records, failed)
 
 
 async def _train(runner: Runner, plan: Plan, model: str) -> list[StoredFit] | FitFailed:
@@ -99,35 +122,4 @@ async def _train_and_predict(runner: Runner, plan: Plan, model: str, x: NDArray[
     tasks = runner.tasks(model, planned.config, runner.members(planned.members), plan.budget, afterwards=x)
     return np.stack(
         [fit.proba for outcome in await asyncio.gather(*map(runner.compute, tasks)) for fit in outcome.fits]
-    )
-
-
-def _predictions(particles: pd.DataFrame, classes: tuple[str, ...], proba: NDArray[np.float32]) -> pd.DataFrame:
-    return particles[["particle_id", "label"]].assign(
-        row=particles.index, predicted=pd.array(classes)[proba.argmax(axis=1)], confidence=proba.max(axis=1)
-    )
-
-
-def _seed_score(y: NDArray[np.int64], proba: NDArray[np.float32]) -> dict[str, float]:
-    predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
-    counts = metrics.confusion(y, predicted, proba.shape[1])
-    return {
-        "macro_f1": float(metrics.macro_f1(counts)),
-        "accuracy": float(metrics.accuracy(counts)),
-        "balanced_accuracy": float(metrics.balanced_accuracy(counts)),
-        "ece": calibration.ece(confidence, predicted == y),
-        "ece_floor": calibration.ece_floor(confidence),
-    }
-
-
-def _reliability(y: NDArray[np.int64], probas: NDArray[np.float32]) -> pd.DataFrame:
-    n, claimed, achieved = calibration.binned(probas.max(axis=2).ravel(), (probas.argmax(axis=2) == y).ravel())
-    bins = np.flatnonzero(n)
-    return pd.DataFrame(
-        {
-            "bin": bins,
-            "particles": n[bins] / len(probas),
-            "confidence": claimed[bins] / n[bins],
-            "accuracy": achieved[bins] / n[bins],
-        }
     )

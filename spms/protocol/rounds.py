@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,15 +13,25 @@ from scipy.sparse import csr_array
 from spms.data.dataset import Dataset
 from spms.data.peaks import PeakAxis
 from spms.data.sketch import sketch
-from spms.data.split import assign_folds, draw_test
+from spms.data.split import assign_folds, draw_outer, draw_test
 from spms.errors import UserError
+from spms.protocol.outlook import outlook
 from spms.protocol.plan import REVISION, Plan, Planned, Tuning
 from spms.stats import N_FOLDS
 from spms.workspace import ledger
 from spms.workspace.database import Workspace
 from spms.workspace.datasets import dataset_id, load_dataset
 from spms.workspace.ledger import TEST
-from spms.workspace.rounds import assignments, mark_frozen, release, replace_tuning, round_records, save_sealed
+from spms.workspace.rounds import (
+    assignments,
+    freeze_all,
+    mark_frozen,
+    outer_assignments,
+    release,
+    replace_tuning,
+    round_records,
+    save_sealed,
+)
 
 _OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
 
@@ -35,7 +46,7 @@ class Round:
     state: str  # "sealed", then "frozen", then "read"
     n_test: int
     n_test_groups: int
-    n_development: int
+    n_development: int  # of the first outer fold, where there are several
     n_pool: int
     tuning: Tuning | None
     plan: Plan | None  # a draft while sealed; None until tuning has ended
@@ -45,6 +56,11 @@ class Round:
     def smoke(self) -> bool:
         """Whether its fits are too short to mean anything."""
         return self.tuning is not None and self.tuning.preset == "smoke"
+
+    @property
+    def design(self) -> str:
+        """A sealed round has one test fold, whatever it will be frozen as."""
+        return self.tuning.design if self.tuning and self.state != "sealed" else "fold"
 
     @property
     def outdated(self) -> bool:
@@ -155,22 +171,43 @@ def draw_test_fold(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -
 
 def draw_folds(dataset: Dataset, eligible: NDArray[np.bool_], number: int) -> pd.DataFrame:
     """Each labeled `row` with its `fold`: TEST or an inner fold."""
+    return _with_inner_folds(dataset, draw_test_fold(dataset, eligible, number), number)
+
+
+def draw_outer_folds(workspace: Workspace, current: Round) -> list[pd.DataFrame]:
+    """As `draw_folds`, for each outer fold of the design "all". The sealed round's own fold comes first."""
+    dataset, own = load_dataset(workspace, current.dataset), stored_folds(workspace, current)
+    rows, first = own["row"].to_numpy(), (own["fold"] == TEST).to_numpy()
+    eligible = unread(workspace, dataset)[rows]
+    _, *others = draw_outer(dataset.y[rows], dataset.bundles[rows], eligible, first, dataset.classes, current.number)
+    return [own, *(_with_inner_folds(dataset, test, current.number) for test in others)]
+
+
+def _with_inner_folds(dataset: Dataset, test: NDArray[np.bool_], number: int) -> pd.DataFrame:
     rows = np.flatnonzero(dataset.y >= 0)
-    inner = ~draw_test_fold(dataset, eligible, number)
-    bundle = dataset.bundles[rows]
     fold = np.full(len(rows), TEST)
-    fold[inner] = assign_folds(dataset.y[rows[inner]], bundle[inner], N_FOLDS, seed=number)
+    fold[~test] = assign_folds(dataset.y[rows[~test]], dataset.bundles[rows[~test]], N_FOLDS, seed=number)
     return pd.DataFrame({"row": rows, "fold": fold})
 
 
 def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
+    """Those of the first outer fold, where there are several."""
     return assignments(workspace, current.id)
 
 
+def outer_folds(workspace: Workspace, current: Round) -> list[pd.DataFrame]:
+    """One for each test fold of the round."""
+    return outer_assignments(workspace, current.id) if current.design == "all" else [stored_folds(workspace, current)]
+
+
+def tested(outer: Iterable[pd.DataFrame]) -> NDArray[np.intp]:
+    """The dataset's rows in these test folds."""
+    return np.sort(np.concatenate([folds.loc[folds["fold"] == TEST, "row"] for folds in outer]))
+
+
 def fold_rows(workspace: Workspace, current: Round) -> NDArray[np.intp]:
-    """The dataset's rows in the round's test fold."""
-    folds = stored_folds(workspace, current)
-    return folds.loc[folds["fold"] == TEST, "row"].to_numpy()
+    """The dataset's rows that the round tests on."""
+    return tested(outer_folds(workspace, current))
 
 
 def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
@@ -181,17 +218,29 @@ def begin_tuning(workspace: Workspace, current: Round, tuning: Tuning) -> None:
         )
 
 
-def freeze(workspace: Workspace, current: Round) -> None:
-    """Fix the plan that the caller has seen. Freezing it a second time changes nothing."""
+def freeze(workspace: Workspace, current: Round, plan: Plan | None = None) -> Round:
+    """Fix the draft that the caller has seen, or a `plan` made for it. Freezing it a second time changes nothing."""
     with workspace.locked(write=True):  # no other fold is frozen between the checks and the change
         stored = next((each for each in list_rounds(workspace, current.dataset) if each.id == current.id), None)
-        if stored is None or stored.plan is None or stored.plan != current.plan:
+        if stored is None or stored.plan != current.plan or (plan := plan or stored.plan) is None:
             raise UserError(f"Round {current.number} is being tuned, was tuned again or is gone. Review its plan.")
-        if stored.state == "sealed" and stored.outdated:
-            raise UserError(stored.plan.outlook())
-        if _overtaken(workspace, stored):
-            raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
-        mark_frozen(workspace, current.id)
+        if stored.state == "sealed":
+            if plan.revision < REVISION:
+                raise UserError(outlook(plan))
+            if _overtaken(workspace, stored):
+                raise UserError(f"{_OVERTAKEN.format(current.number)} Tune it again, on a fresh fold.")
+            _freeze(workspace, stored, plan)
+        return list_rounds(workspace, current.dataset)[current.number - 1]
+
+
+def _freeze(workspace: Workspace, current: Round, plan: Plan) -> None:
+    record = {"tuning": json.dumps(asdict(plan.tuning)), "plan": plan.to_json()}
+    if plan.tuning.design == "fold":
+        return mark_frozen(workspace, current.id, **record)
+    dataset, outer = load_dataset(workspace, current.dataset), draw_outer_folds(workspace, current)
+    test = tested(outer)
+    counts = {"n_test": len(test), "n_test_groups": len(np.unique(dataset.bundles[test]))}
+    freeze_all(workspace, current.id, dataset, outer, **record, **counts)
 
 
 def _seal(workspace: Workspace, name: str, number: int) -> None:

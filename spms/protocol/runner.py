@@ -5,7 +5,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from copy import copy
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 
 from spms.data.fingerprint import digest
 from spms.jobs.progress import Progress
-from spms.jobs.workers import Placement, Workers, start_workers
+from spms.jobs.workers import Placement, start_workers
 from spms.methods.space import Config
 from spms.models import Lineup
 from spms.models.base import Budget, Development, Member, Outcome
+from spms.protocol.development import Developments
 from spms.protocol.environment import software
 from spms.protocol.plan import PlannedFit
 from spms.protocol.tasks import Task, run_checked, uses_gpu
@@ -35,20 +37,36 @@ class Runner:
         self,
         workspace: Workspace,
         dataset_id: str,
-        data: Development,
+        data: Development | Developments,
         progress: Progress,
         placement: Placement,
         lineup: Lineup,
     ) -> None:
-        self.workspace, self.dataset_id, self.data, self.progress = workspace, dataset_id, data, progress
-        self.lineup, self._placement = lineup, placement
-        progress.unit = "fits"
-        # A dataset owns its fits, and they go with it.
-        self._data_key = digest(dataset_id, data.x, data.y, data.fold, data.bundle)
+        """With several development sets it trains on the first, and `on_outer_fold` on any."""
+        self.workspace, self.dataset_id, self.progress = workspace, dataset_id, progress
+        self.lineup, self.placement, self._shared = lineup, placement, data
+        progress.noun = "fits"
         self._job_key = uuid.uuid4().hex  # for a user's estimator, whose code may change from one job to the next
-        self._finished = Finished(workspace, dataset_id)
+        self.finished = Finished(workspace, dataset_id)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._exits = ExitStack()
+        self._train_on(0)
+        n_bytes = _DATA_COPIES * self.data.x.nbytes
+        # Started on first need, so that a job with nothing left to train starts none.
+        self._workers = cache(lambda: self._exits.enter_context(start_workers(data, placement, n_bytes)))
+
+    def on_outer_fold(self, index: int) -> Self:
+        """With the same workers and stored fits."""
+        other = copy(self)
+        other._train_on(index)
+        return other
+
+    def _train_on(self, index: int) -> None:
+        shared = self._shared
+        self._outer = None if isinstance(shared, Development) else index
+        self.data = shared if isinstance(shared, Development) else shared[index]
+        # A dataset owns its fits, and they go with it.
+        self._data_key = digest(self.dataset_id, self.data.x, self.data.y, self.data.fold, self.data.bundle)
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +92,7 @@ class Runner:
         """Which members train together shapes the results, so it never depends on the workers at hand."""
         size = _STACK if self.lineup.family(model).stacked else 1
         stacks = (tuple(members[start : start + size]) for start in range(0, len(members), size))
-        return [Task(model, config, stack, budget, lineup=self.lineup, **more) for stack in stacks]
+        return [Task(model, config, stack, budget, lineup=self.lineup, outer=self._outer, **more) for stack in stacks]
 
     def probas(self, keys: Iterable[str]) -> list[NDArray[np.float32]]:
         """Each member's probabilities on its scored rows."""
@@ -96,7 +114,7 @@ class Runner:
 
     async def compute(self, task: Task) -> Outcome:
         """Train, whether or not the task is stored, and store nothing."""
-        workers = self._workers
+        workers = self._workers()
         outcome = await workers.run(run_checked, task, software(), uses_gpu=lambda: uses_gpu(task))
         self.progress.advance(task.model, len(task.members), outcome.seconds, workers.size())
         return outcome
@@ -104,14 +122,9 @@ class Runner:
     async def _stored(self, task: Task) -> StoredFit:
         key = digest(self._data_key, task.identity(), self._job_key * self.lineup.is_users(task.model))
         async with self._turns[key]:  # an untuned control and its twin ask for the same fits at once
-            if key in self._finished:
+            if key in self.finished:
                 self.progress.skip(task.model, len(task.members))
             else:
                 outcome = await self.compute(task)
-                self._finished[key] = save_fits(self.workspace, self.dataset_id, key, task.members, outcome)
-        return self._finished[key]
-
-    @cached_property
-    def _workers(self) -> Workers:
-        """Started on first need, so that a job with nothing left to train starts none."""
-        return self._exits.enter_context(start_workers(self.data, self._placement, _DATA_COPIES * self.data.x.nbytes))
+                self.finished[key] = save_fits(self.workspace, self.dataset_id, key, task.members, outcome)
+        return self.finished[key]

@@ -40,8 +40,8 @@ class Trial:
 
 
 class Search:
-    def __init__(self, runner: Runner, round_id: str, model: str, budget: Budget, fixed: Config) -> None:
-        """`fixed` holds settings that were chosen elsewhere."""
+    def __init__(self, runner: Runner, round_id: str | None, model: str, budget: Budget, fixed: Config) -> None:
+        """`fixed` holds settings that were chosen elsewhere. Without a round, no trial is recorded."""
         self.runner, self.round_id, self.model, self.budget = runner, round_id, model, budget
         self.family = runner.lineup.family(model)
         self.space: Space = self.family.space(budget)
@@ -98,7 +98,7 @@ class Search:
                 {
                     "name": name,
                     "value": _text(value),
-                    "searched": searched and _describe(searched),
+                    "searched": searched and in_words(searched),
                     "at_edge": isinstance(searched, Range) and _at_edge(point[name], searched),
                     "importance": importance.get(name),
                 }
@@ -135,7 +135,8 @@ class Search:
             "config": json.dumps(config),
             "error": trial.error,
         }
-        save_trial(self.runner.workspace, self.round_id, self.model, row)
+        if self.round_id:
+            save_trial(self.runner.workspace, self.round_id, self.model, row)
         return trial
 
     def _curve(self, key: str) -> list[float]:
@@ -165,7 +166,7 @@ def _at_edge(value: float, searched: Range) -> bool:
     return bool((open_below and at - low <= _EDGE * (high - low)) or (open_above and high - at <= _EDGE * (high - low)))
 
 
-def _describe(searched: Range | Choice) -> str:
+def in_words(searched: Range | Choice) -> str:
     if isinstance(searched, Choice):
         return ", ".join(map(_text, searched.options))
     return f"{_text(searched.low)} to {_text(searched.high)}" + (", log scale" if searched.log else "")

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +39,7 @@ class Task:
     lineup: Lineup = field(default_factory=Lineup)
     # For a model that cannot be kept: spectra without labels, which it predicts once trained, in place of scored rows.
     afterwards: NDArray[np.float32] | None = None
+    outer: int | None = None  # which of the workers' `Developments` it trains on, where they hold several
 
     def identity(self) -> str:
         """All that the result depends on, besides the data. An untuned control and its twin have the same."""
@@ -57,9 +59,9 @@ def uses_gpu(task: Task) -> bool:
     return any(name.endswith("device") and not value.startswith("cpu") for name, value in hardware.items())
 
 
-def run_checked(data: Development, task: Task, jobs_software: dict[str, str]) -> Outcome:
+def run_checked(data: Any, task: Task, jobs_software: dict[str, str]) -> Outcome:
     check_software(jobs_software)
-    return run_task(data, task)
+    return run_task(data if task.outer is None else data[task.outer], task)
 
 
 def run_task(data: Development, task: Task) -> Outcome:

@@ -1,42 +1,35 @@
-"""Tuning a round on its development set: equal searches, finalists on five folds, and a draft plan."""
+"""Tuning on a development set: equal searches, then finalists on five folds."""
 
 import asyncio
 import json
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from spms.errors import UserError
 from spms.methods import METHODS
 from spms.methods.space import Config
 from spms.models import ENSEMBLE, NO_POOL, TWIN, Lineup, describe
-from spms.models.base import N_FOLDS, POOL, Development
-from spms.protocol.environment import environment
+from spms.models.base import N_FOLDS, POOL, Budget
 from spms.protocol.out_of_fold import fit_ensemble
 from spms.protocol.plan import (
     DEVELOPMENT_SEEDS,
-    MARGIN,
-    PRESETS,
-    REVISION,
-    Plan,
     Planned,
     PlannedFit,
+    Preset,
     Tuning,
-    failures_text,
-    planned_comparisons,
 )
-from spms.protocol.rounds import Round, begin_tuning
 from spms.protocol.runner import Runner
-from spms.protocol.search import Search, Trial
+from spms.protocol.search import Search, Trial, in_words
 from spms.protocol.tasks import FitFailed
-from spms.stats.intervals import MIN_GROUPS, expected_half_width
+from spms.stats.forecast import SEED_COUNTS
 from spms.workspace import rounds as stored
 from spms.workspace.fits import validation_curves
 lazy from spms.models.networks import SHARED
 
-REPORTING_SEEDS = range(5)
 _TRIAL_ROWS = 1500  # a trial is scored on as many inner folds as it takes to reach this many spectra, and every class
 
 
@@ -56,8 +49,7 @@ def development_members(model: str) -> list[PlannedFit]:
 
 def reporting_members(lineup: Lineup, model: str) -> list[PlannedFit]:
     """The fits that meet the test fold. Each trains on the whole development set, whatever its model."""
-    seeds = REPORTING_SEEDS[:1] if lineup.family(model).deterministic else REPORTING_SEEDS
-    return [PlannedFit(None, seed) for seed in seeds]
+    return [PlannedFit(None, seed) for seed in range(1 if lineup.family(model).deterministic else SEED_COUNTS[0])]
 
 
 def best_checkpoint(curves: pd.DataFrame) -> int:
@@ -69,20 +61,30 @@ def best_checkpoint(curves: pd.DataFrame) -> int:
     return int(mean[::-1].idxmax())
 
 
+def untuned(lineup: Lineup, tuning: Tuning, budget: Budget, model: str) -> Planned:
+    """What a plan can say of a model before any tuning."""
+    searched = model not in tuning.unsearched and tuning.trials > 0
+    space = lineup.family(model).space(budget) if searched else {}
+    members, words = tuple(reporting_members(lineup, model)), {name: in_words(each) for name, each in space.items()}
+    return Planned({}, members, tuning.trials if searched else 0, None, space=words)
+
+
 class Tuner:
-    def __init__(self, runner: Runner, current: Round, tuning: Tuning) -> None:
-        self.runner, self.round, self.tuning = runner, current, tuning
-        n_labeled = current.n_development
-        self.preset = PRESETS[tuning.preset].at_size(n_labeled)
-        self.budget = self.preset.budget
+    """`planned` are the models to tune. With a `round_id`, trials and finalists are recorded as that round's."""
+
+    def __init__(
+        self, runner: Runner, tuning: Tuning, preset: Preset, planned: Sequence[str], seed: int, round_id: str | None
+    ) -> None:
+        self.runner, self.tuning, self.preset, self.budget = runner, tuning, preset, preset.budget
+        self.planned, self.seed, self.round_id = planned, seed, round_id
+        n_labeled = int((runner.data.y != POOL).sum())
         first_folds = pd.Series(runner.data.fold).groupby(runner.data.y).min()  # of each class
         self.n_trial_folds = min(N_FOLDS, max(math.ceil(_TRIAL_ROWS * N_FOLDS / n_labeled), int(first_folds.max()) + 1))
-        self.planned = tuning.models_for(current.n_pool)
         self.selected: dict[str, Finalist] = {}
         self.failures: dict[str, str] = {}  # the models of which nothing could be trained, and why
         # The arms take their architecture from the plain network, which is then tuned even if not asked for.
-        needs_plain = tuning.trials > 0 and bool(set(tuning.arms) & set(tuning.models))
-        self.models = list(dict.fromkeys([*self.planned, *["plain"] * needs_plain]))
+        needs_plain = tuning.trials > 0 and bool(set(tuning.arms) & set(planned))
+        self.models = list(dict.fromkeys([*planned, *["plain"] * needs_plain]))
 
     def expected_fits(self) -> dict[str, int]:
         n_finalists = max(1, min(self.preset.finalists, self.tuning.trials))
@@ -94,45 +96,30 @@ class Tuner:
             if model != ENSEMBLE  # which announces its own
         }
 
-    async def run(self, intensity_unit: float, dataset_fingerprint: str) -> Plan:
-        """Tune every model, and store the draft plan."""
-        begin_tuning(self.runner.workspace, self.round, self.tuning)
+    async def run(self) -> dict[str, Planned]:
+        """The planned models, without those in `failures`."""
         jobs: dict[str, asyncio.Task[None]] = {}
         for model in self.models:
             jobs[model] = asyncio.create_task(self._tune(model, jobs))
         await asyncio.gather(*jobs.values())
-
-        models = {
-            model: Planned(
+        return {
+            model: replace(
+                untuned(self.runner.lineup, self.tuning, self.budget, model),
                 config=self.selected[model].config,
-                members=tuple(reporting_members(self.runner.lineup, model)),
-                trials=0 if model in self.tuning.unsearched else self.tuning.trials,
                 dev_macro_f1=self.selected[model].score,
                 length=self._length(model),
             )
             for model in self.planned
             if model in self.selected
         }
-        if not models:
-            raise UserError(f"No model could be trained. {failures_text(self.failures, self.tuning.method)}")
-        comparisons = planned_comparisons(
-            self.tuning, {model: planned.dev_macro_f1 for model, planned in models.items()}
-        )
-        plan = Plan(
-            tuning=self.tuning,
-            budget=self.budget,
-            finalists=min(self.preset.finalists, max(1, self.tuning.trials)),
-            models=models,
-            comparisons=comparisons,
-            margin=MARGIN,
-            expected_half_width=self._half_width(comparisons[0] if comparisons else tuple(models)[:1]),
-            intensity_unit=intensity_unit,
-            dataset_fingerprint=dataset_fingerprint,
-            environment=environment(),
-            revision=REVISION,
-        )
-        stored.save_draft(self.runner.workspace, self.round.id, plan.to_json(), self.failures)
-        return plan
+
+    def out_of_fold(self, model: str) -> NDArray[np.int64]:
+        """(n_seeds, n_labeled) classes, each predicted by a fit that did not train on the row."""
+        data, probas = self.runner.data, self.runner.probas(self.selected[model].fit_keys)
+        predicted = np.zeros((len(probas) // N_FOLDS, len(data.y)), dtype=np.int64)
+        for index, proba in enumerate(probas):
+            predicted[index // N_FOLDS, data.fold == index % N_FOLDS] = proba.argmax(axis=1)
+        return predicted[:, data.y != POOL]
 
     async def _tune(self, model: str, jobs: dict[str, asyncio.Task[None]]) -> None:
         if model == ENSEMBLE:
@@ -161,11 +148,11 @@ class Tuner:
                 fixed = {name: self.selected["plain"].config[name] for name in SHARED}
         first, *others = searches = [self._search(each, fixed) for each in matched]
         members = self.runner.members(development_members(model)[: self.n_trial_folds])
-        await first.run(self.tuning.trials, members, seed=self.round.number, beside=others)
+        await first.run(self.tuning.trials, members, seed=self.seed, beside=others)
         await asyncio.gather(*map(self._select, searches))
 
     def _search(self, model: str, fixed: Config) -> Search:
-        return Search(self.runner, self.round.id, model, self.budget, fixed)
+        return Search(self.runner, self.round_id, model, self.budget, fixed)
 
     async def _select(self, search: Search) -> None:
         """Rescore the best trials, or without any the first configuration, and keep the best."""
@@ -195,14 +182,16 @@ class Tuner:
         try:
             records = await self.runner.fit(search.model, config, members, self.budget)
         except FitFailed as error:
-            if trial:
+            if trial and self.round_id:
                 stored.fail_trial(
-                    self.runner.workspace, self.round.id, search.model, trial.number, f"As a finalist: {error}"
+                    self.runner.workspace, self.round_id, search.model, trial.number, f"As a finalist: {error}"
                 )
             return error
         return Finalist(trial, config, self.runner.score(members, records), [record.key for record in records])
 
     def _record(self, search: Search, finalists: list[Finalist]) -> None:
+        if not self.round_id:
+            return
         best = self.selected[search.model]
         rows = pd.DataFrame(
             {
@@ -216,7 +205,7 @@ class Tuner:
             for finalist in finalists
         )
         settings = search.settings(best.config, best.trial.point if best.trial else {})
-        stored.save_selection(self.runner.workspace, self.round.id, search.model, rows, settings)
+        stored.save_selection(self.runner.workspace, self.round_id, search.model, rows, settings)
 
     def _length(self, model: str) -> int | None:
         """How long a checkpointed model's reporting fits train, since they hold out nothing to stop by."""
@@ -226,21 +215,3 @@ class Tuner:
         if describe(model).network:
             return checkpoint
         return min(checkpoint * self.budget.rounds_per_checkpoint, self.budget.boosting_rounds)
-
-    def _half_width(self, models: tuple[str, ...]) -> float | None:
-        """The interval to expect on a difference, or on one score: the development set's, at the fold's size."""
-        if self.round.n_test_groups < MIN_GROUPS:
-            return None
-        data = self.runner.data
-        labeled = data.y != POOL
-        predictions = [self._out_of_fold(data, model)[:, labeled] for model in models]
-        y, bundle, current = data.y[labeled], data.bundle[labeled], self.round
-        return expected_half_width(y, predictions, bundle, n_particles=current.n_test, n_groups=current.n_test_groups)
-
-    def _out_of_fold(self, data: Development, model: str) -> np.ndarray:
-        """(n_seeds, n_rows) classes, each predicted by a fit that did not train on the row."""
-        probas = self.runner.probas(self.selected[model].fit_keys)
-        predicted = np.zeros((len(probas) // N_FOLDS, len(data.y)), dtype=np.int64)
-        for index, proba in enumerate(probas):
-            predicted[index // N_FOLDS, data.fold == index % N_FOLDS] = proba.argmax(axis=1)
-        return predicted

@@ -17,6 +17,16 @@ from spms.stats.intervals import MIN_GROUPS, N_RESAMPLES
 
 
 def plan_table(plan: Plan) -> pd.DataFrame:
+    if plan.tuning.design == "all":  # its selections come after the freeze, and differ from fold to fold
+        return pd.DataFrame(
+            {
+                "model": model,
+                "trials": planned.trials,
+                "seeds": len(planned.members),
+                "trained_on": "for each outer fold, all labels outside it",
+            }
+            for model, planned in plan.models.items()
+        )
     return pd.DataFrame(
         {
             "model": model,
@@ -39,13 +49,15 @@ def plan_sentence(plan: Plan) -> str:
     return f"The plan tests {_pairs(plan)}, with a margin of ±{plan.margin:g} macro-F1."
 
 
-def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame, *, n_read_before: int = 0) -> str:
+def methods_paragraph(
+    dataset: Dataset, current: Round, scores: pd.DataFrame, *, n_read_before: int = 0, n_outer: int = 1
+) -> str:
     """What was done in a read round. Only what applies to its data, models and budget is said."""
     plan = current.plan
     assert plan is not None
     plan, terms = replace(plan, models=current.trained), Terms.of(plan.tuning)
     parts = [
-        *_data(dataset, current, n_read_before),
+        *_data(dataset, current, n_read_before, n_outer),
         *_models(plan, current, terms),
         *_estimators(plan, current),
         *_tuning(plan, current, terms),
@@ -57,8 +69,8 @@ def methods_paragraph(dataset: Dataset, current: Round, scores: pd.DataFrame, *,
     return " ".join(parts)
 
 
-def _data(dataset: Dataset, current: Round, n_read_before: int) -> list[str]:
-    n_labeled = current.n_test + current.n_development
+def _data(dataset: Dataset, current: Round, n_read_before: int, n_outer: int) -> list[str]:
+    n_labeled = int((dataset.y >= 0).sum()) if current.design == "all" else current.n_test + current.n_development
     dropped = dataset.filter_counts.groupby("rule", sort=False)["dropped"].sum()
     rules = listed(f"{rule} (n = {n:,})" for rule, n in dropped.items()).replace(" and ", " or ")
     parts = ["All spectra were simulated; none is a measurement."] if dataset.simulated else []
@@ -77,12 +89,19 @@ def _data(dataset: Dataset, current: Round, n_read_before: int) -> list[str]:
     )
     earlier = f"of which {n_read_before:,} had been in" if n_read_before else "in which the ledger recognized none from"
     parts.append(
-        f"A stratified test fold of {current.n_test:,} spectra, {earlier} an earlier test fold of the "
+        f"In a nested cross-validation, the {current.n_test:,} labeled spectra {earlier} an earlier test fold of the "
+        f"workspace were dealt to {counted(n_outer, 'stratified outer fold')}. For each, all other labeled spectra "
+        f"formed the development set, in {N_FOLDS} stratified inner folds, on which all tuning and training were "
+        "repeated. The settings given here are those of the first outer fold."
+        if current.design == "all"
+        else f"A stratified test fold of {current.n_test:,} spectra, {earlier} an earlier test fold of the "
         f"workspace, was sealed before any model was trained for this round; the other "
-        f"{current.n_development:,} formed the development set, in {N_FOLDS} stratified inner folds. "
-        f"Every split kept {together} together, and every score is a score on {dataset.scored_on}."
+        f"{current.n_development:,} formed the development set, in {N_FOLDS} stratified inner folds."
     )
-    if withheld := int(dataset.pool.sum()) - current.n_pool:
+    parts.append(f"Every split kept {together} together, and every score is a score on {dataset.scored_on}.")
+    if current.design == "all" and dataset.pool.any():
+        parts.append("Any unlabeled spectra tied to an outer fold in this way were withheld from its models.")
+    elif withheld := int(dataset.pool.sum()) - current.n_pool:
         parts.append(f"Unlabeled spectra tied to the test fold in this way (n = {withheld:,}) were withheld.")
     return parts
 
@@ -191,7 +210,15 @@ def _tuning(plan: Plan, current: Round, terms: Terms) -> list[str]:
 
 
 def _reading(plan: Plan, scores: pd.DataFrame, terms: Terms) -> list[str]:
-    parts = ["Configurations, seeds and comparisons were frozen before the test fold was read, once."]
+    nested = plan.tuning.design == "all"
+    parts = [
+        "Models, search spaces, budget, seeds, comparisons and margin were frozen before the outer folds were tuned, "
+        "and no result of one was shown until all were done."
+        if nested
+        else "Configurations, seeds and comparisons were frozen before the test fold was read, once."
+    ]
+    if nested and plan.previewed:
+        parts.append("Before that freeze, an earlier tuning, round or study had trained models on these labels.")
     alike: dict[tuple[int, bool], list[str]] = {}
     for model, planned in plan.models.items():
         alike.setdefault((len(planned.members), planned.holds_out), []).append(model)
@@ -206,8 +233,8 @@ def _reading(plan: Plan, scores: pd.DataFrame, terms: Terms) -> list[str]:
         parts.append(f"{terms.names(models)} {'were' if len(models) > 1 else 'was'} fitted {times} {where}.")
     if lengths := [f"{_length(m, plan)} for {terms.name(m)}" for m, planned in plan.models.items() if planned.length]:
         parts.append(
-            "The length of training was frozen too, where the mean validation macro-F1 of a model's development "
-            f"fits was highest: {listed(lengths)}."
+            f"The length of training was {'set in each outer fold' if nested else 'frozen too,'} where the mean "
+            f"validation macro-F1 of a model's development fits was highest: {listed(lengths)}."
         )
     for row in scores.itertuples():
         if departure := str(row.note).removeprefix(FITTED_ONCE).strip(" ."):
@@ -221,6 +248,12 @@ def _statistics(plan: Plan, dataset: Dataset) -> list[str]:
         f"A score is the mean macro-F1 over seeds, with a 95% t interval "
         f"from {N_RESAMPLES:,} {'wild ' if plan.revision > 1 else ''}bootstrap resamples of {unit}.",
     ]
+    if plan.tuning.design == "all":
+        parts.append(
+            "It was computed on the predictions of all outer folds together, and estimates the score of the procedure "
+            "when trained on their development sets. Any variance between outer folds beyond that of their particles "
+            "was added."
+        )
     widened = (
         "widened by the largest shift that kinds of particles absent from the test fold could cause, given each "
         "class's effective sample size."

@@ -11,7 +11,7 @@ from spms.protocol.comparisons import judged_again
 from spms.protocol.plan import MARGIN, Pairing
 from spms.protocol.rounds import Round, read_before, trained_on
 from spms.report.parts import Part, Section, Text
-from spms.report.sentences import SCORED_ON, SMOKE
+from spms.report.sentences import FIRST_FOLD, NEXT_ROUND, SCORED_ON, SMOKE
 from spms.report.terms import Terms, model_column
 from spms.report.verdicts import headline, lost_arms, without_unfair
 from spms.workspace.database import Workspace
@@ -52,10 +52,19 @@ class Results:
         found = Section(title, list(parts), self.terms)
         return found.of_smoke() if self.round.smoke else found
 
-    def answer(self, sentence: str) -> Text:
+    def answer(self, sentence: str, *, of_tuning: bool = False) -> Text:
         """An answer says what its scores are on."""
         scored_on = load_dataset(self.workspace, self.round.dataset).scored_on
-        return Text(sentence, SCORED_ON.format(scored_on), tone="answer")
+        return Text(sentence, SCORED_ON.format(scored_on), self.of_first_fold * of_tuning, tone="answer")
+
+    @property
+    def of_first_fold(self) -> str:
+        """What must be said beside anything from tuning."""
+        return FIRST_FOLD if self.round.design == "all" else ""
+
+    @property
+    def test_set(self) -> str:
+        return f"the {'outer folds' if self.round.design == 'all' else 'test fold'} of {self.prefix}"
 
     def by_model(self, columns: str, view: str, rest: str = "", *parameters: object) -> pd.DataFrame:
         """As `select`, with the models in the order of tables and legends."""
@@ -93,7 +102,8 @@ class Results:
         answer = f"{SMOKE} Its fits are too short for their scores to mean anything."
         if not current.smoke:
             answer = headline(self.comparisons, self.scores, self.terms, n_pool=current.n_pool)
-        return " ".join(filter(None, [*faults, lost_arms(current), answer]))
+        undecided = current.design == "fold" and list(self.comparisons["verdict"][:1]) == ["inconclusive"]
+        return " ".join(filter(None, [*faults, lost_arms(current), answer, NEXT_ROUND * undecided]))
 
     @cached_property
     def n_read_before(self) -> int:
@@ -125,6 +135,19 @@ class Results:
             found[_JUDGEMENT] = again[_JUDGEMENT]
             found = without_unfair(found, plan, n_trained_on=self.n_trained_on)
         return found.assign(margin=plan.margin if plan else MARGIN)
+
+    @cached_property
+    def outer_comparisons(self) -> pd.DataFrame:
+        return self.select("outer_fold, model, baseline, difference, low, high", "outer_comparisons")
+
+    @cached_property
+    def outer_scores(self) -> pd.DataFrame:
+        """A row for each outer fold and one for the whole, and a column for each model."""
+        folds = self.by_model("model, outer_fold::VARCHAR AS outer_fold, n_test, macro_f1", "outer_scores")
+        whole = self.scores[["model", "macro_f1"]].assign(outer_fold="All", n_test=self.round.n_test)
+        both = pd.concat([folds, whole])
+        sizes = both.groupby("outer_fold", sort=False)["n_test"].first()
+        return pd.concat([sizes, _wide(both, "outer_fold", "macro_f1")], axis=1).reset_index()
 
     def against(self, pairing: Pairing) -> pd.DataFrame:
         """The model's comparisons with its own baselines."""
@@ -170,8 +193,9 @@ class Results:
     @cached_property
     def replays(self) -> pd.DataFrame:
         scores = "recorded_macro_f1, replayed_macro_f1, recorded_best_epoch, replayed_best_epoch"
-        columns = f"model, fold, seed, exact, {scores}, environment_change, replayed_at"
-        return self.by_model(columns, "replays", "ORDER BY fold, seed")
+        outer = "outer_fold, " if self.round.design == "all" else ""
+        columns = f"model, {outer}fold, seed, exact, {scores}, environment_change, replayed_at"
+        return self.by_model(columns, "replays", "ORDER BY outer_fold, fold, seed")
 
     @cached_property
     def calibration(self) -> pd.DataFrame:

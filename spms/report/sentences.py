@@ -9,6 +9,8 @@ from spms.protocol.plan import Pairing, failures_text
 from spms.report.terms import Terms, baselines, listed
 
 SCORED_ON = "Every score here is a score on {}."
+FIRST_FOLD = "This is the tuning of the first outer fold. Each of the others was tuned in the same way, on its own."
+NEXT_ROUND = "A round of the design “all” scores every label that is still unread."
 SMOKE = "This is a smoke round, so it gives no verdict."
 
 
@@ -104,7 +106,7 @@ def calibration_sentence(calibration: pd.DataFrame, bins: pd.DataFrame, terms: T
     if len(rows) == 1:
         return f"{terms.name(best.model)} has {floor}{f'; it is {lean}' if best.ece_excess > 0 else ''}."
     if worst.ece_excess <= 0:
-        return "No model's ECE lies above its floor, so this test fold shows no miscalibration."
+        return f"No model's ECE lies above its floor, so {terms.test} shows no miscalibration."
     return (
         f"{terms.name(best.model)} is the best calibrated, with {floor}. {terms.name(worst.model)} is the worst: its "
         f"ECE of {worst.ece:.3f} lies {worst.ece_excess:.3f} above its floor, and it is {lean}."

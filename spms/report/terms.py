@@ -35,6 +35,7 @@ _TITLES = {
     "replayed_macro_f1": "Replayed macro-F1",
     "cross_entropy": "Cross-entropy",
     "fold": "Inner fold",
+    "outer_fold": "Outer fold",
     "pair": "Fit",
     "label": "Class",
     "support": "Test particles",
@@ -69,6 +70,7 @@ _HELP = {
     "seed": "The number that fixes a fit's random choices.",
     "seeds": "A number of fits, each with other random choices.",
     "fold": "The fifth of the development set that was held out to score a fit, numbered from 0.",
+    "outer_fold": "About a seventh of the labels, scored by models that were tuned and trained on the rest alone.",
     "support": "How many particles of the test fold have this label.",
     "epoch": "One pass over the labeled training spectra.",
     "best_epoch": "The epoch with the highest validation macro-F1. A development fit is scored there.",
@@ -160,10 +162,14 @@ class Terms:
     method: str = DEFAULT_METHOD
     pairings: tuple[Pairing, ...] = ()
     models: tuple[str, ...] = ()  # which may include names that are not in the registry
+    test: str = "this test fold"  # what its scores rest on
 
     @classmethod
     def of(cls, tuning: Tuning | None) -> Self:
-        return cls(tuning.method, tuning.pairings, tuning.models) if tuning else cls()
+        if not tuning:
+            return cls()
+        test = "this cross-validation" if tuning.design == "all" else cls.test
+        return cls(tuning.method, tuning.pairings, tuning.models, test)
 
     @cached_property
     def wording(self) -> Wording:

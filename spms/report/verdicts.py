@@ -8,7 +8,7 @@ from spms.models import CONTROL, NO_POOL, TWIN
 from spms.protocol.plan import EMPTY_POOL, Pairing, Plan, failures_text
 from spms.protocol.rounds import Round
 from spms.report.sentences import best_score, interval, signed
-from spms.report.terms import Terms, Wording, baselines, listed
+from spms.report.terms import Terms, baselines, listed
 
 _SAME, _UNSURE = "no practical effect", "inconclusive"
 _SIGNS = {"helps": 1, "hurts": -1}
@@ -16,13 +16,13 @@ _FINDINGS = {
     "helps": "{model} scores higher than {baseline}",
     "hurts": "{model} scores lower than {baseline}",
     _SAME: "{model} and {baseline} score the same for practical purposes",
-    _UNSURE: "this test fold cannot tell {model} from {baseline}",
+    _UNSURE: "{test} cannot tell {model} from {baseline}",
 }
 _OF_THE_POOL = {  # where the pool is all that was taken away, and nothing says whether the rest of the model matters
     "helps": "{model} scores higher with the unlabeled spectra than without them",
     "hurts": "{model} scores lower with the unlabeled spectra than without them",
     _SAME: "The unlabeled spectra have no practical effect on the score of {model}",
-    _UNSURE: "Whether the unlabeled spectra change the score of {model} is inconclusive on this test fold",
+    _UNSURE: "Whether the unlabeled spectra change the score of {model} is inconclusive on {test}",
 }
 
 
@@ -31,7 +31,7 @@ def comparison_sentence(row: Any, terms: Terms) -> str:
     model, baseline = terms.name(row.model), terms.name(row.baseline)
     if pd.isna(row.verdict):
         return f"{model} minus {baseline} is {signed(row.difference)} in macro-F1. {row.note}"
-    finding = _FINDINGS[row.verdict].format(model=model, baseline=baseline)
+    finding = _FINDINGS[row.verdict].format(model=model, baseline=baseline, test=terms.test)
     numbers = f"difference in macro-F1 {signed(row.difference)}, {interval(row)}"
     return f"{row.verdict.capitalize()}: {finding} ({numbers}). {row.note}".strip()
 
@@ -65,11 +65,11 @@ def _together(against: dict[str, Any], pairing: Pairing, terms: Terms, n_pool: i
     if not n_pool or pd.isna(first.verdict):
         return comparison_sentence(first, terms)
     if first.baseline == pairing.no_pool:
-        lead, evidence = _OF_THE_POOL[first.verdict].format(model=model), list[Any]()
+        lead, evidence = _OF_THE_POOL[first.verdict].format(model=model, test=terms.test), list[Any]()
     elif first.verdict in _SIGNS:
-        lead, evidence = _cause(first, against, called[first.baseline], terms.wording)
+        lead, evidence = _cause(first, against, called[first.baseline], terms)
     else:
-        lead, evidence = _no_gap(first, against, f"{model} and {called[first.baseline]}")
+        lead, evidence = _no_gap(first, against, f"{model} and {called[first.baseline]}", terms.test)
     numbers = listed(
         f"minus {called[row.baseline]} {'is ' if row is first else ''}{signed(row.difference)} "
         f"{'in macro-F1 ' if row is first else ''}({interval(row)})"
@@ -79,12 +79,13 @@ def _together(against: dict[str, Any], pairing: Pairing, terms: Terms, n_pool: i
     return f"{lead}: {model} {numbers}. {notes}".strip()
 
 
-def _cause(first: Any, against: dict[str, Any], baseline: str, method: Wording) -> tuple[str, list[Any]]:
+def _cause(first: Any, against: dict[str, Any], baseline: str, terms: Terms) -> tuple[str, list[Any]]:
     """What put the method ahead or behind, and the further comparisons that say so.
 
     The control is tuned on its own, so a gap may come from its settings: the twin tells. A gap to the twin may come
     from the method's term on the labeled spectra: the method without the pool tells.
     """
+    method = terms.wording
     sign, twin, no_pool = _SIGNS[first.verdict], against.get(TWIN), against.get(NO_POOL)
     place = f"{'ahead of' if sign > 0 else 'behind'} {baseline}"
     model, idea = method.title, method.idea[0].upper() + method.idea[1:]
@@ -103,18 +104,18 @@ def _cause(first: Any, against: dict[str, Any], baseline: str, method: Wording) 
         return f"{idea} on the labeled spectra, not the unlabeled ones, puts {model} {place}", of_pool
     if cleared:
         return f"{model} is {place}, but not because of the unlabeled spectra", of_twin + of_pool
-    doubt = "this round did not test" if no_pool is None else "this test fold cannot tell"
+    doubt = "this round did not test" if no_pool is None else f"{terms.test} cannot tell"
     doubt += " whether unlabeled spectra have a part in that"
     if twin_agrees:
         return f"The {method.term} puts {model} {place}, but {doubt}", of_twin + of_pool
     return f"{model} is {place}, but its other settings may be the cause, and {doubt}", of_twin + of_pool
 
 
-def _no_gap(first: Any, against: dict[str, Any], pair: str) -> tuple[str, list[Any]]:
+def _no_gap(first: Any, against: dict[str, Any], pair: str, test: str) -> tuple[str, list[Any]]:
     """A tie with the control does not show that the pool does nothing, where another comparison found a gap."""
     gaps = [row for row in against.values() if row.verdict in _SIGNS]
     if first.verdict == _UNSURE:
-        return "Whether unlabeled spectra help is inconclusive on this test fold", gaps
+        return f"Whether unlabeled spectra help is inconclusive on {test}", gaps
     if gaps:
         return f"{pair} score the same for practical purposes, but its other comparisons show a difference", gaps
     return "Learning from unlabeled spectra has no practical effect", []

@@ -5,7 +5,7 @@ that they may have missed. The second is small unless a class has few particles 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _SCORE_LEVEL, _DIFFERENCE_LEVEL = 0.995, 0.85
 
 @dataclass(frozen=True, eq=False)
 class Resampled:
-    """One model's macro-F1 on a set of particles. All but `by_seed` are means over seeds."""
+    """One model's macro-F1 on a set of particles. All but `by_seed` and `by_group` are means over seeds."""
 
     by_seed: Floats
     resamples: Floats  # how far each bootstrap resample moves the score
@@ -35,6 +35,8 @@ class Resampled:
     calls: Floats  # of each class, over its particles
     design: Design
     unscored: float = 0.0  # the part of the score that belongs to classes which were predicted, but have no particle
+    by_group: Floats = field(default_factory=lambda: np.zeros((1, 0)))  # (n_seeds, n_groups) effects on the score
+    by_fold: Floats = field(default_factory=lambda: np.zeros(1))  # each outer fold's, where there are several
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,19 @@ def bootstrap(
     n_resamples: int = N_RESAMPLES,
     seed: int = 0,
     present_only: bool = False,
+    outer_fold: NDArray[Any] | None = None,
 ) -> list[Resampled]:
     """Score each model's (n_seeds, n_particles) predictions on the same wild bootstrap resamples of whole groups.
 
     A resample gives each group's effect on the score a random sign, so none loses a rare class. A class that is only
-    predicted scores zero, as in scikit-learn, unless `present_only` leaves it out.
+    predicted scores zero, as in scikit-learn, unless `present_only` leaves it out. `outer_fold` says which
+    fold's models predicted each particle, where they were tuned and trained apart.
     """
     y = np.asarray(y, np.int64)
     present, among_present = np.unique(y, return_inverse=True)
-    cells = Cells(among_present, np.unique(group, return_inverse=True)[1])
+    _, first, numbered = np.unique(group, return_index=True, return_inverse=True)
+    cells = Cells(among_present, numbered)
+    fold = np.zeros(len(first), int) if outer_fold is None else np.unique(outer_fold[first], return_inverse=True)[1]
     n_classes = int(max(y.max(), *(model.max() for model in predictions))) + 1
     found = []
     for model in predictions:
@@ -73,21 +79,24 @@ def bootstrap(
         total = np.maximum(counts.sum(axis=2) + called, 1)
         f1 = 2 * np.diagonal(counts, axis1=1, axis2=2) / total
         # F1 is 2 hits / total. A particle adds one to the total of its class, and one to that of its call.
-        influence = ((2 * (model == y) - f1[:, y]) / total[:, y] - (f1 / total)[seeds, model]).mean(axis=0)
+        influence = ((2 * (model == y) - f1[:, y]) / total[:, y] - (f1 / total)[seeds, model]) / len(present)
+        by_group = np.stack(list(map(cells.by_group, influence, f1[:, present], strict=True)))
         n_absent = 0 if present_only else int(called.any(axis=0).sum() - called[:, present].any(axis=0).sum())
         found.append(
             Resampled(
                 by_seed=present_macro_f1(counts) if present_only else macro_f1(counts),
                 resamples=np.empty(0),
-                influence=influence / len(present),
+                influence=influence.mean(axis=0),
                 y=among_present,
                 f1=f1[:, present].mean(axis=0),
                 calls=called[:, present].mean(axis=0) / cells.design.sizes,
                 design=cells.design,
                 unscored=n_absent / (n_absent + len(present)),
+                by_group=by_group,
+                by_fold=np.bincount(fold, by_group.mean(axis=0)).astype(np.float64),
             )
         )
-    effects = np.stack([cells.by_group(model.influence, model.f1) for model in found])
+    effects = np.stack([model.by_group.mean(axis=0) for model in found])
     rng, n_groups = np.random.default_rng(seed), cells.design.n_groups
     at_once = max(1, _SIGNS_AT_ONCE // n_groups)
     chunks = [
@@ -121,29 +130,14 @@ def score_interval(model: Resampled, *, with_seeds: bool = False) -> Interval:
 
 def paired_interval(model: Resampled, baseline: Resampled) -> Interval:
     """Model minus baseline, seed by seed. A model that was fitted once pairs with each seed of the other."""
-    return _interval(model.by_seed - baseline.by_seed, model, baseline)
+    return _interval(by_paired_seed(model.by_seed, baseline.by_seed), model, baseline)
 
 
-def expected_half_width(
-    y: NDArray[Any], predictions: Sequence[NDArray[Any]], group: NDArray[Any], *, n_particles: int, n_groups: int
-) -> float:
-    """Half the interval to expect on a test fold of this size: of one model's score, or of the difference of two.
-
-    From out-of-fold predictions, which already hold the noise of seeds as well as that of particles.
-    """
-    scale = np.sqrt(len(y) / n_particles)
-    first, *baseline = (
-        replace(
-            model,
-            by_seed=model.by_seed.mean(keepdims=True),
-            resamples=scale * model.resamples,
-            influence=scale * model.influence,
-            design=model.design.scaled(n_particles, n_groups),
-        )
-        for model in bootstrap(y, predictions, group, n_resamples=300)
-    )
-    interval = paired_interval(first, *baseline) if baseline else score_interval(first)
-    return (interval.high - interval.low) / 2
+def by_paired_seed(model: Floats, baseline: Floats) -> Floats:
+    """Their difference, for arrays with a row a seed. Where one has a multiple of the other's, those are averaged."""
+    n = min((len(each) for each in (model, baseline) if len(each) > 1), default=1)
+    first, second = (each.reshape(-1, min(n, len(each)), *each.shape[1:]).mean(axis=0) for each in (model, baseline))
+    return first - second
 
 
 def t_interval(
@@ -186,11 +180,13 @@ def verdict(difference: Interval, margin: float) -> tuple[str, str]:
 
 def _interval(by_seed: Floats, model: Resampled, baseline: Resampled | None = None) -> Interval:
     design, resamples, influence, unscored = model.design, model.resamples, model.influence, model.unscored
+    by_fold = model.by_fold
     if baseline:
         resamples, influence = resamples - baseline.resamples, influence - baseline.influence
-        unscored = max(unscored, baseline.unscored)
+        unscored, by_fold = max(unscored, baseline.unscored), by_fold - baseline.by_fold
     variance = float(np.mean(resamples**2))
-    seen = t_interval(by_seed, variance, design.n_groups, round(design.sizes.sum()), design.freedom)
+    with_folds, freedom = _with_luck_of_folds(variance, design.freedom, by_fold)
+    seen = t_interval(by_seed, with_folds, design.n_groups, round(design.sizes.sum()), freedom)
     half_width = seen.high - seen.value
 
     independent = np.bincount(model.y, influence**2).astype(float)
@@ -208,6 +204,15 @@ def _interval(by_seed: Floats, model: Resampled, baseline: Resampled | None = No
     limit = _limit(design, sizes) if max(down, up) > half_width / 2 else ""
     low, high = np.clip([low, high], -1 if baseline else 0, 1).tolist()
     return Interval(seen.value, low, high, design.n_groups, limit)
+
+
+def _with_luck_of_folds(variance: float, freedom: float, by_fold: Floats) -> tuple[float, float]:
+    """Each outer fold is tuned anew. Where they differ by more than their particles explain, that excess is added."""
+    n = len(by_fold)
+    excess = n * float(by_fold.var(ddof=1)) - variance if n > 1 else 0
+    if excess <= 0:
+        return variance, freedom
+    return variance + excess, (variance + excess) ** 2 / (variance**2 / freedom + excess**2 / (n - 1))
 
 
 def _shifts(model: Resampled, missed: Floats) -> tuple[Floats, Floats]:

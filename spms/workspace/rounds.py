@@ -28,19 +28,46 @@ def assignments(workspace: Workspace, round_id: str) -> pd.DataFrame:
     return workspace.query("SELECT row, fold FROM store.assignments WHERE round_id = ? ORDER BY row", round_id)
 
 
+def outer_assignments(workspace: Workspace, round_id: str) -> list[pd.DataFrame]:
+    found = workspace.query("FROM store.outer_assignments WHERE round_id = ? ORDER BY outer_fold, row", round_id)
+    return [folds[["row", "fold"]].reset_index(drop=True) for _, folds in found.groupby("outer_fold")]
+
+
 def save_sealed(workspace: Workspace, spectra: Dataset, folds: pd.DataFrame, **about: object) -> None:
     """A new round and its ledger, unless the dataset has one of this number. `about` completes its row of `rounds`."""
-    round_id, test = uuid.uuid4().hex, folds.loc[folds["fold"] == TEST, "row"].to_numpy()
-    fingerprints = np.unique(spectra.particles[FINGERPRINTS].to_numpy()[test])
-    record = about | {"id": round_id, "state": "sealed", "test_fingerprint": digest(fingerprints)}
-    known = sketch_record(round_id, spectra, test)
+    identity, tables = _sealing(spectra, [folds])
+    record = pd.DataFrame([about | identity])
     with workspace.transaction() as connection:
         taken = "SELECT 1 FROM store.rounds WHERE dataset_id = ? AND number = ?"
         if not connection.execute(taken, [about["dataset_id"], about["number"]]).fetchall():
-            insert(connection, "rounds", pd.DataFrame([record]), sealed_at=now(), sealed_by=workspace.user)
-            insert(connection, "assignments", folds, round_id=round_id)
-            insert(connection, "ledger", pd.DataFrame({"fingerprint": fingerprints}), round_id=round_id)
-            insert(connection, "sketches", known)
+            insert(connection, "rounds", record, state="sealed", sealed_at=now(), sealed_by=workspace.user)
+            for name, table in tables.items():
+                insert(connection, name, table, round_id=identity["id"])
+
+
+def freeze_all(workspace: Workspace, round_id: str, spectra: Dataset, outer: list[pd.DataFrame], **values: Any) -> None:
+    """Replace a sealed round by a frozen one with these outer folds. It has a new id, as a round's ledger is fixed."""
+    identity, tables = _sealing(spectra, outer)
+    tables["outer_assignments"] = pd.concat(folds.assign(outer_fold=k) for k, folds in enumerate(outer, 1))
+    with workspace.transaction() as connection:
+        again = (
+            "INSERT INTO store.rounds SELECT * REPLACE (? AS id) FROM store.rounds WHERE id = ? AND state = 'sealed'"
+        )
+        connection.execute(again, [identity["id"], round_id]).fetchall()
+        release_round(connection, round_id)
+        if _freeze(workspace, connection, identity["id"], values | identity):
+            for name, table in tables.items():
+                insert(connection, name, table, round_id=identity["id"])
+
+
+def _sealing(spectra: Dataset, outer: list[pd.DataFrame]) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
+    """A new round's id and fingerprint, and its rows of other tables."""
+    round_id = uuid.uuid4().hex
+    test = np.sort(np.concatenate([folds.loc[folds["fold"] == TEST, "row"] for folds in outer]))
+    fingerprints = np.unique(spectra.particles[FINGERPRINTS].to_numpy()[test])
+    ledger, known = pd.DataFrame({"fingerprint": fingerprints}), sketch_record(round_id, spectra, test)
+    tables = {"assignments": outer[0], "ledger": ledger, "sketches": known}
+    return {"id": round_id, "test_fingerprint": digest(fingerprints)}, tables
 
 
 def release(workspace: Workspace, round_id: str) -> None:
@@ -54,6 +81,13 @@ def replace_tuning(workspace: Workspace, round_id: str, tuning: dict[str, Any]) 
         if changed := _change(connection, round_id, "sealed", tuning=json.dumps(tuning), plan=None, failures={}):
             clear(connection, round_id=round_id, but=LEDGER | {"assignments"})
     return changed
+
+
+def forget_tuning(workspace: Workspace, round_id: str) -> None:
+    """What an interrupted read of outer folds has recorded."""
+    with workspace.transaction() as connection:
+        if _change(connection, round_id, "frozen", state="frozen"):
+            clear(connection, round_id=round_id, but=LEDGER | {"assignments", "outer_assignments"})
 
 
 def save_trial(workspace: Workspace, round_id: str, model: str, row: dict[str, Any]) -> None:
@@ -85,24 +119,37 @@ def save_draft(workspace: Workspace, round_id: str, plan: str, failures: dict[st
         _change(connection, round_id, "sealed", plan=plan, failures=failures)
 
 
-def mark_frozen(workspace: Workspace, round_id: str) -> None:
+def mark_frozen(workspace: Workspace, round_id: str, **values: Any) -> None:
     with workspace.transaction() as connection:
-        _change(connection, round_id, "sealed", state="frozen", frozen_at=now(), frozen_by=workspace.user)
+        _freeze(workspace, connection, round_id, values)
+
+
+def _freeze(workspace: Workspace, connection: Connection, round_id: str, values: dict[str, Any]) -> bool:
+    return _change(connection, round_id, "sealed", state="frozen", frozen_at=now(), frozen_by=workspace.user, **values)
 
 
 def thaw(workspace: Workspace, round_id: str, failures: dict[str, str]) -> None:
-    """Drop a frozen plan of which no model could be trained. Nothing has met the fold, so it is only sealed again."""
+    """Drop a frozen plan. Nothing of its read has shown, so it is only sealed again, or if it has outer folds, gone."""
     dropped = dict.fromkeys(["plan", "frozen_at", "frozen_by"])
     with workspace.transaction() as connection:
         _change(connection, round_id, "frozen", state="sealed", failures=failures, **dropped)
+        if connection.execute("FROM store.outer_assignments WHERE round_id = ? LIMIT 1", [round_id]).fetchall():
+            release_round(connection, round_id)
 
 
 def save_read(
-    workspace: Workspace, round_id: str, tables: Iterable[tuple[str, pd.DataFrame]], failures: dict[str, str]
+    workspace: Workspace,
+    round_id: str,
+    tables: Iterable[tuple[str, pd.DataFrame]],
+    failures: dict[str, str],
+    plan: str | None,
 ) -> None:
-    """Every result in one transaction. Where the fold has been read meanwhile, that read stands."""
+    """Every result in one transaction. Where the fold has been read meanwhile, that read stands.
+
+    `plan` is the frozen one with what its first outer fold selected.
+    """
     with workspace.transaction() as connection:
-        stamp = {"read_at": now(), "read_by": workspace.user}
+        stamp = {"read_at": now(), "read_by": workspace.user} | ({"plan": plan} if plan else {})
         if _change(connection, round_id, "frozen", state="read", failures=failures, **stamp):
             for name, table in tables:
                 insert(connection, name, table, round_id=round_id)
@@ -114,14 +161,24 @@ def predicted_classes(workspace: Workspace, round_id: str) -> pd.DataFrame:
     return workspace.query(query, round_id)
 
 
-def recorded_runs(workspace: Workspace, round_id: str) -> dict[tuple[str, int | None, int], list[Any]]:
-    """By model, fold and seed: each selected development fit's score, best epoch, environment and curve."""
+def outer_selections(workspace: Workspace, round_id: str, models: list[str]) -> list[tuple[int, str, Any, list[str]]]:
+    """By outer fold and model: the selected configuration, and the keys of its development fits."""
+    found = workspace.rows(
+        "SELECT outer_fold, model, config, fit_keys FROM store.outer_scores "
+        "WHERE round_id = ? AND list_contains(?, model) ORDER BY outer_fold, model",
+        round_id, models,
+    )  # fmt: skip
+    return [(outer_fold, model, json.loads(config), keys) for outer_fold, model, config, keys in found]
+
+
+def recorded_runs(workspace: Workspace, keys: list[str]) -> dict[tuple[int | None, int], list[Any]]:
+    """By fold and seed: each of these fits' score, best epoch, environment and curve."""
     recorded = workspace.rows(
-        "SELECT model, fold, seed, macro_f1, best_epoch, environment, list(val_macro_f1 ORDER BY epoch) "
-        "FROM store.selected_fits LEFT JOIN store.epochs USING (key, member) WHERE round_id = ? GROUP BY ALL",
-        round_id,
+        "SELECT fold, seed, macro_f1, best_epoch, environment, list(val_macro_f1 ORDER BY epoch) "
+        "FROM store.fits LEFT JOIN store.epochs USING (key, member) WHERE list_contains(?, key) GROUP BY ALL",
+        keys,
     )
-    return {(model, fold, seed): rest for model, fold, seed, *rest in recorded}
+    return {(fold, seed): rest for fold, seed, *rest in recorded}
 
 
 def save_replay(workspace: Workspace, round_id: str, runs: pd.DataFrame) -> None:

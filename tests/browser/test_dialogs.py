@@ -89,6 +89,23 @@ def test_a_dialog_left_open_does_nothing_to_what_it_did_not_show(page, serve, wo
     assert list_jobs(workspace) == []
 
 
+def test_the_freeze_offers_both_designs_and_a_margin(page, serve, workspace, trained):
+    add(workspace, "a", particles(140))
+    elsewhere(Audit(workspace, "a").tune, LOGISTIC)
+    page.goto(serve(workspace).url)
+    opened(page, "Freeze and read", "holds 20 spectra")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_text("Every unread label").click()
+    expect(dialog).to_contain_text("This scores all 140 unread labeled spectra, and spends them")
+    dialog.get_by_role("spinbutton").fill("0.03")
+    dialog.get_by_role("spinbutton").press("Enter")
+    expect(dialog).to_contain_text("±0.03 macro-F1")
+    press(page, "Freeze and score every label")
+    expect(page.get_by_test_id("stMain")).to_contain_text("The outer folds of v1")
+    (read,) = list_rounds(workspace, "a")
+    assert (read.design, read.plan.margin, read.n_test) == ("all", 0.03, 140)
+
+
 def test_a_name_that_was_typed_deletes_no_namesake_and_a_map_overwrites_no_other(page, serve, audited, tmp_path):
     workspace = Workspace(shutil.copytree(audited.root, tmp_path / "copy"))
     model = model_bytes(load_model(workspace, "demo", "logistic"))

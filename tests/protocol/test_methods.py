@@ -10,6 +10,7 @@ from spms.errors import UserError
 from spms.methods import METHODS
 from spms.models import MODELS
 from spms.protocol.audit import Audit
+from spms.protocol.outlook import outlook
 from spms.protocol.plan import Tuning
 from spms.protocol.rounds import freeze, list_rounds
 from spms.workspace.datasets import load_dataset
@@ -88,7 +89,7 @@ def test_a_plan_loads_and_is_read_without_a_model_that_has_since_been_renamed(wo
     )
     workspace.execute(renamed)
     current = audit.read()
-    assert current.tuning.models == ("bush", "logistic") and "bush" in current.plan.outlook() + str(current.failures)
+    assert current.tuning.models == ("bush", "logistic") and "bush" in outlook(current.plan) + str(current.failures)
     assert workspace.rows("SELECT model FROM scores") == [("logistic",)]
 
 

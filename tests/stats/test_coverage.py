@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from spms.stats.intervals import bootstrap, expected_half_width, paired_interval, score_interval, verdict
+from spms.stats.forecast import Forecast
+from spms.stats.intervals import bootstrap, paired_interval, score_interval, verdict
 from tests.stats.populations import POPULATIONS, Population, trials
 
 # Those that lie near 95% take more trials than a test can afford.
@@ -67,5 +68,5 @@ def test_the_expected_half_width_is_that_of_a_fold(fold, development):
     n_groups = len(np.unique(small.draw(np.random.default_rng(0))[2]))
     found = trials(small, 40)
     for n_models, width in ((2, "width"), (1, "score_width")):
-        expected = [expected_half_width(y, m[:n_models], g, n_particles=900, n_groups=n_groups) for y, m, g in drawn]
+        expected = [Forecast(*bootstrap(y, m[:n_models], g)).half_width(900, n_groups, 5) for y, m, g in drawn]
         assert np.mean(expected) == pytest.approx(found[width], rel=0.25)

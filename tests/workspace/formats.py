@@ -82,6 +82,8 @@ def write(folder):
         audit.replay()
         for study in STUDIES:
             audit.study(study, "smoke")
+        add(workspace, "outer", particles(70, pool=10, seed=7).drop(columns="id"))
+        Audit(workspace, "outer").run(Tuning.of("smoke", ["svm", "self_training_svm"], 0, design="all"))
     import_model(workspace, "shared", model_bytes(load_model(workspace, "lab")))
     expected = {"views": views(workspace), "probabilities": probabilities(workspace)}
     (folder / "expected.json").write_text(json.dumps(expected), encoding="utf-8")

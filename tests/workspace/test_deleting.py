@@ -35,9 +35,12 @@ def test_a_deleted_dataset_leaves_its_ledger_and_nothing_else(tmp_path):
     tables = [name for (name,) in workspace.rows("SELECT table_name FROM duckdb_tables()")]
     assert all(workspace.rows(f"FROM store.{table} LIMIT 1") for table in tables)
 
+    delete(workspace, "outer")
     delete(workspace, "lab")
     assert {table for table in tables if workspace.rows(f"FROM store.{table} LIMIT 1")} == KEPT
-    assert workspace.rows("SELECT dataset, round, state, deleted FROM ledger") == [("lab", 1, "read", True)]
+    assert workspace.rows("SELECT dataset, round, state, deleted FROM ledger") == [
+        (name, 1, "read", True) for name in ("lab", "outer")
+    ]
     left = [path for folder in ("datasets", "fits", "models") for path in (workspace.root / folder).iterdir()]
     assert workspace.rows("SELECT file FROM store.checksums") == [(f"models/{left[0].name}",)]
     assert len(left) == 1 and load_model(workspace, "shared").classes == dataset.classes

@@ -19,6 +19,8 @@ def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None,
     A dataset that can have no test fold needs none here: all its spectra serve, unless another has sealed them.
     """
     dataset, rounds = load_dataset(workspace, name), list_rounds(workspace, name)
+    if rounds and rounds[-1].design == "all" and rounds[-1].state != "read":
+        raise UserError(f"Round {rounds[-1].number} has sealed every label of {name!r}. Finish its read first.")
     try:
         current = rounds[-1] if rounds else open_round(workspace, name)
     except UserError:
@@ -32,6 +34,8 @@ def study_folds(workspace: Workspace, name: str) -> tuple[Dataset, Round | None,
         return dataset, current, folds, []
 
     notes, hidden = ["No test fold can be drawn from this dataset."], sealed(workspace, dataset)
+    if hidden[dataset.y >= 0].all():
+        raise UserError(f"A round of another dataset has sealed every label of {name!r}. Finish its read first.")
     if len(np.unique(dataset.bundles[(dataset.y >= 0) & ~hidden])) < N_FOLDS:
         notes.append(f"Its groups ({dataset.grouped_by}) are too few for {N_FOLDS} folds, so those ignore them.")
         dataset = regroup(dataset, NO_GROUP)

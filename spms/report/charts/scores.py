@@ -82,9 +82,11 @@ def differences(comparisons: pd.DataFrame, terms: Terms, title: str = "Differenc
     base = alt.Chart().encode(y=named_rows("pair", rows["pair"]), tooltip=tooltip)
     color = model_color(comparisons["model"], terms)
     band = alt.Chart().transform_aggregate(lower_margin="min(lower_margin)", margin="max(margin)")
-    margin = f"Margin of no practical effect, ±{rows['margin'].max():g}"
+    margins = sorted(rows["margin"].unique())
+    margin = f"Margin of no practical effect, {' or '.join(f'±{each:g}' for each in margins)}"
+    shaded = base if len(margins) > 1 else band  # each round was judged by its own
     layers = [
-        band.mark_rect(color=GRAY, opacity=0.2).encode(x=alt.X("lower_margin:Q", **axis), x2="margin:Q"),
+        shaded.mark_rect(color=GRAY, opacity=0.2).encode(x=alt.X("lower_margin:Q", **axis), x2="margin:Q"),
         band.mark_text(text=margin, baseline="bottom", fontSize=11).encode(x=alt.datum(0), y=alt.value(-4)),
         band.mark_rule(color=INK, opacity=0.7).encode(x=alt.datum(0)),
         *estimate_layers(base, axis, color, "difference", "low", "high"),

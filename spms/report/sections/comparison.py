@@ -52,15 +52,48 @@ def fit_by_fit(results: Results) -> list[Section]:
         stem = file_stem(prefix, _stem(pairing.model, results.terms, position))
         whose = f": {results.terms.name(pairing.model)}" if len(results.paired) > 1 else ""
         if results.round.state == "read":
-            title = f"Seed by seed on the test fold of {prefix}{whose}"
+            title = f"Seed by seed on {results.test_set}{whose}"
             found.append(results.section(title, *_seeds(results, pairing, stem)))
         found.append(results.section(f"The development folds of {prefix}{whose}", *_folds(results, pairing, stem)))
         if pairing.model == results.terms.method:  # a user's estimator has no settings of ours
             method = results.terms.wording
             idle = f"With {with_article(method.weight)} of zero, {method.idle} have no effect on training."
             table = Table(f"{stem}-configurations", results.configurations(pairing), "Configurations")
-            found.append(results.section(f"The configurations of {prefix}{whose}", Text(idle, tone="note"), table))
+            found.append(
+                results.section(
+                    f"The configurations of {prefix}{whose}", Text(idle, results.of_first_fold, tone="note"), table
+                )
+            )
     return found
+
+
+def outer_folds(results: Results) -> list[Section]:
+    """Each outer fold beside the whole: the first comparison, and every model's score."""
+    if results.round.design != "all":
+        return []
+    terms, prefix, parts = results.terms, results.prefix, list[Part]()
+    if len(whole := results.comparisons[:1]):
+        folds = results.outer_comparisons.merge(whole[["model", "baseline", "margin"]])
+        table = pd.concat(
+            [
+                folds.assign(setting="Outer fold " + folds.pop("outer_fold").astype(str), verdict=""),
+                whole.assign(setting="All together")[[*folds, "setting", "verdict"]],
+            ],
+            ignore_index=True,
+        )
+        model, baseline = map(terms.name, whole[["model", "baseline"]].iloc[0])
+        figure = Figure(
+            f"{prefix}-outer-folds",
+            table,
+            lambda width: charts.scores.differences(table, terms, f"{model} − {baseline} in test macro-F1"),
+            "Only the whole has a verdict. It scores all predictions together, so it is not the mean of the folds, "
+            "each of which is scored on the classes that it holds.",
+            ("outer_fold", "difference", "margin"),
+        )
+        ahead = f"{(folds['difference'] > 0).sum()} of {sentences.counted(len(folds), 'outer fold')}"
+        parts += [Text(f"{model} is ahead of {baseline} in {ahead}."), figure]
+    scores = Table(f"{prefix}-outer-scores", results.outer_scores, "Test macro-F1 by outer fold")
+    return [results.section(f"The outer folds of {prefix}", *parts, scores)]
 
 
 def differences_figure(name: str, table: pd.DataFrame, terms: Terms) -> Figure:
@@ -81,7 +114,7 @@ def _seeds(results: Results, pairing: Pairing, stem: str) -> tuple[Text, Figure,
     figure = Figure(
         f"{stem}-seed-pairs",
         table,
-        lambda width: charts.scores.pairs(table, terms, f"Macro-F1 on the test fold of {results.prefix}"),
+        lambda width: charts.scores.pairs(table, terms, f"Macro-F1 on {results.test_set}"),
         "A row is one seed, and all rows share the same test particles.",
         ("seed",),
     )
@@ -97,11 +130,11 @@ def _folds(results: Results, pairing: Pairing, stem: str) -> tuple[Text, Figure,
         f"{stem}-development-pairs",
         table,
         lambda width: charts.scores.pairs(table, results.terms, axis),
-        "The same comparison within the development set, known before the test fold is read.",
+        "The same comparison within the development set, which leaves out the test fold.",
         ("fold", "optimistic") if optimistic else ("fold",),
     )
     numbers = Table(f"{stem}-development-runs", side_by_side(table, pairing), "Development macro-F1 by run")
-    return Text(_folds_sentence(results, pairing)), figure, numbers
+    return Text(_folds_sentence(results, pairing), results.of_first_fold), figure, numbers
 
 
 def _folds_sentence(results: Results, pairing: Pairing) -> str:

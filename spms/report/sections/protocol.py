@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from spms.errors import UserError
-from spms.protocol.rounds import draw_test_fold, fold_rows, list_rounds, unread
+from spms.protocol.rounds import draw_test_fold, fold_rows, list_rounds, outer_folds, unread
 from spms.report import charts
 from spms.report.methods import methods_paragraph
 from spms.report.parts import Figure, Section, Table, Text
@@ -40,7 +40,7 @@ def reserve(workspace: Workspace, name: str) -> Reserve:
     if rounds:
         eligible[fold_rows(workspace, rounds[-1])] = False  # it may be only sealed
     n_labeled, n_unread, number = int((dataset.y >= 0).sum()), int(eligible.sum()), len(rounds) + 1
-    parts = [(f"Test fold of v{each.number}", each.n_test, False) for each in rounds]
+    parts = [(f"Test fold{'s' * (each.design == 'all')} of v{each.number}", each.n_test, False) for each in rounds]
     if (elsewhere := n_labeled - n_unread - sum(each.n_test for each in rounds)) > 0:
         parts.append(("Tied to another dataset's test fold", elsewhere, False))
     parts.append(("Unread and unsealed", n_unread, True))
@@ -80,5 +80,6 @@ def ledger(workspace: Workspace) -> list[Section]:
 
 def methods(results: Results) -> list[Section]:
     current, dataset = results.round, load_dataset(results.workspace, results.round.dataset)
-    said = methods_paragraph(dataset, current, results.scores, n_read_before=results.n_read_before)
+    n_outer = len(outer_folds(results.workspace, current))
+    said = methods_paragraph(dataset, current, results.scores, n_read_before=results.n_read_before, n_outer=n_outer)
     return [results.section(f"Methods of {results.prefix}{' (smoke)' if current.smoke else ''}", Text(said))]

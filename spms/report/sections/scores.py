@@ -3,7 +3,7 @@
 from spms.report import charts, sentences
 from spms.report.parts import Figure, Section, Table, Text
 from spms.report.results import Results
-from spms.report.sections.comparison import differences_figure
+from spms.report.sections.comparison import differences_figure, outer_folds
 from spms.report.verdicts import comparison_sentence
 from spms.stats.calibration import N_BINS
 
@@ -16,9 +16,10 @@ def verdict(results: Results, answer: str = "") -> list[Section]:
         f"{prefix}-scores",
         table,
         lambda width: charts.scores.score_intervals(table, terms),
-        f"Macro-F1 on the test fold of {prefix}: {current.n_test:,} spectra, read once. A dot is the "
+        f"Macro-F1 on {results.test_set}: {current.n_test:,} spectra, read once. A dot is the "
         f"mean over a model's seeds, its bar the 95% bootstrap interval over {resampled}, and the tick its "
-        "score on the development set. Overlapping bars say little about a difference; a paired interval does.",
+        f"score on the development set{' of the first outer fold' * (current.design == 'all')}. "
+        "Overlapping bars say little about a difference; a paired interval does.",
         ("macro_f1", "interval", "dev_macro_f1", "balanced_accuracy", "ece"),
     )
     numbers = Table(f"{prefix}-score-table", table.drop(columns=["note", "optimistic"]), "Scores")
@@ -28,7 +29,7 @@ def verdict(results: Results, answer: str = "") -> list[Section]:
         said = Text(*(comparison_sentence(row, terms) for row in compared.itertuples()), tone="list")
         differences = differences_figure(f"{prefix}-comparisons", compared, terms)
         found.append(results.section("Recorded comparisons", said, differences))
-    return found
+    return found + outer_folds(results)
 
 
 def development(results: Results) -> list[Section]:

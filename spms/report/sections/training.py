@@ -1,6 +1,7 @@
 """How models were made: the search, the selected settings, the plan, the training curves and their replay."""
 
 from spms.models import CONTROL, TWIN
+from spms.protocol.outlook import outlook, recommendation
 from spms.protocol.plan import failures_text
 from spms.report import charts, sentences
 from spms.report.methods import plan_sentence, plan_table
@@ -9,9 +10,12 @@ from spms.report.results import Results, best_epochs
 
 
 def search(results: Results) -> list[Section]:
+    if results.round.design == "all" and results.round.state != "read":
+        hidden = "Each outer fold is tuned on the test spectra of the others, so nothing shows until all are done."
+        return [results.section("Tuning", Text(hidden, tone="answer"))]
     budgets, settings, prefix = results.budgets, results.settings, results.prefix
     failures = Text(failures_text(results.round.failures, results.terms.method), tone="warning")
-    opening = [results.answer(sentences.tuning_sentence(budgets, results.terms)), failures]
+    opening = [results.answer(sentences.tuning_sentence(budgets, results.terms), of_tuning=True), failures]
     searched = budgets["trials_allowed"].any()
     found = [results.section("Tuning", *opening, *(_history(results) if searched else []))]
     if searched and len(settings):
@@ -40,9 +44,10 @@ def plan(results: Results) -> list[Section]:
     if current.plan is None:
         return []
     title = "The draft plan" if current.state == "sealed" else "The frozen plan"
-    outlook = f" {current.plan.outlook()}" if current.state != "read" else ""
-    said = Text(plan_sentence(current.plan) + outlook)
-    return [results.section(title, said, Table(f"{results.prefix}-plan", plan_table(current.plan), title))]
+    said = [plan_sentence(current.plan), outlook(current.plan) if current.state != "read" else ""]
+    said.append(recommendation(current.plan) if current.state == "sealed" else "")
+    table = Table(f"{results.prefix}-plan", plan_table(current.plan), title)
+    return [results.section(title, Text(" ".join(filter(None, said))), table)]
 
 
 def _history(results: Results) -> list[Part]:
@@ -92,7 +97,7 @@ def curves(results: Results, models: list[str]) -> list[Section]:
         ("epoch", "best_epoch", "cross_entropy", *terms.wording.curves),
     )
     best = best_epochs(table)
-    answer = results.answer(sentences.curves_sentence(best, terms))
+    answer = results.answer(sentences.curves_sentence(best, terms), of_tuning=True)
     numbers = Table(f"{results.prefix}-best-epochs", best, "Best epochs")
     return [results.section("Training curves", answer, figure, numbers)]
 

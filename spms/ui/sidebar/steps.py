@@ -10,7 +10,8 @@ from spms.data.groups import with_calendar_days
 from spms.methods import METHODS
 from spms.models import CONTROL, MODELS, NO_POOL, TWIN
 from spms.protocol import rounds
-from spms.protocol.plan import PRESETS, Plan, Tuning, failures_text
+from spms.protocol.outlook import TITLES, outlook, recommendation, recommended, spending
+from spms.protocol.plan import PRESETS, WIDEST_MARGIN, Plan, Tuning, failures_text
 from spms.protocol.shown import UNOPENED, Shown
 from spms.protocol.studies import STUDIES
 from spms.report.methods import plan_table
@@ -99,20 +100,26 @@ def _models_choice(earlier: Tuning) -> tuple[str | None, list[str]]:
 
 
 @dialog("Freeze the plan and read the test fold")
-def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
+def _freeze(view: View, shown: rounds.Round, draft: Plan) -> None:
     view.shown.require_round(view.workspace)
-    terms = Terms.of(plan.tuning)
-    groups = f" in {shown.n_test_groups:,} independent groups" if shown.n_test_groups < shown.n_test else ""
-    st.markdown(
-        f"The test fold of round {shown.number} of “{plain(view.dataset)}” holds "
-        f"**{shown.n_test:,} spectra**{groups}. "
-        "It is read once: afterwards this round cannot be tuned again, and no later round can test on these spectra."
-    )
+    plan, terms = _design_choice(draft), Terms.of(draft.tuning)
+    if every := plan.tuning.design == "all":
+        st.markdown(
+            f"**{spending(plan.prospects['all'].n_test)}** Each outer fold is tuned and trained anew, which takes "
+            "about seven times as long as tuning did. Nothing shows until all are done."
+        )
+    else:
+        groups = f" in {shown.n_test_groups:,} independent groups" if shown.n_test_groups < shown.n_test else ""
+        st.markdown(
+            f"The test fold of round {shown.number} of “{plain(view.dataset)}” holds "
+            f"**{shown.n_test:,} spectra**{groups}. It is read once: afterwards this round cannot be tuned again, "
+            "and no later round can test on these spectra."
+        )
     if shown.smoke:
         advice = "For a result, choose **Not yet**, and tune again with the Quick or Full preset."
-        st.warning(f"{plain(plan.outlook())} {advice}", icon=":material/timer:")
+        st.warning(f"{plain(outlook(plan))} {advice}", icon=":material/timer:")
     else:
-        st.info(plain(plan.outlook()), icon=":material/straighten:")
+        st.info(plain(outlook(plan)), icon=":material/straighten:")
     if shown.failures:
         st.warning(plain(failures_text(shown.failures, terms.method)), icon=":material/warning:")
     pairs = "; ".join(f"{terms.name(model)} minus {terms.name(baseline)}" for model, baseline in plan.comparisons)
@@ -121,19 +128,38 @@ def _freeze(view: View, shown: rounds.Round, plan: Plan) -> None:
         f"**Margin of no practical effect:** ±{plan.margin:g} macro-F1. **Preset:** {plan.tuning.preset}."
     )
     with st.container(horizontal=True):
-        confirmed = st.button("Freeze and read the fold", type="primary")
+        confirmed = st.button("Freeze and score every label" if every else "Freeze and read the fold", type="primary")
         if st.button("Not yet"):
             close_dialog()
     if confirmed:
         with view.workspace.locked(write=True):
             view.shown.require_round(view.workspace)
-            rounds.freeze(view.workspace, shown)
+            rounds.freeze(view.workspace, shown, plan)
             replace(view, rounds=rounds.list_rounds(view.workspace, shown.dataset)).start_job("read")
         choose("round", shown.number)
         close_dialog()
     show.grid(plan_table(plan).drop(columns="trained_on"), terms)
     with st.expander("The plan in full"):
         st.json(plan.to_json(), expanded=2)
+
+
+def _design_choice(draft: Plan) -> Plan:
+    """The default is one fold, whichever is recommended: spending every label takes a click."""
+    left, right = st.columns([2, 1])
+    margin = right.number_input(
+        "Margin, macro-F1", 0.001, WIDEST_MARGIN, max(draft.margin, 0.001), 0.005, "%.3f", help=Terms().help["margin"]
+    )
+    plan, design = draft.chosen("fold", round(margin, 6)), "fold"
+    if "all" in plan.prospects:
+        captions = [
+            f"{each.n_test:,} spectra"
+            + ("" if plan.tuning.smoke else f", about ±{each.half_width:.3f}" if each.half_width else ", no verdict")
+            + ". Recommended" * (name == recommended(plan) and bool(recommendation(plan)))
+            for name, each in plan.prospects.items()
+        ]
+        design = left.radio("Test on", plan.prospects, format_func=TITLES.get, captions=captions, key="design")
+        st.caption(plain(recommendation(plan)))
+    return plan.chosen(design)
 
 
 @dialog("Start a study")
