@@ -1,8 +1,10 @@
 import os
 from contextlib import ExitStack
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 import pytest
+from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.pages import LAPTOP, PATIENCE, dashboard, find_chromium
@@ -59,3 +61,12 @@ def serve(capfd):
 
         yield start
     assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.fixture(scope="session", autouse=True)
+def provider_on_present_authlib():
+    """oidc-provider-mock 0.4 reads from a request what Authlib 1.10 keeps in its payload."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("redirect_uri", "data"):
+            patch.setattr(FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")), raising=False)
+        yield
