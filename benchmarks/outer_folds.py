@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
@@ -70,7 +69,9 @@ class World:
     def _spectra(self, stream: int) -> tuple[Floats, Ints, Ints]:
         shares = None if self.classes == CLASSES else dict.fromkeys(self.classes, 1.0)
         found = draw(self.n_fresh, stream=stream, shares=shares, duplicates=0)
-        return transform(found.counts.astype(np.float32), "sqrt"), np.unique(found.y, return_inverse=True)[1], found.day
+        rows = np.random.default_rng(stream).permutation(self.n_fresh)  # they come in order of time
+        x = transform(found.counts[rows].astype(np.float32), "sqrt")
+        return x, np.unique(found.y[rows], return_inverse=True)[1], found.day[rows]
 
     @cached_property
     def source(self) -> tuple[Floats, Ints, Ints]:
@@ -108,12 +109,11 @@ class World:
     def truth(self, weights: Floats, sizes: list[int]) -> float:
         """The fresh spectra are dealt to the folds' models in the shares of the folds."""
         x, y, _ = self.fresh
-        fold = np.random.default_rng(0).choice(len(sizes), len(y), p=np.divide(sizes, sum(sizes)))
-        counts = np.zeros((weights.shape[1], len(self.classes), len(self.classes)), np.int64)
-        for index, own in enumerate(weights):
-            counts += [
-                confusion(y[fold == index], run, len(self.classes)) for run in (x[fold == index] @ own).argmax(2)
-            ]
+        ends, n_classes = np.cumsum(sizes[:-1]) * len(y) // sum(sizes), len(self.classes)
+        counts = np.zeros((weights.shape[1], n_classes, n_classes), np.int64)
+        for own, spectra, classes in zip(weights, np.split(x, ends), np.split(y, ends), strict=True):
+            scores = (spectra @ np.hstack(list(own))).reshape(len(spectra), len(own), n_classes)
+            counts += [confusion(classes, run, n_classes) for run in scores.argmax(2).T]
         return float(macro_f1(counts).mean())
 
     def trials(self, pair: str, n_trials: int, n: int = 1400) -> dict[str, float]:
@@ -148,15 +148,15 @@ class World:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trials", type=int, nargs="?", default=400)
-    n_trials, rows = parser.parse_args().trials, {}
+    parser.add_argument("trials", type=int, nargs="?", default=300)
+    n_trials = parser.parse_args().trials
     threadpool_limits(1)
     for world in (World(CLASSES[:6], False), World(CLASSES[:6], True), World(CLASSES, False)):
         for pair in PAIRS:
             ratios = world.promises(pair, n_trials // 10) or [np.nan]
             width = dict(zip(("width 10%", "median", "90%"), np.quantile(ratios, [0.1, 0.5, 0.9]), strict=True))
-            rows[len(world.classes), world.grouped, pair] = world.trials(pair, n_trials) | width
-    print(pd.DataFrame(rows).T.rename_axis(["classes", "groups", "learners"]).round(3).to_string())
+            found = ", ".join(f"{name} {value:.3f}" for name, value in (world.trials(pair, n_trials) | width).items())
+            print(f"{len(world.classes)} classes{', grouped' * world.grouped}, {pair}: {found}", flush=True)
 
 
 if __name__ == "__main__":
