@@ -16,7 +16,7 @@ from scipy.linalg import solve
 from threadpoolctl import threadpool_limits
 
 from spms.data.simulate import CLASSES, draw
-from spms.data.split import TEST_SHARE, draw_fold, draw_outer
+from spms.data.split import MIN_BUNDLES, TEST_SHARE, draw_fold, draw_outer
 from spms.models.transforms import transform
 from spms.stats.forecast import SEED_COUNTS, needs
 from spms.stats.intervals import Resampled, bootstrap, paired_interval, verdict
@@ -95,6 +95,8 @@ class World:
     ) -> tuple[list[Resampled], list[Floats], list[int]]:
         """Both learners' scores; their weights, (n_folds, n_seeds, n_peaks, n_classes); and the folds' sizes."""
         x, y, group = self.labels(n, rng)
+        while np.bincount(y, minlength=len(self.classes)).min() < MIN_BUNDLES:  # a round would be refused
+            x, y, group = self.labels(n, rng)
         everything, targets = np.ones(len(y), bool), np.eye(len(self.classes), dtype=np.float32)[y]
         first = draw_fold(y, group, everything, TEST_SHARE, seed=1)
         tests = draw_outer(y, group, everything, first, self.classes, 1)

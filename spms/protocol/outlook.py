@@ -23,7 +23,7 @@ def outlook(plan: Plan) -> str:
     if not plan.comparisons:
         return f"{width} on a score."
     model, baseline = (describe(name, plan.tuning.method).title for name in plan.comparisons[0])
-    reach = "narrow enough" if plan.expected_half_width <= _DECIDING * plan.margin else "too wide"
+    reach = "narrow enough" if plan.expected_half_width <= _DECIDING * plan.margin else "probably too wide"
     return (
         f"{width} on {model} minus {baseline}: {reach} to show that there is no practical effect "
         f"(±{plan.margin:g}). A difference smaller than the interval is likely to go undetected."

@@ -55,7 +55,7 @@ class Round:
     @property
     def smoke(self) -> bool:
         """Whether its fits are too short to mean anything."""
-        return self.tuning is not None and self.tuning.preset == "smoke"
+        return self.tuning is not None and self.tuning.smoke
 
     @property
     def design(self) -> str:

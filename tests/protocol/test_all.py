@@ -191,8 +191,9 @@ def test_the_design_that_can_decide_is_recommended(audit, fold, every, design, w
 def test_only_the_first_comparison_gets_more_seeds(workspace, audit, monkeypatch):
     monkeypatch.setattr(Forecast, "seeds_for", lambda *_: 10)
     monkeypatch.setattr(Tuning, "smoke", False)
-    audit.run(Tuning.of("smoke", ["mean_teacher", "control", "plain"], 0))
+    audit.run(Tuning.of("smoke", ["mean_teacher", "control", "plain"], 0, margin=0.05))
     seeds = dict(workspace.rows("SELECT model, seeds FROM scores"))
+    assert "was set to ±0.05" in spms.verdict("a", workspace=workspace)
     assert seeds == {"mean_teacher": 10, "control": 10, "twin": 10, "no_pool": 10, "plain": 5}
     score = dict(workspace.rows("SELECT model, macro_f1 FROM scores"))
     ((difference,),) = workspace.rows("SELECT difference FROM comparisons WHERE baseline = 'plain'")
