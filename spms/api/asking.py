@@ -58,7 +58,13 @@ class Asked:
         preset, trials, method = self.preset, self.trials, self.named_method
         models, design, margin = None if self.models == _ALL else self.models, self.design, self.margin
         if rounds and rounds[-1].state != "read" and (earlier := rounds[-1].tuning):
-            if earlier.estimators not in ({}, self.estimators) and (reads or self.models is None):
+            if rounds[-1].state == "frozen" and reads and design not in (None, earlier.design):
+                raise UserError(
+                    f"Round {rounds[-1].number} is frozen with the design {earlier.design!r}, which has spent its test "
+                    "spectra and cannot be changed. Leave out --design to finish its read."
+                )
+            replaces = self.estimators and rounds[-1].plan is None  # a tuning that failed or was stopped
+            if earlier.estimators not in ({}, self.estimators) and (reads or self.models is None) and not replaces:
                 raise UserError(
                     f"Round {rounds[-1].number} is unread, and holds your own estimators, whose code runs only where "
                     f"you name it. Go on with {_flags(earlier.estimators)}. "
@@ -68,7 +74,8 @@ class Asked:
             preset, margin = preset or earlier.preset, earlier.margin if margin is None else margin
             design = design or earlier.design
             if self.models is None:
-                models = tuple(method or name if name == earlier.method else name for name in earlier.models)
+                ours = (name for name in earlier.models if name not in earlier.users_models)
+                models = tuple(method or name if name == earlier.method else name for name in ours)
             if models is None or {CONTROL, TWIN, NO_POOL} & set(models):
                 method = method or earlier.method
         if self.method and models is not None and self.method not in models:

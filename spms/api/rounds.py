@@ -144,8 +144,8 @@ def audit(
     if not fresh:
         log.info("Round %d has been read, and these are its results. --new-round spends a fresh test fold.", number)
     stands = UserWarning(
-        f"The plan of round {number} was frozen with other settings than those asked for now, and it stands. "
-        "--new-round spends a fresh test fold on them."
+        f"The plan of round {number} was frozen with other settings than those asked for now, and it stands."
+        + " --new-round spends a fresh test fold on them." * (current.design == "fold")
     )
     groups = f"{current.n_test_groups:,} group{'s' * (current.n_test_groups != 1)}"
     text = _text(results, f"{current.n_test:,} test spectra in {groups}", scores.verdict(results))

@@ -20,7 +20,9 @@ from spms.workspace.models import imported_models, load_safeguards, reporting_ke
 __all__ = ["TrainedModel", "import_model", "load_model", "model_bytes"]
 
 _NEW_ROUND = "train again in a new round"
-_ONE_OF_OURS = "Audit one of the models that come with spms, such as the ensemble."
+_ONE_OF_OURS = (
+    "Audit one of the models that come with spms, such as the ensemble; if no label is unread, in a new workspace."
+)
 
 
 def load_model(workspace: Workspace, name: str, model: str | None = None, number: int | None = None) -> TrainedModel:

@@ -23,10 +23,10 @@ def outlook(plan: Plan) -> str:
     if not plan.comparisons:
         return f"{width} on a score."
     model, baseline = (describe(name, plan.tuning.method).title for name in plan.comparisons[0])
-    reach = "narrow enough" if plan.expected_half_width <= _DECIDING * plan.margin else "probably too wide"
+    reach = "likely" if plan.expected_half_width <= _DECIDING * plan.margin else "unlikely"
     return (
-        f"{width} on {model} minus {baseline}: {reach} to show that there is no practical effect "
-        f"(±{plan.margin:g}). A difference smaller than the interval is likely to go undetected."
+        f"{width} on {model} minus {baseline}. If they are equal, it is {reach} to fit within the margin of "
+        f"±{plan.margin:g} and so show that. A difference smaller than the interval is likely to go undetected."
     )
 
 

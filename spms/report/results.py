@@ -103,6 +103,9 @@ class Results:
         if not current.smoke:
             answer = headline(self.comparisons, self.scores, self.terms, n_pool=current.n_pool)
         undecided = current.design == "fold" and list(self.comparisons["verdict"][:1]) == ["inconclusive"]
+        guessing = 1 / len(load_dataset(self.workspace, current.dataset).classes)
+        if not current.smoke and self.scores["low"].max() <= guessing:
+            answer += f" No model is shown to beat guessing, which gives a macro-F1 of up to {guessing:.2f}."
         if current.plan and current.plan.margin != MARGIN and len(self.comparisons) and not current.smoke:
             answer += f" The margin of no practical effect was set to ±{current.plan.margin:g}."
         return " ".join(filter(None, [*faults, lost_arms(current), answer, NEXT_ROUND * undecided]))

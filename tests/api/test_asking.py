@@ -73,6 +73,12 @@ def test_tuning_with_other_models_drops_an_estimator():
     assert Asked.of(None, "svm", None, None, None).tuning([unread], reads=False) == Tuning.of(models=["svm"])
 
 
+def test_a_corrected_estimator_replaces_one_whose_tuning_failed():
+    unread = SimpleNamespace(state="sealed", plan=None, tuning=Tuning.of(models=["svm"], estimators={"a": "my:broken"}))
+    asked = Asked.of(None, None, None, None, {"b": "my:mended"})
+    assert asked.tuning([unread], reads=True) == Tuning.of(models=["svm"], estimators={"b": "my:mended"})
+
+
 @pytest.mark.parametrize("factory", [lambda: LogisticRegression(), LogisticRegression()])
 def test_a_factory_without_a_name_is_refused(factory):
     with pytest.raises(spms.UserError, match="found by its name"):

@@ -112,6 +112,9 @@ def test_nothing_shows_until_all_are_done_and_a_resumed_read_trains_nothing(work
     with pytest.raises(UserError, match="another dataset has sealed every label"):
         Audit(workspace, "again").study("leakage", "smoke")
 
+    with pytest.raises(UserError, match="frozen with the design 'all'"):
+        spms.audit("a", design="fold", workspace=workspace)
+
     trained.clear()
     done = audit.run(Tuning.of("smoke"))
     assert not trained and not done.plan.previewed and len(workspace.query("FROM trials")) == 2
@@ -198,6 +201,14 @@ def test_only_the_first_comparison_gets_more_seeds(workspace, audit, monkeypatch
     score = dict(workspace.rows("SELECT model, macro_f1 FROM scores"))
     ((difference,),) = workspace.rows("SELECT difference FROM comparisons WHERE baseline = 'plain'")
     assert difference == pytest.approx(score["control"] - score["plain"])
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_the_headline_says_when_no_model_beats_guessing(workspace, trained, shuffled):
+    table = particles(pool=0)
+    add(workspace, "a", table.assign(label=np.random.default_rng(0).permutation(table["label"])) if shuffled else table)
+    said = spms.audit("a", models="logistic", trials=0, workspace=workspace).verdict
+    assert ("beat guessing, which gives a macro-F1 of up to 0.33" in said) == shuffled
 
 
 def test_the_margin_is_frozen_with_the_plan(workspace, audit):
