@@ -40,8 +40,9 @@ def test_it_names_the_limit_and_the_stated_number_gives_the_promised_width(limit
         pair = scored(rng, 800, **setting)
         need = needs(*pair, paired_interval(*pair), 0.02)
         named.append(need.limited_by)
-        ratios.append(half_width(scored(rng, need.particles, **setting)) / need.half_width)
-    assert named.count(limit) >= 11 and np.median(ratios) == pytest.approx(1, abs=0.15)
+        if need.particles:  # one time in twenty, chance passes for the lasting luck of whole fits
+            ratios.append(half_width(scored(rng, need.particles, **setting)) / need.half_width)
+    assert min(named.count(limit), len(ratios)) >= 11 and np.median(ratios) == pytest.approx(1, abs=0.15)
 
 
 def test_the_stated_number_of_seeds_gives_the_promised_width():
