@@ -69,10 +69,8 @@ def _draft(tuner: Tuner, current: Round, tuning: Tuning, models: dict[str, Plann
     scored = {"fold": tested([folds])}
     with suppress(UserError):
         scored["all"] = tested(draw_outer_folds(workspace, current))
-    forecast, first = None, _first(tuning, models)
-    if set(first) <= set(tuner.selected):
-        labeled, predictions = data.y != POOL, list(map(tuner.out_of_fold, first))
-        forecast = Forecast(*bootstrap(data.y[labeled], predictions, data.bundle[labeled], n_resamples=1))
+    labeled, predictions = data.y != POOL, list(map(tuner.out_of_fold, _first(tuning, models)))
+    forecast = Forecast(*bootstrap(data.y[labeled], predictions, data.bundle[labeled], n_resamples=1))
     prospects = {design: _prospect(forecast, dataset.bundles[rows], tuning) for design, rows in scored.items()}
     comparisons = _comparisons(tuning, models)
     return Plan(
@@ -92,9 +90,9 @@ def _draft(tuner: Tuner, current: Round, tuning: Tuning, models: dict[str, Plann
     )
 
 
-def _prospect(forecast: Forecast | None, bundles: NDArray[np.int64], tuning: Tuning) -> Prospect:
+def _prospect(forecast: Forecast, bundles: NDArray[np.int64], tuning: Tuning) -> Prospect:
     n_test, n_groups, n_seeds = len(bundles), len(np.unique(bundles)), SEED_COUNTS[0]
-    if forecast is None or n_groups < MIN_GROUPS:
+    if n_groups < MIN_GROUPS:
         return Prospect(n_test, n_groups, n_seeds, None)
     if not tuning.smoke:
         n_seeds = forecast.seeds_for(n_test, n_groups, tuning.margin)

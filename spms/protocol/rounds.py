@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -31,6 +30,7 @@ from spms.workspace.rounds import (
     replace_tuning,
     round_records,
     save_sealed,
+    tested,
 )
 
 _OVERTAKEN = "Another dataset of the same spectra has spent the test fold that round {} had sealed."
@@ -198,11 +198,6 @@ def stored_folds(workspace: Workspace, current: Round) -> pd.DataFrame:
 def outer_folds(workspace: Workspace, current: Round) -> list[pd.DataFrame]:
     """One for each test fold of the round."""
     return outer_assignments(workspace, current.id) if current.design == "all" else [stored_folds(workspace, current)]
-
-
-def tested(outer: Iterable[pd.DataFrame]) -> NDArray[np.intp]:
-    """The dataset's rows in these test folds."""
-    return np.sort(np.concatenate([folds.loc[folds["fold"] == TEST, "row"] for folds in outer]))
 
 
 def fold_rows(workspace: Workspace, current: Round) -> NDArray[np.intp]:

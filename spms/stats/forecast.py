@@ -112,7 +112,7 @@ def needs(model: Resampled, baseline: Resampled, difference: Interval, margin: f
 def way_on(model: Resampled, baseline: Resampled, difference: Interval, margin: float) -> str:
     """What an inconclusive difference rules out, what limits it, and what would settle it."""
     if difference.n_groups < MIN_GROUPS:
-        return f"It rules out nothing until {MIN_GROUPS - difference.n_groups} more are scored."
+        return "So it rules out nothing; a new round needs more groups to test on."
     need, n = needs(model, baseline, difference, margin), len(model.y)
     gain, loss = (math.ceil(1000 * abs(bound)) / 1000 for bound in (difference.high, difference.low))
     limit = {

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spms.data.dataset import FINGERPRINTS, Dataset
 from spms.data.fingerprint import digest
@@ -31,6 +32,11 @@ def assignments(workspace: Workspace, round_id: str) -> pd.DataFrame:
 def outer_assignments(workspace: Workspace, round_id: str) -> list[pd.DataFrame]:
     found = workspace.query("FROM store.outer_assignments WHERE round_id = ? ORDER BY outer_fold, row", round_id)
     return [folds[["row", "fold"]].reset_index(drop=True) for _, folds in found.groupby("outer_fold")]
+
+
+def tested(outer: Iterable[pd.DataFrame]) -> NDArray[np.intp]:
+    """The dataset's rows in these test folds."""
+    return np.sort(np.concatenate([folds.loc[folds["fold"] == TEST, "row"] for folds in outer]))
 
 
 def save_sealed(workspace: Workspace, spectra: Dataset, folds: pd.DataFrame, **about: object) -> None:
@@ -63,7 +69,7 @@ def freeze_all(workspace: Workspace, round_id: str, spectra: Dataset, outer: lis
 def _sealing(spectra: Dataset, outer: list[pd.DataFrame]) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
     """A new round's id and fingerprint, and its rows of other tables."""
     round_id = uuid.uuid4().hex
-    test = np.sort(np.concatenate([folds.loc[folds["fold"] == TEST, "row"] for folds in outer]))
+    test = tested(outer)
     fingerprints = np.unique(spectra.particles[FINGERPRINTS].to_numpy()[test])
     ledger, known = pd.DataFrame({"fingerprint": fingerprints}), sketch_record(round_id, spectra, test)
     tables = {"assignments": outer[0], "ledger": ledger, "sketches": known}
